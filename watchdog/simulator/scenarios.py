@@ -25,6 +25,7 @@ class Scenario:
     server: dict[str, Any] = field(default_factory=dict)
     target: dict[str, Any] = field(default_factory=dict)
     page_within: float | None = None  # None: a look-alike, which must never page
+    settle: float = 20  # the healthy time that it needs before it begins
 
     def simulator(self) -> Simulator:
         return Simulator(**self.server)
