@@ -156,6 +156,11 @@ class Rig:
             if self.service.watches and (not self.seen or self.seen[-1][1] != self.verdict):
                 self.seen.append((now(), self.verdict))
 
+    async def bundle(self, folder, incident=None):
+        reply = await self.web.get(f"/api/v1/incidents/{(incident or self.incidents[0]).id}/evidence")
+        (folder / "incident.zip").write_bytes(reply.content)
+        return folder / "incident.zip"
+
     def first(self, prefix, since):
         """Seconds from `since` until the verdict first began with `prefix`."""
         return next((at - since for at, seen in self.seen if at >= since and seen.startswith(prefix)), float("inf"))

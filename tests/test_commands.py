@@ -37,7 +37,7 @@ def command(*words, **variables):
     return done.returncode, done.stdout + done.stderr
 
 
-@pytest.mark.parametrize("name", [name for name in SCENARIOS if name not in ("queue-stuck", "hang-one-rank-unaimed")])
+@pytest.mark.parametrize("name", SCENARIOS)
 @virtual
 async def test_check_reaches_the_right_exit_for_each_scenario(name):
     scenario = SCENARIOS[name]

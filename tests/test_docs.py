@@ -9,9 +9,8 @@ from tests.reference import DOCS
 from vllm_watchdog.cli import COMMANDS, main
 from vllm_watchdog.config import Config
 from vllm_watchdog.config.errors import models_in
-from vllm_watchdog.detection import REASONS, State
+from vllm_watchdog.detection import REASONS
 from vllm_watchdog.detection.rules import RULES
-from vllm_watchdog.incidents import REMEDIES
 from vllm_watchdog.service import Service
 from vllm_watchdog.service.reloader import Loaded
 from vllm_watchdog.web import api, pages
@@ -53,11 +52,9 @@ def test_every_command_and_flag_is_listed(name, capsys):
 
 def test_every_reason_is_explained_and_each_that_alerts_has_a_remedy_and_a_runbook_section():
     explained, runbook = (DOCS / "detection.md").read_text(), (DOCS / "runbook.md").read_text()
-    for state, reasons in REASONS.items():
-        for reason in reasons:
-            assert f"`{reason}`" in explained
-            if state.badness >= State.SATURATED.badness:
-                assert reason in REMEDIES and f"## `{reason}`" in runbook
+    for reason in REASONS:
+        assert f"`{reason.name}`" in explained
+        assert not reason.severity or (reason.remedy and f"## `{reason.name}`" in runbook)
     assert re.findall(r"(?m)^\d+\. `(\w+)`", explained) == [rule.__name__ for rule in RULES]
 
 

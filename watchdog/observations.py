@@ -1,11 +1,15 @@
-"""What the witnesses report. Probes and logs make these; detection reads them."""
+"""All that detection is ever told. Probes, logs and operators make these.
+
+They are also the rows of a recording, which later releases must read: give a new field a default, and rename nothing.
+"""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
 from enum import StrEnum
+from typing import Literal
 
 
-@dataclass(slots=True)
+@dataclass(frozen=True, slots=True)
 class Reading:
     """One engine's numbers at one moment. None means that this version does not export the figure."""
 
@@ -13,16 +17,21 @@ class Reading:
     waiting: float = 0
     prompt_tokens: float = 0
     generation_tokens: float = 0
-    kv_usage: float = 0
+    kv_usage: float | None = None
     steps: float | None = None
-    corrupted: float = 0
+    corrupted: float | None = None
     awake: float | None = None
     throughput: float | None = None  # all that vLLM 0.3.0 has in place of counters
     kv_tokens: float | None = None
     block_size: float | None = None
+    cached_tokens: float | None = None  # prompt tokens that took no work
+
+    @property
+    def load(self) -> float:
+        return self.running + self.waiting
 
 
-@dataclass(slots=True)
+@dataclass(frozen=True, slots=True)
 class Scrape:
     """A page of metrics, or a stats line. `engines` is empty where the server exports no engine series."""
 
@@ -51,9 +60,13 @@ class NoAnswer:
 
 @dataclass(frozen=True, slots=True)
 class Health:
+    """A reply from /health or /health_generate. Only the second has `stuck`: the ranks that did not answer it."""
+
     at: float
     ok: bool
     detail: str
+    stuck: tuple[str, ...] | None = None
+    waited: float = 0
 
 
 @dataclass(frozen=True, slots=True)
@@ -82,6 +95,7 @@ class Outcome(StrEnum):
     UNKNOWN_MODEL = "unknown_model"
     BAD_ENDPOINT = "bad_endpoint"
     LOST = "lost"
+    WITHDRAWN = "withdrawn"  # it failed inside the watchdog, so the engine owes nothing
 
 
 @dataclass(frozen=True, slots=True)
@@ -90,6 +104,8 @@ class CanarySent:
     engine: str
     max_tokens: int
     confirming: bool = False
+    aim: int | None = None  # the rank's place among those of this server
+    backup: bool = False  # it flies beside the one in flight, where another would replace it
 
 
 @dataclass(frozen=True, slots=True)
@@ -107,6 +123,7 @@ class CanaryEnded:
     tokens: int = 0
     prompt_tokens: int = 0
     first_token_after: float | None = None
+    backup: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -135,17 +152,91 @@ class LogFatal:
     during_start: bool = False
 
 
-Observation = (
+@dataclass(frozen=True, slots=True)
+class LogCause:
+    """The error that the log blames. Empty `text` takes it back."""
+
+    at: float
+    text: str
+    remedy: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class LogEnd:
+    """A log ends on an error that is not fatal by itself."""
+
+    at: float
+    text: str
+    last_word: Literal["dead", "degraded", "stalled", "misconfigured"]
+    during_start: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class LogRefusals:
+    """A whole log shows requests refused, and none served."""
+
+    at: float
+    outcome: Outcome
+    text: str
+
+
+@dataclass(frozen=True, slots=True)
+class Configured:
+    """Probing begins, or begins again. `settings` holds the thresholds that differ from their defaults."""
+
+    at: float
+    settings: Mapping[str, float | bool | None]
+
+
+@dataclass(frozen=True, slots=True)
+class Served:
+    """The server is known to have run, so a refused connection means death and not loading."""
+
+    at: float
+
+
+@dataclass(frozen=True, slots=True)
+class OpenIncident:
+    """The watchdog has restarted in the middle of an outage. `engines` is empty if the ranks are not known."""
+
+    at: float
+    state: str
+    reason: str
+    summary: str
+    onset: float
+    engines: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Drain:
+    """An operator says that the server is being shut down."""
+
+    at: float
+
+
+@dataclass(frozen=True, slots=True)
+class Tick:
+    """Only time has passed."""
+
+    at: float
+
+
+# The judge is asked after each of these, live and in a replay.
+News = (
     Scrape
     | NoAnswer
     | Health
-    | Version
     | Rest
-    | CanarySent
-    | CanaryToken
     | CanaryEnded
     | LogStart
     | LogReady
     | LogStop
     | LogFatal
+    | LogCause
+    | LogEnd
+    | LogRefusals
+    | OpenIncident
+    | Drain
+    | Tick
 )
+Observation = News | CanarySent | CanaryToken | Version | Configured | Served

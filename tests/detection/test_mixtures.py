@@ -7,7 +7,7 @@ import pytest
 from tests.rig import Rig, now
 from tests.virtual_time import virtual
 from vllm_watchdog.simulator import Simulator
-from vllm_watchdog.simulator.engine import Job
+from vllm_watchdog.simulator.engine import CPU, Job
 
 
 async def prefills(rig, rng):
@@ -54,7 +54,7 @@ async def lost_canary(rig, rng):
 @virtual
 async def test_mixture(seed):
     rng = random.Random(seed)
-    sim = Simulator(ranks=rng.choice([1, 1, 2]), users=rng.choice([0, 2]), dev_mode=True)
+    sim = Simulator(ranks=rng.choice([1, 1, 2]), users=rng.choice([0, 2]), dev_mode=True, hardware=CPU)
     async with Rig(sim, target={"interval": rng.choice([1, 2, 5])}) as rig:
         for engine in sim.engines:
             engine.step_seconds = 0.2

@@ -2,10 +2,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from vllm_watchdog import observations as seen
-from vllm_watchdog.config import Thresholds
 from vllm_watchdog.detection import REASONS, Judge, State
 
-LIMITS = Thresholds()
 loads = st.tuples(st.integers(0, 20), st.integers(0, 50), st.floats(0, 1))
 # Seconds since the last read, the gauges, tokens made, and what the canary does meanwhile.
 moments = st.tuples(st.floats(0.1, 5), loads, st.integers(0, 500), st.sampled_from([None, "sent", *seen.Outcome]))
@@ -13,7 +11,7 @@ moments = st.tuples(st.floats(0.1, 5), loads, st.integers(0, 500), st.sampled_fr
 
 class Story:
     def __init__(self):
-        self.judge, self.now, self.tokens = Judge(LIMITS, 0), 0.0, 1
+        self.judge, self.now, self.tokens = Judge(0), 0.0, 1
 
     def step(self, seconds, load, tokens, canary):
         if canary == "sent":
@@ -26,8 +24,8 @@ class Story:
         self.judge.observe(
             seen.Scrape(self.now, self.now, {"0": seen.Reading(running, waiting, 1, self.tokens, usage)})
         )
-        verdict = self.judge.verdict(self.now)
-        assert verdict.reason in REASONS[verdict.state]
+        verdict = self.judge.assess(self.now).verdict
+        assert verdict.meaning in REASONS
         return verdict
 
 

@@ -7,7 +7,6 @@ from pathlib import Path
 import pytest
 
 from vllm_watchdog import observations as seen
-from vllm_watchdog.config import Thresholds
 from vllm_watchdog.detection import Judge
 from vllm_watchdog.probes.metrics import read_page
 from vllm_watchdog.probes.replies import oddness, parse, refusal
@@ -89,11 +88,12 @@ def replay(name):
     for row in (row for row in rows if row["kind"] == "get"):
         observations += from_get(row, row["t"], row["t"] + row["latency"])
     # With the canary on, a judge waits for the first to pass before it calls anything healthy.
-    judge = Judge(Thresholds(canary=any(row["kind"] == "canary" and row["t"] < 3 for row in rows)), 0)
+    judge = Judge(0)
+    judge.observe(seen.Configured(0, {"canary": any(row["kind"] == "canary" and row["t"] < 3 for row in rows)}))
     verdicts = []
     for observation in sorted(observations, key=lambda observation: observation.at):
         judge.observe(observation)
-        verdicts.append((observation.at, judge.verdict(observation.at)))
+        verdicts.append((observation.at, judge.assess(observation.at).verdict))
     return verdicts, {row["event"]: row["t"] for row in rows if row["kind"] == "marker"}
 
 

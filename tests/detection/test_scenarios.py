@@ -18,29 +18,30 @@ async def test_a_fault_pages_once_in_time_and_resolves(name, phase):
     scenario = SCENARIOS[name]
     async with Rig(scenario.simulator(), target=scenario.target) as rig:
         await rig.pass_(phase)
-        assert rig.verdict.startswith("healthy")
+        before = rig.verdict
+        assert not before.startswith(("stalled", "degraded", "hung", "dead"))
         scenario.begin(rig.sim)
         began = now()
         await rig.pass_(150)
         assert rig.verdict == scenario.expect
         (page,) = rig.pager.alerts()
         assert page.at - began <= scenario.page_within
-        if scenario.expect.startswith("hung") and name != "preemption-loop":
+        if scenario.expect.startswith("hung"):
             assert rig.first("stalled", began) <= 10
             assert rig.first("hung", began) <= scenario.page_within - 4
         if scenario.expect.startswith("dead"):
             assert rig.first("dead", began) <= 6
-        if name == "garbage":
+        if name.startswith("garbage") and not rig.sim.users:
             assert rig.first("degraded", began) <= 30
 
         scenario.end(rig.sim)
-        ended = now() + (10 if name == "crawl" else 0)  # the step under way is still slow
+        ended = now() + max(0, rig.sim.engine.step_began + rig.sim.engine.step_length - now())  # the step under way
         await rig.pass_(60)
-        assert rig.first("healthy", began + 150) + began + 150 - ended <= 10
+        assert rig.first(("healthy", "saturated", before), began + 150) + began + 150 - ended <= 10
         (resolve,) = rig.pager.alerts("resolved")
         assert resolve.at - ended <= 45
         assert resolve.labels == page.labels
-        assert len(rig.incidents) == 1
+        assert len([incident for incident in rig.incidents if incident.severity == "critical"]) == 1
 
 
 @pytest.mark.parametrize("phase", PHASES[:3])

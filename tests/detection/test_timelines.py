@@ -8,7 +8,7 @@ import pytest
 from tests.rig import Body, Rig, now
 from tests.virtual_time import virtual
 from vllm_watchdog.simulator import SCENARIOS, Simulator
-from vllm_watchdog.simulator.engine import Job
+from vllm_watchdog.simulator.engine import CPU, Job
 
 
 @virtual
@@ -84,7 +84,7 @@ async def test_loading_past_the_limit_pages_and_is_never_killed():
 
 @virtual
 async def test_ever_longer_prefill_steps_earn_patience_that_ends_with_the_prefill():
-    async with Rig() as rig:
+    async with Rig(Simulator(hardware=CPU)) as rig:
         await rig.pass_(10)
         rig.sim.engine.prefill_seconds = [20, 32, 55, 90, 120]
         await rig.sim.engine.submit(Job(10_000, 100)).done.wait()
@@ -96,7 +96,7 @@ async def test_ever_longer_prefill_steps_earn_patience_that_ends_with_the_prefil
 
 @virtual
 async def test_a_hang_in_the_middle_of_a_prefill_is_caught():
-    async with Rig() as rig:
+    async with Rig(Simulator(hardware=CPU)) as rig:
         await rig.pass_(10)
         rig.sim.engine.prefill_seconds = [18]
         rig.sim.engine.submit(Job(20_000, 10))
@@ -223,7 +223,7 @@ async def test_a_crash_loop_is_one_incident():
             rig.sim.restart()
         await rig.pass_(60)
         assert len(rig.pager.alerts()) == len(rig.pager.alerts("resolved")) == 1
-        assert rig.watch.judge.server.restarts == 8
+        assert rig.watch.assessment.restarts == 8
         assert not rig.watch.warnings
 
 
@@ -269,7 +269,7 @@ async def test_sixteen_idle_ranks_take_turns_and_the_frozen_one_is_named():
         rig.sim.engine.freeze()
         await rig.pass_(55)
         assert rig.watch.verdict.summary.startswith("Rank 15 (of 16): No progress")
-        assert [verdict.state for verdict in rig.watch.verdicts].count("healthy") == 15
+        assert [rank.verdict.state for rank in rig.watch.assessment.ranks].count("healthy") == 15
 
 
 @pytest.mark.parametrize("users", [0, 1])

@@ -4,10 +4,9 @@ import shutil
 import pytest
 
 from tests.logs import samples as s
-from vllm_watchdog.config import Thresholds
 from vllm_watchdog.detection import Judge
 from vllm_watchdog.logs import Catalogue, LogFollower
-from vllm_watchdog.observations import LogFatal, LogReady, LogStart
+from vllm_watchdog.observations import Configured, LogCause, LogFatal, LogReady, LogStart
 
 CRASH = s.crash(50, s.OOM)
 
@@ -17,7 +16,8 @@ class Watched:
 
     def __init__(self, path):
         self.follower = LogFollower(path, Catalogue.load())
-        self.judge = Judge(Thresholds(canary=False), 0, http=False)
+        self.judge = Judge(0, http=False)
+        self.judge.observe(Configured(0, {"canary": False}))
         self.now = 0
 
     def poll(self, after=1):
@@ -25,8 +25,8 @@ class Watched:
         observations = self.follower.poll(self.now)
         for observation in observations:
             self.judge.observe(observation)
-        self.verdict = self.judge.verdict(self.now)
-        return [type(observation) for observation in observations]
+        self.verdict = self.judge.assess(self.now).verdict
+        return [type(observation) for observation in observations if not isinstance(observation, LogCause)]
 
 
 def append(path, text, encoding="utf-8"):

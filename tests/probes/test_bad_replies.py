@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import gzip
+import socket
 import ssl
 import subprocess
 
@@ -12,7 +13,7 @@ from vllm_watchdog.clock import Clock
 from vllm_watchdog.config import Target
 from vllm_watchdog.observations import CanarySent, Fault
 from vllm_watchdog.probes import Canary, Connections, Endpoint, Prober
-from vllm_watchdog.probes.http import SIZE_LIMIT
+from vllm_watchdog.probes.http import _TIMEOUTS, SIZE_LIMIT
 
 PAGE = b"vllm:num_requests_running 1\nvllm:generation_tokens_total 5\n"
 
@@ -72,7 +73,7 @@ async def test_a_bad_reply_is_named_and_proves_nothing(answer, endless, problem)
         assert not scrape.engines
         assert problem in scrape.problem
         reports = []
-        await Canary(probe, "m", Clock(), reports.append).fly(CanarySent(0, "0", 4), aim=False)
+        await Canary(probe, Target(url=url, model="m"), Clock(), reports.append).fly(CanarySent(0, "0", 4))
         assert reports[-1].outcome in ("bad_endpoint", "failed")
 
 
@@ -131,3 +132,10 @@ async def test_a_private_ca_is_trusted_only_when_given(tmp_path):
         for wrong in (url, plain):
             async with prober(f"https://{wrong}") as probe:
                 assert (await probe.scrape(30)).fault is Fault.TLS
+
+
+async def test_a_handshake_that_never_ends_is_a_silent_server_and_not_the_network(monkeypatch):
+    monkeypatch.setitem(_TIMEOUTS, "timeout", {"connect": 0.05})
+    with socket.create_server(("127.0.0.1", 0)) as frozen:  # the kernel accepts for it
+        async with prober(f"https://127.0.0.1:{frozen.getsockname()[1]}") as probe:
+            assert [await probe.scrape(0.4), await probe.scrape(0.2)] == [None, None]

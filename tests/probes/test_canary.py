@@ -23,7 +23,7 @@ def stream(*choices):
     return b"".join(b"data: %s\n\n" % json.dumps({"choices": [choice]}).encode() for choice in choices)
 
 
-async def fly(reply, aim=False, **settings):
+async def fly(reply, aim=False, tokens=4, **settings):
     requests, reports, network, clock = [], [], Network({}), virtual_clock()
 
     async def intercept(request):
@@ -33,8 +33,8 @@ async def fly(reply, aim=False, **settings):
 
     network.intercept = intercept
     target = Target(url="engine:8000/prefix/v1/", **settings)
-    canary = Canary(Prober(Endpoint(target, Connections(network)), clock), target.model, clock, reports.append)
-    await canary.fly(CanarySent(0, "1", 4), aim=aim)
+    canary = Canary(Prober(Endpoint(target, Connections(network)), clock), target, clock, reports.append)
+    await canary.fly(CanarySent(0, "1", tokens, aim=1 if aim else None))
     return reports[-1], requests
 
 
@@ -67,7 +67,7 @@ async def fly(reply, aim=False, **settings):
 )
 @virtual
 async def test_what_each_reply_means(status, body, outcome):
-    end, _ = await fly(lambda request: (status, body))
+    end, _ = await fly(lambda request: (status, body), tokens=500 if outcome == "engine_dead" else 4)
     assert end.outcome == outcome
 
 
@@ -108,7 +108,15 @@ async def test_a_wrong_model_lists_those_served():
 
 @pytest.mark.parametrize(
     ("pieces", "odd"),
-    [(["!"] * 32, True), (["<unk>"] * 32, True), ([" "] * 32, True), ([" one, two, three and four."] * 4, False)],
+    [
+        (["four", *"!" * 31], True),
+        (["four", *[""] * 31], True),
+        ([*"one two three", *["<eos>"] * 19], False),
+        (["!"] * 32, True),
+        (["<unk>"] * 32, True),
+        ([" "] * 32, True),
+        ([" one, two, three and four."] * 4, False),
+    ],
 )
 def test_garbage_is_one_token_repeated_and_not_a_phrase(pieces, odd):
     assert bool(oddness(pieces, 32)) == odd

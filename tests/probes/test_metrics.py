@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 from prometheus_client.parser import text_string_to_metric_families
 
 from vllm_watchdog.probes.metrics import read_page
+from vllm_watchdog.simulator import Simulator
 from vllm_watchdog.simulator.engine import Engine
 from vllm_watchdog.simulator.page import render
 
@@ -37,7 +38,9 @@ def test_real_pages_read_as_the_library_reads_them(name, ranks):
 
 
 def test_the_simulator_exports_only_series_that_the_real_one_has():
-    simulated = render([Engine()], (0, 32, 0), "smol", started=1, awake=True, rejected=0)
+    sim = Simulator()
+    sim.engines, sim.responses["/v1/completions", 2] = [Engine()], 1
+    simulated = render(sim)
     assert {sample.name for sample in samples(simulated)} <= {sample.name for sample in samples(REAL.decode())}
 
 
@@ -68,3 +71,9 @@ def test_a_counter_that_is_no_number_is_no_evidence(value):
 @given(st.integers(0, len(REAL)), st.binary(max_size=30))
 def test_a_damaged_page_never_raises(cut, noise):
     assert len(read(REAL[:cut] + noise + REAL[cut + 10 :]).engines) <= 2
+
+
+@pytest.mark.parametrize(("ranks", "read_"), [(1024, 1024), (1025, 0), (10_000, 0)])
+def test_past_1024_ranks_a_page_is_refused_and_not_cut(ranks, read_):
+    scrape = read(b"".join(b'vllm:generation_tokens_total{engine="%d"} 1\n' % n for n in range(ranks)))
+    assert (len(scrape.engines), "1,024 ranks" in scrape.problem) == (read_, not read_)

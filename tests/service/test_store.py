@@ -1,8 +1,10 @@
 """What survives a restart, and what happens when the store fails."""
 
+import asyncio
 import contextlib
 import sqlite3
 from pathlib import Path
+from types import SimpleNamespace
 
 import httpx
 import pytest
@@ -33,15 +35,20 @@ async def test_an_unsent_page_an_open_incident_and_a_dead_engine_survive_a_resta
         assert told == [("firing", before.id), ("resolved", before.id)]
 
 
+@pytest.mark.parametrize(("away", "uptime", "pages"), [(5, 9000, 1), (60, 20, 0), (600, 9000, 0)])
 @virtual
-async def test_after_an_orderly_stop_such_as_a_reboot_a_refused_port_is_loading(tmp_path):
+async def test_after_an_orderly_stop_a_refused_port_is_death_unless_a_reboot_or_time_explains_it(
+    tmp_path, monkeypatch, away, uptime, pages
+):
+    monkeypatch.setattr("vllm_watchdog.service.responder.time", SimpleNamespace(monotonic=lambda: uptime))
     async with Rig(state_dir=tmp_path) as rig:
         await rig.pass_(5)
         await rig.stop()
         rig.sim.kill()
+        await asyncio.sleep(away)
         await rig.start()
-        await rig.pass_(60)
-        assert (rig.verdict, rig.incidents) == ("starting/loading", [])
+        await rig.pass_(20)
+        assert (rig.verdict, len(rig.pager.alerts())) == ("dead/unreachable" if pages else "starting/loading", pages)
 
 
 @virtual

@@ -16,6 +16,7 @@ COMMANDS = {
     "run": "Watch vLLM servers, page on trouble, and serve the status page and metrics.",
     "check": "Give one verdict on a server. Exits 0 healthy; 2 degraded, hung or dead; 3 misconfigured; else 1.",
     "diagnose": "Read a vLLM log and say what went wrong. Exits as check does.",
+    "replay": "Judge an incident's evidence again, as it was or with other settings.",
     "demo": "Watch simulated engines fail and recover.",
     "status": "Show what a running watchdog sees.",
     "silence": "Hold back pages for a while, or list or end silences.",

@@ -8,14 +8,14 @@ import logging
 from ..clock import Clock
 from ..config import Overrides, Target, load
 from ..detection import State
-from ..incidents import REMEDIES
 from ..logs import Catalogue
+from ..observations import Served
 from ..probes import Connections
 from ..watching import Watch
 from . import options
 from .terminal import marked, say
 
-MENDS = REMEDIES | {
+MENDS = {
     "unauthorized": "Give vLLM's key with --api-key-file, --api-key or VLLM_WATCHDOG_API_KEY.",
     "unknown_model": "Give one of those with --model, or leave it out to use the first.",
     "unreachable": "Check the host and port, and that vLLM has finished loading: until then it refuses connections.",
@@ -46,13 +46,14 @@ def execute(args: argparse.Namespace) -> int:
         print(json.dumps(watch.to_json(), indent=2))
     else:
         say("\n", target.name, " is ", marked(verdict.state), f" ({verdict.reason}). {verdict.summary}")
-        if verdict.state.critical or verdict.state in (State.MISCONFIGURED, State.SATURATED):
-            say(f"Next: {MENDS[verdict.reason]}")
+        if verdict.meaning.remedy:
+            say(f"Next: {MENDS.get(verdict.reason, verdict.meaning.remedy)}")
     return verdict.state.exit_code
 
 
 async def examine(target: Target, timeout: float, connections: Connections, clock: Clock, *, show: bool) -> Watch:
-    watch = Watch(target, clock, served=True)
+    watch = Watch(target, clock)
+    watch.observe(Served(clock.now()))
     watch.start(connections, Catalogue.load)
     assert watch.patrol
     watch.patrol.sweep_at = started = clock.now()
@@ -69,33 +70,10 @@ async def examine(target: Target, timeout: float, connections: Connections, cloc
                 say(marked("stalled", 8), f"{watch.verdict.summary} Waiting to see whether it is only slow.")
                 shown.add(("", ""))
             shown.update(lines)
-            if _settled(watch, clock.now() - started) or clock.now() - started >= timeout:
+            if watch.assessment.settled or clock.now() - started >= timeout:
                 return watch
     finally:
         watch.stop()
         pulse.cancel()
         await asyncio.sleep(0)
         await connections.close()
-
-
-def _settled(watch: Watch, waited: float) -> bool:
-    state, limits = watch.verdict.state, watch.target
-    if watch.observed_at is None or watch.judge.server.trouble or state in (State.STARTING, State.STALLED):
-        return state.critical or state is State.MISCONFIGURED
-    if state.critical or state is State.SLEEPING:
-        return True
-    for engine in watch.judge.engines.values():
-        canary = engine.canary
-        if canary.failures or canary.needs_confirming or engine.pace.slow_since is not None:
-            return False
-        # Users' tokens prove it as well as a canary that waits behind them; gauges need time to show a hang.
-        long_enough = waited > limits.queue_long_after + limits.interval
-        if engine.queued_since is not None and not long_enough:
-            return False
-        busy = engine.flowing and long_enough
-        untested = state is State.MISCONFIGURED or not limits.canary
-        if untested and engine.loaded_since is not None and not engine.flowing:
-            return False
-        if not (busy or untested or (canary.last and engine.proved) or engine.unreached):
-            return False
-    return True

@@ -16,7 +16,7 @@ CREDENTIALS = ("api_key", "headers")
 
 
 class Thresholds(Section):
-    """Everything that detection needs to know."""
+    """Everything that decides a verdict, and when it becomes an incident."""
 
     interval: Period = Field(2, description="Between reads of `/metrics`. Longer costs less and detects later.")
     stall_after: Period = Field(5, description="Pending work without progress becomes `stalled`. It pages nobody.")
@@ -61,6 +61,18 @@ class Thresholds(Section):
     canary_lost_after: Period = Field(
         15, description="Replace a canary after this long without progress. Shorter aborts more requests."
     )
+    dead_alert_after: Duration = Field(8, description="Time `dead` before the page. Shorter pages for network blips.")
+    saturated_alert_after: Duration = Field(300, description="Time `saturated` before the warning.")
+    misconfigured_alert_after: Duration = Field(10, description="Time `misconfigured` before the warning.")
+    resolve_after: Duration = Field(30, description="Stable recovery that closes an incident. Shorter lets it flap.")
+    flapping_resolve_after: Duration = Field(
+        600, description="The same from the third incident in a row, each within this time of the last."
+    )
+
+    def changed(self) -> dict[str, float | bool | None]:
+        """The thresholds that are not at their defaults."""
+        values = ((name, getattr(self, name), field.default) for name, field in Thresholds.model_fields.items())
+        return {name: value for name, value, default in values if value != default}
 
     @model_validator(mode="after")
     def _in_order(self) -> Self:
@@ -100,13 +112,6 @@ class TargetSettings(Thresholds):
     log_file: FilePath | None = Field(None, description="vLLM's log, as a path or glob.")
     labels: Labels = Field({}, description="Added to alerts, and used for routing and silences.")
     drain_early: bool = Field(False, description="Fail `/ready` on `stalled` and `crawling` too. Only for fleets.")
-    dead_alert_after: Duration = Field(8, description="Time `dead` before the page. Shorter pages for network blips.")
-    saturated_alert_after: Duration = Field(300, description="Time `saturated` before the warning.")
-    misconfigured_alert_after: Duration = Field(10, description="Time `misconfigured` before the warning.")
-    resolve_after: Duration = Field(30, description="Stable recovery that closes an incident. Shorter lets it flap.")
-    flapping_resolve_after: Duration = Field(
-        600, description="The same from the third incident in a row, each within this time of the last."
-    )
     restart: Restart = Field(default_factory=cache(lambda: Restart()))
     evidence: Evidence = Field(default_factory=cache(lambda: Evidence()))
 

@@ -1,7 +1,10 @@
-"""From observations to verdicts. Nothing here touches a network, a disk or a clock."""
+"""From observations to an assessment. Nothing here touches a network, a disk or a clock.
 
+observation → meter → witnesses → facts → rules and schedule → assessment
+"""
+
+from .assessment import Assessment, Plan, Rank, Verdict
 from .judge import Judge
-from .planner import Order, Planner
-from .verdict import REASONS, State, Verdict
+from .reasons import REASONS, Kill, Reason, State
 
-__all__ = ["REASONS", "Judge", "Order", "Planner", "State", "Verdict"]
+__all__ = ["REASONS", "Assessment", "Judge", "Kill", "Plan", "Rank", "Reason", "State", "Verdict"]

@@ -1,214 +1,243 @@
-"""The ordered table of rules. The first that matches gives the verdict."""
+"""The ordered rules. The first that matches gives the verdict. They read facts and change nothing."""
 
 from collections.abc import Callable
 
-from ..observations import Fault, Outcome
+from ..observations import Fault, LogRefusals, Outcome
 from ..text import count, duration
+from . import reasons as r
+from .assessment import Verdict
 from .facts import Facts
-from .verdict import State, Verdict
+from .meter import NEVER
 
 REJECTION_MEMORY = 15
-_REJECTED = (Outcome.UNAUTHORIZED, Outcome.UNKNOWN_MODEL, Outcome.BAD_ENDPOINT)
+STATS_LINE_LAG = 12  # a stats line counts tokens from up to ten seconds before it
+_REFUSED = {
+    Outcome.UNAUTHORIZED: r.UNAUTHORIZED,
+    Outcome.UNKNOWN_MODEL: r.UNKNOWN_MODEL,
+    Outcome.BAD_ENDPOINT: r.BAD_ENDPOINT,
+}
+_LAST_WORDS = {"dead": r.ENGINE_DEAD, "degraded": r.FAILING, "stalled": r.STALLED, "misconfigured": r.BAD_ENDPOINT}
+
+
+def log_ends(f: Facts) -> Verdict | None:
+    end = f.log.ending
+    if isinstance(end, LogRefusals):
+        return Verdict(_REFUSED.get(end.outcome, r.BAD_ENDPOINT), end.text)
+    meaning = end and (r.STARTUP_FAILED if end.last_word == "dead" and end.during_start else _LAST_WORDS[end.last_word])
+    return Verdict(meaning, f"No sign of life follows this error: {end.text}") if end and meaning else None
 
 
 def draining(f: Facts) -> Verdict | None:
-    if f.now < f.server.draining_until:
-        return Verdict(State.SLEEPING, "draining", "Being shut down on purpose.")
-    if f.server.stopped and not f.server.http:
-        return Verdict(State.SLEEPING, "draining", "The log shows a shutdown that was asked for.")
+    if f.now < f.pause.draining_until:
+        return Verdict(r.DRAINING, "Being shut down on purpose.")
+    if not f.http and f.log.stopped_at is not None and f.log.stopped_at >= f.reach.answered_at:
+        return Verdict(r.DRAINING, "The log shows a shutdown that was asked for.")
     return None
 
 
 def fatal_line(f: Facts) -> Verdict | None:
-    fatal = f.server.fatal
-    if fatal is None:
+    fatal, lag = f.log.fatal, f.limits.interval + 1 if f.http else STATS_LINE_LAG
+    if not fatal or f.scene.moved_at > fatal.at + lag or (f.http and f.scene.flowing and not f.reach.trouble):
         return None
     if fatal.during_start:
-        return Verdict(State.DEAD, "startup_failed", f"It failed to start: {fatal.text}", onset=fatal.at)
-    reason = "unreachable" if f.server.trouble and f.server.trouble.fault is Fault.REFUSED else "engine_dead"
-    return Verdict(State.DEAD, reason, f"The engine crashed: {fatal.text}", onset=fatal.at)
+        return Verdict(r.STARTUP_FAILED, f"It failed to start: {fatal.text}", fatal.at)
+    meaning = r.UNREACHABLE if f.reach.fault is Fault.REFUSED else r.ENGINE_DEAD
+    return Verdict(meaning, f"The engine crashed: {fatal.text}", fatal.at)
 
 
 def bad_certificate(f: Facts) -> Verdict | None:
-    trouble = f.server.trouble
+    trouble = f.reach.trouble
     if trouble and trouble.fault is Fault.TLS:
-        return Verdict(State.MISCONFIGURED, "tls", f"TLS failed: {trouble.detail}.", onset=f.server.fault_since)
+        return Verdict(r.TLS, f"TLS failed: {trouble.detail}.", f.reach.fault_since)
     return None
 
 
 def loading(f: Facts) -> Verdict | None:
-    since, trouble = f.server.loading_since, f.server.trouble
-    if since is None or f.server.silent:
+    since, trouble, limit = f.log.loading_since, f.reach.trouble, f.limits.startup_limit
+    if f.http and f.reach.answered_at == NEVER and not trouble:
+        return still_out(f) or Verdict(r.LOADING, "Not probed yet.")
+    if since is None or (f.reach.answered_at >= since or not trouble if f.http else f.log.ready_at >= since):
+        since = None if f.reach.served or not f.http else f.scene.began
+    if since is None or f.reach.fault is Fault.TIMEOUT:
         return None
-    waited, limit = f.now - since, f.limits.startup_limit
-    why = f" ({trouble.detail})" if trouble else ""
+    waited, why = f.now - since, f" ({trouble.detail})" if trouble else ""
     numbers = {"loading_seconds": round(waited)}
     if waited >= limit:
-        return Verdict(State.DEAD, "never_started", f"Not serving after {duration(waited)}{why}.", numbers, since)
+        return Verdict(r.NEVER_STARTED, f"Not serving after {duration(waited)}{why}.", since, numbers)
     summary = f"Not serving yet{why}; waited {duration(waited)} of the {duration(limit)} allowed for loading."
-    return Verdict(State.STARTING, "loading", summary, numbers, since)
+    return Verdict(r.LOADING, summary, since, numbers)
 
 
 def unreachable(f: Facts) -> Verdict | None:
-    server, trouble = f.server, f.server.trouble
-    if not trouble or trouble.fault not in (Fault.REFUSED, Fault.CONNECT_TIMEOUT) or server.faults < 2:
+    trouble, since = f.reach.trouble, f.reach.trouble_since
+    if not trouble or trouble.fault is Fault.TIMEOUT or f.reach.faults < 2:
         return None
-    gone = trouble.at - server.trouble_since
+    gone = trouble.at - since
     if gone < (f.limits.dead_after if trouble.fault is Fault.REFUSED else f.limits.one_witness_hung_after):
         return None
     summary = f"Unreachable for {duration(gone)}: {trouble.detail}."
-    return Verdict(State.DEAD, "unreachable", summary, {"unreachable_seconds": round(gone)}, server.trouble_since)
+    return Verdict(r.UNREACHABLE, summary, since, {"unreachable_seconds": round(gone)})
 
 
 def unresponsive(f: Facts) -> Verdict | None:
-    server, trouble = f.server, f.server.trouble
-    if not trouble:
+    trouble, since = f.reach.trouble, f.reach.fault_since
+    if not trouble or (silent := trouble.at - f.reach.trouble_since) < f.limits.stall_after:
         return None
-    silent = trouble.at - server.trouble_since
-    # A hang that was proved before the server fell silent stays proved.
-    was_hung = f.quiet >= f.hung_limit
-    if silent < f.limits.stall_after or (was_hung and trouble.fault is not Fault.CONNECT_TIMEOUT):
-        return None
-    hung = trouble.fault is Fault.TIMEOUT and trouble.at - server.fault_since >= f.limits.one_witness_hung_after
-    summary = f"No HTTP reply for {duration(silent)}: {trouble.detail}."
-    state = State.HUNG if hung else State.STALLED
-    return Verdict(state, "unresponsive", summary, {"silent_seconds": round(silent)}, server.fault_since)
+    if f.quiet >= f.hung_limit and trouble.fault is not Fault.CONNECT_TIMEOUT:
+        return None  # a hang that was proved before the server fell silent stays proved
+    summary, numbers = f"No HTTP reply for {duration(silent)}: {trouble.detail}.", {"silent_seconds": round(silent)}
+    if trouble.fault is Fault.TIMEOUT and trouble.at - since >= f.limits.one_witness_hung_after:
+        return Verdict(r.UNRESPONSIVE, summary, since, numbers, ("http",))
+    return still_out(f) or Verdict(r.SLOW_TO_ANSWER, summary, since, numbers)
 
 
 def engine_dead(f: Facts) -> Verdict | None:
-    health, last = f.server.health, f.canary.last
-    if f.engine.flowing and f.reading:
+    health, since, last = f.health.last, f.health.failing_since, f.canary.last
+    if f.flowing:
         return None
-    if health and not health.ok and health.at >= f.engine.moved_at and (f.reading or f.engine.proved):
-        detail, at = f"/health says {health.detail}", health.at
-    elif last and last.outcome is Outcome.ENGINE_DEAD and last.at >= f.engine.used_at:
-        detail, at = f"a test request got {last.detail}", last.at
+    # One bad reply may be a proxy's. Without metrics or a first token it may also mean loading.
+    confirmed = health and since is not None and health.at > since and (f.reading or f.moved_at > NEVER)
+    if health and confirmed and health.at >= f.moved_at:
+        detail = f"/health says {health.detail}"
+    elif last and last.outcome is Outcome.ENGINE_DEAD and f.canary.failures > 1 and last.at >= f.used_at:
+        detail, since = f"a test request got {last.detail}", f.canary.failing_since
     else:
         return None
-    return Verdict(State.DEAD, "engine_dead", f"The server is up but its engine is dead: {detail}", f.numbers(), at)
+    return f.verdict(r.ENGINE_DEAD, f"The server is up but its engine is dead: {detail}", since)
 
 
 def resting(f: Facts) -> Verdict | None:
-    reason = f.resting
-    return Verdict(State.SLEEPING, reason, f"The engine is {reason} on purpose.", f.numbers()) if reason else None
+    meaning = r.ASLEEP if f.resting == "asleep" else r.PAUSED
+    return f.verdict(meaning, f"The engine is {f.resting} on purpose.") if f.resting else None
 
 
-def _no_progress(f: Facts, state: State) -> Verdict:
-    asked = f.canary.asked_at is not None or f.engine.suspected_since is not None
-    witnesses = [f.load, "a test request is unanswered" if asked else ""]
-    if f.reading is None:
-        witnesses.append("without engine metrics, a long queue looks the same")
-    summary = f"No progress for {duration(f.quiet)}: {'; '.join(filter(None, witnesses))}."
-    numbers = f.numbers(seconds_without_progress=f.quiet, hung_after_seconds=f.hung_limit)
-    onset = f.server.looked_at - f.quiet
-    return Verdict(state, "no_progress", summary, numbers, onset, unconfirmed=f.reading is None)
+def _no_progress(f: Facts, meaning: r.Reason) -> Verdict:
+    signs = [
+        f.load,
+        "a test request is unanswered" * ("canary" in f.owed),
+        "/health_generate gets no answer from it" * ("health_generate" in f.owed),
+        "without engine metrics, a long queue looks the same" * (f.reading is None and "health_generate" not in f.owed),
+    ]
+    summary = f"No progress for {duration(f.quiet)}: {'; '.join(filter(None, signs))}."
+    numbers = {"seconds_without_progress": f.quiet, "hung_after_seconds": f.hung_limit}
+    witnesses = tuple(dict.fromkeys([*f.owed, *["metrics"] * bool(f.reading)]))
+    return f.verdict(meaning, summary, f.looked_at - f.quiet, **numbers)._replace(witnesses=witnesses)
 
 
 def hung(f: Facts) -> Verdict | None:
-    if not f.quiet or f.quiet < f.hung_limit or (f.server.traceless and f.canary.asked_at is None):
+    if not f.quiet or f.quiet < f.hung_limit or (f.reach.traceless and "canary" not in f.owed):
         return None
-    return _no_progress(f, State.HUNG)
+    return _no_progress(f, r.HUNG)
 
 
 def bad_output(f: Facts) -> Verdict | None:
     since, last = f.canary.garbage_since, f.canary.last
     if since is None or last is None:
         return None
-    summary = f"Test requests return garbage: {last.detail}."
-    return Verdict(State.DEGRADED, "bad_output", summary, f.numbers(canary_tokens=last.tokens), since)
+    return f.verdict(r.BAD_OUTPUT, f"Test requests return garbage: {last.detail}.", since, canary_tokens=last.tokens)
 
 
 def failing(f: Facts) -> Verdict | None:
-    since, last = f.canary.failing_since, f.canary.last
-    if since is None or last is None or f.canary.failures < 3 or last.at - since < f.limits.failing_after:
+    since, last, failures = f.canary.failing_since, f.canary.last, f.canary.failures
+    if since is None or last is None or failures < 3 or last.at - since < f.limits.failing_after:
         return None
-    summary = (
-        f"{count(f.canary.failures, 'test request')} in a row failed over {duration(last.at - since)}: {last.detail}"
-    )
-    return Verdict(State.DEGRADED, "failing", summary, f.numbers(failed_canaries=f.canary.failures), since)
+    summary = f"{count(failures, 'test request')} in a row failed over {duration(last.at - since)}: {last.detail}"
+    return f.verdict(r.FAILING, summary, since, failed_canaries=failures)
 
 
 def crawling(f: Facts) -> Verdict | None:
-    pace = f.engine.pace
-    step = pace.crawl_step(f.quiet)
-    if step is None or pace.slow_since is None or not f.reading:
+    since = f.pace.slow_since
+    if since is None or not f.reading or (step := f.pace.crawl_step(f.quiet, f.limits)) is None:
         return None
-    summary = (
-        f"Crawling for {duration(f.now - pace.slow_since)}: one decode step about every {duration(step)}; {f.load}."
-    )
-    return Verdict(State.DEGRADED, "crawling", summary, f.numbers(step_seconds=step), pace.slow_since)
+    if f.scene.prefilled_at > max(f.pace.prefilled_at, f.now - f.limits.crawl_after):
+        return None  # another rank's prefill sets the pace
+    summary = f"Crawling for {duration(f.now - since)}: one decode step about every {duration(step)}; {f.load}."
+    return f.verdict(r.CRAWLING, summary, since, step_seconds=step)
 
 
 def queue_stuck(f: Facts) -> Verdict | None:
-    queued, passed = f.engine.queued_since, f.canary.passed_at
-    if queued is None or passed is None or not f.reading or f.engine.unreached:
+    if f.queued_since is None or not f.reading or f.progress.unreached:
         return None
-    since = max(queued, f.engine.used_at)
-    if min(passed, f.engine.read_at) - since < f.limits.queue_stuck_after:
+    since = max(f.queued_since, f.used_at)
+    if min(f.canary.passed_at, f.progress.read_at) - since < f.limits.queue_stuck_after:
         return None
     summary = f"Test requests pass, but queued work has not started for {duration(f.now - since)}: {f.load}."
-    return Verdict(State.DEGRADED, "queue_stuck", summary, f.numbers(queued_seconds=f.now - since), since)
+    return f.verdict(r.QUEUE_STUCK, summary, since, queued_seconds=f.now - since)
+
+
+def still_out(f: Facts) -> Verdict | None:
+    known = f.scene.server.memory.incident
+    meaning = known and r.named(known.state, known.reason)
+    if not known or not meaning or f.warming_up or (f.reading and known.engines and f.name not in known.engines):
+        return None
+    over = {
+        "progress": (f.moved_at if known.engines else max(f.moved_at, f.scene.moved_at)) > NEVER,
+        "canary": f.canary.passed_at > NEVER or not f.limits.canary,
+        "time": f.now - known.at > 1.25 * max(f.limits.crawl_after, f.limits.queue_stuck_after),
+    }
+    if over[meaning.ended_by] or (not f.http and f.log.ready_at > NEVER):
+        return None
+    return f.verdict(meaning, known.summary, known.onset)._replace(remembered=True)
 
 
 def stalled(f: Facts) -> Verdict | None:
-    return _no_progress(f, State.STALLED) if f.quiet and f.quiet >= f.stall_limit and not f.warming_up else None
+    return _no_progress(f, r.STALLED) if f.quiet and f.quiet >= f.stall_limit and not f.warming_up else None
 
 
 def misconfigured(f: Facts) -> Verdict | None:
-    last, scrape = f.canary.last, f.server.scrape
-    if last and last.outcome in _REJECTED:
-        return Verdict(State.MISCONFIGURED, last.outcome.value, f"Cannot test it: {last.detail}", f.numbers())
-    if f.server.http and f.server.blind and not f.limits.canary:
-        why = (scrape.problem if scrape else "") or "/metrics has no usable engine series"
-        return Verdict(State.MISCONFIGURED, "bad_endpoint", f"Cannot test it: {why}, and the canary is off.")
+    last = f.canary.last
+    if last and last.outcome in _REFUSED:
+        return f.verdict(_REFUSED[last.outcome], f"Cannot test it: {last.detail}")
+    if f.http and f.reach.blind and not f.limits.canary:
+        why = f.reach.problem or "/metrics has no usable engine series"
+        return Verdict(r.BAD_ENDPOINT, f"Cannot test it: {why}, and the canary is off.")
     return None
 
 
 def saturated(f: Facts) -> Verdict | None:
-    engine, last = f.engine, f.canary.last
-    turned_away = last is not None and last.outcome in (Outcome.BUSY, Outcome.THROTTLED)
-    rate = f"{engine.tokens_per_second:,.0f} tokens/s, {f.load}" if f.reading else "no engine metrics"
-    if (f.now - f.server.rejected_at < REJECTION_MEMORY and f.reading) or (
-        last
-        and turned_away
-        and (engine.queued_since is not None or not engine.flowing or f.now - last.at < REJECTION_MEMORY)
-    ):
-        return Verdict(State.SATURATED, "queue_full", f"Refusing new requests as too many: {rate}.", f.numbers())
-    since = engine.queued_since
-    if since is None or not f.reading or engine.used_at < since or engine.read_at - since < f.limits.queue_long_after:
+    last, since = f.canary.last, f.queued_since
+    full = f.reading and f.now - f.progress.rejected_at < REJECTION_MEMORY
+    if last and last.outcome in (Outcome.BUSY, Outcome.THROTTLED):
+        full = full or since is not None or not f.flowing or f.now - last.at < REJECTION_MEMORY
+    if not full and (since is None or not f.reading or f.used_at < since):
+        return None
+    rate = f"{f.progress.tokens_per_second:,.0f} tokens/s, {f.load}" if f.reading else "no engine metrics"
+    if full or since is None:
+        return f.verdict(r.QUEUE_FULL, f"Refusing new requests as too many: {rate}.")
+    if f.progress.read_at - since < f.limits.queue_long_after:
         return None
     summary = f"Requests have queued for {duration(f.now - since)} while it works: {rate}."
-    return Verdict(State.SATURATED, "queue_long", summary, f.numbers(queued_seconds=f.now - since), since)
+    return f.verdict(r.QUEUE_LONG, summary, since, queued_seconds=f.now - since)
 
 
 def warming_up(f: Facts) -> Verdict | None:
-    tested = f.limits.canary and f.server.http
-    if f.engine.proved or f.engine.unreached or not (tested or (f.warming_up and f.owed_since is not None)):
+    tested = f.limits.canary and f.http
+    if f.moved_at > NEVER or f.progress.unreached or not (tested or (f.warming_up and f.owed)):
         return None
+    if any(rank.progress.moved_at > NEVER for rank in f.scene.ranks.values()):  # the others serve, so it is ready
+        return f.verdict(r.IDLE, "This rank has not been seen to work yet.")
     summary = f"HTTP answers; waiting for a first token ({duration(f.quiet)} so far)."
-    return Verdict(State.STARTING, "warming_up", summary, f.numbers(seconds_without_progress=f.quiet), f.owed_since)
+    return f.verdict(r.WARMING_UP, summary, f.owed_since, seconds_without_progress=f.quiet)
 
 
 def healthy(f: Facts) -> Verdict:
-    engine = f.engine
-    if f.reading and engine.pace.prefill_step is not None and not engine.tokens_per_second and f.reading.kv_usage:
-        summary = f"Reading a long prompt: KV cache at {f.reading.kv_usage:.0%} and rising; {f.load}."
-        return Verdict(State.HEALTHY, "prefilling", summary, f.numbers(step_seconds=f.step))
-    if f.reading and (engine.flowing or engine.read_at - engine.used_at < f.limits.stall_after):
-        rate = f"{engine.tokens_per_second:,.1f} tokens/s" if f.reading.generation_tokens else "prompts"
-        summary = f"Serving {rate}; {f.load}."
-        return Verdict(State.HEALTHY, "serving", summary, f.numbers())
-    if not f.server.http:
-        proof = "Nothing in the log shows a fault"
-    elif f.reading is None:
-        proof = "Test requests pass; there are no engine metrics to show traffic"
-    else:
-        passes = f.canary.outcome is Outcome.PASSED and not engine.unreached
-        proof = "No traffic, and test requests pass" if passes else "No traffic, and no test request vouches for it"
-    return Verdict(State.HEALTHY, "idle", f"{proof}.", f.numbers())
+    reading, rate = f.reading, f.progress.tokens_per_second
+    if reading and f.pace.prefill_step is not None and not rate and reading.kv_usage:
+        summary = f"Reading a long prompt: KV cache at {reading.kv_usage:.0%} and rising; {f.load}."
+        return f.verdict(r.PREFILLING, summary, step_seconds=f.step)
+    if reading and (f.flowing or f.progress.read_at - f.used_at < f.limits.stall_after):
+        work = f"{rate:,.1f} tokens/s" if reading.generation_tokens else "prompts"
+        return f.verdict(r.SERVING, f"Serving {work}; {f.load}.")
+    if not f.http:
+        return f.verdict(r.IDLE, "Nothing in the log shows a fault.")
+    if reading is None:
+        return f.verdict(r.IDLE, "Test requests pass; there are no engine metrics to show traffic.")
+    passes = f.canary.outcome is Outcome.PASSED and not f.progress.unreached
+    return f.verdict(r.IDLE, f"No traffic, and {'test requests pass' if passes else 'no test request vouches for it'}.")
 
 
 RULES: tuple[Callable[[Facts], Verdict | None], ...] = (
+    log_ends,
     draining,
     fatal_line,
     bad_certificate,
@@ -222,6 +251,7 @@ RULES: tuple[Callable[[Facts], Verdict | None], ...] = (
     failing,
     crawling,
     queue_stuck,
+    still_out,
     stalled,
     misconfigured,
     saturated,
@@ -230,7 +260,4 @@ RULES: tuple[Callable[[Facts], Verdict | None], ...] = (
 
 
 def decide(facts: Facts) -> Verdict:
-    for rule in RULES:
-        if verdict := rule(facts):
-            return verdict
-    return healthy(facts)
+    return next(filter(None, (rule(facts) for rule in RULES)), None) or healthy(facts)

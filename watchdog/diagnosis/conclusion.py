@@ -53,17 +53,11 @@ def conclude(replay: Replay) -> Report:
 
 
 def _on_calm(replay: Replay) -> tuple[Report, list[Record]]:
-    verdict, findings = replay.verdict, replay.findings
-    if not replay.flowed and not findings.accepted:
-        if findings.first_asked:
-            return Report(State.MISCONFIGURED, "unknown_model", findings.models()), [findings.first_asked]
-        if refused := findings.statuses.get("401"):
-            summary = f"No request was served, and {count(refused.times, 'request')} got 401 Unauthorized."
-            return Report(State.MISCONFIGURED, "unauthorized", summary), [refused.first]
+    verdict = replay.verdict
     shown = [replay.witness] if replay.witness else []
     if verdict and verdict.state is State.STARTING:
         return Report(verdict.state, verdict.reason, "The log ends while the server is still loading."), shown
-    if verdict and verdict.state is State.SLEEPING:
+    if verdict and verdict.state in (State.SLEEPING, State.MISCONFIGURED):
         return Report(verdict.state, verdict.reason, verdict.summary), shown
     summary = "Nothing in the log shows a fault."
     if not replay.has_stats:
@@ -91,19 +85,14 @@ def _on_episode(episode: Episode, replay: Replay) -> tuple[Report, list[Record]]
     if clue and blame.error and blame.error.in_engine and blame.death:
         clues.append(blame.error.record)
     shown = [episode.first, *episode.proofs, episode.last, *clues, *filter(None, [episode.recovery])]
-    report = Report(verdict.state, _reason(episode), summary, recovered, clue.cause() if clue else None)
+    report = Report(verdict.state, episode.verdict.reason, summary, recovered, clue.cause() if clue else None)
     return report, shown
-
-
-def _reason(episode: Episode) -> str:
-    failed_start = episode.verdict.reason == "engine_dead" and episode.blame.during_start
-    return "startup_failed" if failed_start else episode.verdict.reason
 
 
 def _describe(episode: Episode) -> str:
     verdict, clue = episode.verdict, episode.blame.best()
     if verdict.state is State.DEAD and episode.blame.death and clue:
-        what = "It failed to start" if _reason(episode) == "startup_failed" else "The engine crashed"
+        what = "It failed to start" if episode.verdict.reason == "startup_failed" else "The engine crashed"
         why = clue.entry.title if clue.entry else "The cause is unknown"
         return f"{what} {_when(episode.blame.death.record)}. {why}."
     if verdict.reason == "crawling":
@@ -141,7 +130,7 @@ def _timeline(replay: Replay, episodes: list[Episode]) -> list[Moment]:
         first = episode.blame.death.record if state is State.DEAD and episode.blame.death else episode.first
         if first is not episode.first and episode.proofs:
             moments[episode.first.order] = (episode.first, State.STALLED, "Tokens stop or slow down")
-        moments[first.order] = (first, state, _reason(episode).replace("_", " ").capitalize())
+        moments[first.order] = (first, state, episode.verdict.reason.replace("_", " ").capitalize())
         if episode.recovery:
             moments[episode.recovery.order] = (episode.recovery, State.HEALTHY, "Recovered")
     for record, verdict in reversed(replay.milestones):

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from ..logs.interpreter import Event
 from ..logs.markers import ACCESS, ASKED_MODEL, SERVED_MODEL
 from ..logs.records import Record
+from ..observations import LogRefusals, Outcome
 from ..redact import clean
 from ..text import count
 
@@ -62,6 +63,14 @@ class Findings:
             self._causes.setdefault(entry.id, Tally(record, entry.title)).times += 1
         elif event.clue and event.blame.death is None and not event.clue.in_engine:
             self._causes.setdefault("unknown", Tally(record, "An error, not fatal by itself")).times += 1
+
+    def only_refusals(self, at: float) -> tuple[LogRefusals, Record] | None:
+        if not self.accepted and self.first_asked:
+            return LogRefusals(at, Outcome.UNKNOWN_MODEL, self.models()), self.first_asked
+        if not self.accepted and (refused := self.statuses.get("401")):
+            text = f"No request was served, and {count(refused.times, 'request')} got 401 Unauthorized."
+            return LogRefusals(at, Outcome.UNAUTHORIZED, text), refused.first
+        return None
 
     def models(self) -> str:
         asked = ", ".join(f"`{name}` ({count(times, 'time')})" for name, times in self.asked.items())

@@ -4,7 +4,6 @@ from collections import deque
 from collections.abc import Iterable
 from itertools import count
 
-from ..config import Thresholds
 from ..detection import Judge, State, Verdict
 from ..logs import Catalogue
 from ..logs.blame import Blame, Clue
@@ -12,7 +11,7 @@ from ..logs.calendar import Calendar
 from ..logs.interpreter import DISPROVED_AFTER, Event, Interpreter, Phase
 from ..logs.records import Record
 from ..logs.stats import INTERVAL
-from ..observations import LogStart, LogStop
+from ..observations import Configured, LogEnd, LogStart, LogStop, Observation
 from .episodes import Episodes
 from .findings import Findings
 
@@ -21,7 +20,6 @@ LONG_PROMPT = 1000
 MILESTONES = 12
 _WORKING = (State.HEALTHY, State.SATURATED)
 _ON_PURPOSE = (State.STARTING, State.SLEEPING)
-_REASONS = {"dead": "engine_dead", "degraded": "failing", "stalled": "no_progress", "misconfigured": "bad_endpoint"}
 
 
 class Replay:
@@ -33,7 +31,8 @@ class Replay:
         self.recognised = self.has_stats = self.flowed = False
         self.starts = 0
         self._interpreter, self._calendar = Interpreter(catalogue), Calendar()
-        self._judge = Judge(Thresholds.model_validate({"canary": False}), 0, http=False)
+        self._judge = Judge(0, http=False)
+        self._judge.observe(Configured(0, {"canary": False}))
         self._last_word: tuple[Clue, Blame, Phase] | None = None  # an error that no sign of life has followed
         self._added: Record | None = None
         self._phase = Phase.UNKNOWN
@@ -60,6 +59,8 @@ class Replay:
             self._weigh(Event("end", self.witness, self._calendar.now, self._interpreter.blame))
         self._end_run(self._interpreter.reader.line_number)
         self.episodes.close()
+        if not (self.episodes.past or self.flowed) and (refused := self.findings.only_refusals(self._calendar.now)):
+            self.verdict, self.witness = self._ask(refused[0]), refused[1]
 
     def _take(self, events: Iterable[Event]) -> None:
         for event in events:
@@ -110,13 +111,16 @@ class Replay:
         word = entry.last_word or ("dead" if entry.rank == "root" else "stalled")
         if (word == "stalled" and phase is Phase.LOADING) or (current and word != "dead"):
             return
-        at_start = word == "dead" and (phase is Phase.LOADING or (entry.startup and phase is Phase.UNKNOWN))
-        summary = f"No sign of life follows this error: {clue.quote}"
-        verdict = Verdict(State(word), "startup_failed" if at_start else _REASONS[word], summary)
+        at_start = phase is Phase.LOADING or (entry.startup and phase is Phase.UNKNOWN)
+        verdict = self._ask(LogEnd(clue.at, clue.quote, word, at_start))
         self.episodes.trouble(verdict, clue.record, clue.at, blame).inferred = True
 
+    def _ask(self, observation: Observation) -> Verdict:
+        self._judge.observe(observation)
+        return self._judge.assess(observation.at).verdict
+
     def _weigh(self, event: Event) -> None:
-        verdict, before = self._judge.verdict(event.at), self.verdict
+        verdict, before = self._judge.assess(event.at).verdict, self.verdict
         self.verdict, self.witness = verdict, event.record
         episodes, state = self.episodes, verdict.state
         if state in _ON_PURPOSE or (state in _WORKING and (before is None or before.state in _ON_PURPOSE)):

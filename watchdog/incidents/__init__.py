@@ -2,13 +2,12 @@
 
 from .incident import Event, Incident
 from .ledger import Ledger
-from .remedies import REMEDIES
 from .silences import Silence, Silences, matches
 from .store import StateDirInUse, Store
-from .tracker import Tracker
+from .tracker import Change, Subject, Tracker
 
 __all__ = [
-    "REMEDIES",
+    "Change",
     "Event",
     "Incident",
     "Ledger",
@@ -16,6 +15,7 @@ __all__ = [
     "Silences",
     "StateDirInUse",
     "Store",
+    "Subject",
     "Tracker",
     "matches",
 ]

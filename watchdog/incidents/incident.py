@@ -42,6 +42,7 @@ class Incident:
     notified_at: float = 0
     restart_ran: bool = False  # for this hang; a new process or a recovery clears it
     restart_unproved: bool = False  # a command ran, and the engine has not served since
+    engines: list[str] = field(default_factory=list)  # the ranks at fault, unless all are
 
     def labels(self, severity: str | None = None) -> dict[str, str]:
         own = {"alertname": ALERT_NAME, "target": self.target, "severity": severity or self.severity}
@@ -53,6 +54,10 @@ class Incident:
         if len(self.timeline) > MOST_EVENTS:
             middle = self.timeline[MOST_EVENTS // 4 : -MOST_EVENTS // 4]
             self.timeline.remove(next((event for event in middle if event.kind != "restart"), middle[0]))
+
+    def close(self, at: float, outcome: str) -> None:
+        self.closed_at, self.outcome = at, outcome
+        self.note(at, "closed", outcome)
 
     def last(self, kind: str) -> str:
         return next((event.text for event in reversed(self.timeline) if event.kind == kind), "")

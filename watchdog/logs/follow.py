@@ -6,7 +6,7 @@ from collections import deque
 from dataclasses import replace
 from pathlib import Path
 
-from ..observations import LogFatal, Observation
+from ..observations import LogCause, LogFatal, Observation
 from ..redact import clean
 from .calendar import Calendar
 from .catalogue import Catalogue, Cause
@@ -48,8 +48,9 @@ class LogFollower:
                     logger.exception("Reading %s failed", self.path)
                 self.problem = clean(f"cannot read {self.path}: {type(error).__name__}")
             self._interpreter.forget_old_clues(now)
-            self.cause = self._interpreter.blame.cause()
-        return [_with_cause(observation, event) for event in events for observation in event.observations]
+            before, self.cause = self.cause, self._interpreter.blame.cause()
+        observations = [_with_cause(observation, event) for event in events for observation in event.observations]
+        return [_told(self.cause, now), *observations] if self.cause != before else observations
 
     def close(self) -> None:
         with self._lock:
@@ -93,3 +94,7 @@ def _with_cause(observation: Observation, event: Event) -> Observation:
     if isinstance(observation, LogFatal) and (clue := event.blame.best()):
         return replace(observation, text=clue.quote)
     return observation
+
+
+def _told(cause: Cause | None, now: float) -> LogCause:
+    return LogCause(now, f"{cause.title}: {cause.quote}", " ".join(cause.remedies[:3])) if cause else LogCause(now, "")

@@ -156,7 +156,9 @@ class Interpreter:
                     self.blame = Blame()
                 observations = self._die(Clue(record, at), kind == "start_failed")
                 self.blame.certain = True
-                self.blame.during_start |= kind == "start_failed"
+                if kind == "start_failed" and not self.blame.during_start and (death := self.blame.death):
+                    self.blame.during_start = True
+                    return [LogFatal(death.at, (self.blame.best() or death).quote, during_start=True)]
                 return observations
             case "worker_failed" | "request_failed":
                 self._errors.announce(kind, self.reader)

@@ -8,6 +8,7 @@ from typing import Any
 import httpx
 
 from ..clock import Clock
+from ..config import Target
 from ..observations import CanaryEnded, CanarySent, CanaryToken, Observation, Outcome
 from ..redact import clean
 from .http import NETWORK_ERRORS, BadReply, chunks, explain
@@ -22,12 +23,14 @@ ROUTES: dict[str, dict[str, Any]] = {
 }
 REPLY_LIMIT = 2**20
 GAVE_UP_AFTER = 10  # an error after so long a wait comes from a proxy that tired of the queue
+SPARE_CHUNKS = 2  # a parser may split a token between reasoning and content
 _NO_ROUTE = "HTTP 404"
 
 
 @dataclass
 class Flight:
     sent: CanarySent
+    aim: int | None
     pieces: list[str] = field(default_factory=list)
     first_token_at: float | None = None
     tokens: int = 0
@@ -36,16 +39,15 @@ class Flight:
 
 
 class Canary:
-    def __init__(self, prober: Prober, model: str | None, clock: Clock, report: Callable[[Observation], None]) -> None:
-        self._prober, self._model, self._clock, self._report = prober, model, clock, report
+    def __init__(self, prober: Prober, target: Target, clock: Clock, report: Callable[[Observation], None]) -> None:
+        self._prober, self._model, self._clock, self._report = prober, target.model, clock, report
         self.route: str | None = None
         self.tokens_spent = 0
-        self._aims = True
 
-    async def fly(self, sent: CanarySent, *, aim: bool) -> None:
-        flight = Flight(sent)
+    async def fly(self, sent: CanarySent) -> None:
+        flight = Flight(sent, sent.aim)
         try:
-            await self._with_model(flight, aim)
+            await self._with_model(flight)
             outcome = Outcome.ODD if flight.oddness else Outcome.PASSED
             detail = flight.oddness or f"{self.route} answered"
         except Refusal as refused:
@@ -63,12 +65,14 @@ class Canary:
         self.tokens_spent += flight.tokens
         self._prober.note("canary", sent.at, "ok" if outcome is Outcome.PASSED else outcome, detail)
         waited = None if flight.first_token_at is None else flight.first_token_at - sent.at
-        self._report(CanaryEnded(now, sent.engine, outcome, detail, flight.tokens, flight.prompt_tokens, waited))
+        self._report(
+            CanaryEnded(now, sent.engine, outcome, detail, flight.tokens, flight.prompt_tokens, waited, sent.backup)
+        )
 
-    async def _with_model(self, flight: Flight, aim: bool) -> None:
+    async def _with_model(self, flight: Flight) -> None:
         model = self._model or (self._prober.models or await self._prober.list_models())[0]
         try:
-            await self._on_some_route(flight, model, aim)
+            await self._on_some_route(flight, model)
         except Refusal as refused:
             if refused.outcome is not Outcome.UNKNOWN_MODEL:
                 raise
@@ -76,19 +80,19 @@ class Canary:
             if self._model or served[0] == model:
                 detail = f"the model {clean(model, 100)!r} is not served; it serves {clean(', '.join(served), 200)}."
                 raise Refusal(Outcome.UNKNOWN_MODEL, detail) from None
-            await self._on_some_route(flight, served[0], aim)
+            await self._on_some_route(flight, served[0])
 
-    async def _on_some_route(self, flight: Flight, model: str, aim: bool) -> None:
+    async def _on_some_route(self, flight: Flight, model: str) -> None:
         details = []
         for route in sorted(ROUTES, key=lambda route: route != self.route):
             try:
-                await self._request(flight, route, model, aim and self._aims)
+                await self._request(flight, route, model)
             except Refusal as refused:
                 if refused.outcome is not Outcome.BAD_ENDPOINT:
                     raise
-                if aim and self._aims and "data_parallel_rank" in refused.detail:
-                    self._aims = False
-                    await self._on_some_route(flight, model, aim)
+                if flight.aim is not None and "data_parallel_rank" in refused.detail:
+                    flight.aim = None
+                    await self._on_some_route(flight, model)
                     return
                 details.append(f"{route} answers {refused.detail}")
             else:
@@ -96,7 +100,7 @@ class Canary:
                 return
         raise Refusal(Outcome.BAD_ENDPOINT, min(details, key=lambda detail: _NO_ROUTE in detail))
 
-    async def _request(self, flight: Flight, route: str, model: str, aim: bool) -> None:
+    async def _request(self, flight: Flight, route: str, model: str) -> None:
         sent, embedding = flight.sent, "input" in ROUTES[route]
         body = {"model": model, **ROUTES[route]}
         if not embedding:
@@ -104,8 +108,8 @@ class Canary:
             if sent.confirming:
                 body |= {"ignore_eos": True, "skip_special_tokens": False}
         headers = {"X-Request-Id": f"watchdog-{uuid.uuid4().hex}"}
-        if aim and sent.engine.isdigit():
-            headers["X-data-parallel-rank"] = sent.engine
+        if flight.aim is not None:
+            headers["X-data-parallel-rank"] = str(flight.aim)
         async with self._prober.endpoint.post(route, body, headers) as response:
             if response.status_code != 200 or embedding:
                 reply = parse(b"".join([chunk async for chunk in chunks(response, REPLY_LIMIT)]))
@@ -142,7 +146,8 @@ class Canary:
         flight.oddness = oddness(flight.pieces, flight.tokens)
 
     def _take_token(self, flight: Flight, text: str) -> None:
-        if len(flight.pieces) > 4 * flight.sent.max_tokens + 64:
+        most = flight.sent.max_tokens + SPARE_CHUNKS
+        if len(flight.pieces) >= 2 * most or sum(map(bool, [*flight.pieces, text])) > most:
             raise Refusal(Outcome.FAILED, "the reply runs on past max_tokens")
         now = self._clock.now()
         flight.pieces.append(text)

@@ -1,5 +1,6 @@
 """Requests that no reply can hurt: bounded in size, and never redirected to another host."""
 
+import asyncio
 import errno
 import os
 import socket
@@ -21,7 +22,8 @@ from ..redact import clean
 
 SIZE_LIMIT = 16 * 2**20  # a page for 64 ranks is about 1.2 MB
 KEEPALIVE = 4  # uvicorn closes idle connections at 5 s, and a request that meets that close fails
-_TIMEOUTS = {"timeout": {"connect": 3.0}}
+CONNECT_TIMEOUT = 3.0
+_TIMEOUTS = {"timeout": {"connect": CONNECT_TIMEOUT}}
 NETWORK_ERRORS = (httpx.HTTPError, aiohttp.ClientError, OSError)
 _OUR_OWN = (errno.EMFILE, errno.ENFILE, errno.ENOBUFS, errno.ENOMEM)
 
@@ -66,6 +68,7 @@ class Endpoint:
         self._headers.update(target.headers)
         if target.interval > KEEPALIVE:
             self._headers["Connection"] = "close"  # it would expire before the next read anyway
+        self._slow_handshake = False
         self._metrics = self._request("/metrics")  # built once, since that costs nearly as much as sending it
 
     def _request(self, path: str) -> httpx.Request:
@@ -90,7 +93,7 @@ class Endpoint:
 
     async def _send(self, request: httpx.Request) -> httpx.Response:
         for _ in range(3):
-            response = await self._transport.handle_async_request(request)
+            response = await self._exchange(request)
             if not response.has_redirect_location:
                 return response
             await response.aclose()
@@ -105,6 +108,23 @@ class Endpoint:
                 request.method, url, headers=request.headers, content=request.content, extensions=_TIMEOUTS
             )
         raise BadReply("a loop of redirects")
+
+    async def _exchange(self, request: httpx.Request) -> httpx.Response:
+        """The TLS handshake counts as connecting. Where only that is slow, it is the server and not the network."""
+        try:
+            if not self._slow_handshake:
+                return await self._transport.handle_async_request(request)
+        except (httpx.TimeoutException, TimeoutError):
+            if request.url.scheme != "https":
+                raise
+        self._slow_handshake = False
+        async with asyncio.timeout(CONNECT_TIMEOUT):
+            (await asyncio.open_connection(request.url.host, request.url.port or 443))[1].close()
+        self._slow_handshake = True
+        patient = httpx.Request(request.method, request.url, headers=request.headers, content=request.content)
+        response = await self._transport.handle_async_request(patient)
+        self._slow_handshake = False
+        return response
 
 
 async def chunks(response: httpx.Response, limit: int = SIZE_LIMIT) -> AsyncIterator[bytes]:

@@ -17,6 +17,8 @@ FIELDS = {
     b"gpu_cache_usage_perc": "kv_usage",  # before 0.12
     b"iteration_tokens_total_count": "steps",
     b"corrupted_requests_total": "corrupted",
+    b"prompt_tokens_cached_total": "cached_tokens",
+    b"prefix_cache_hits_total": "cached_tokens",  # before 0.16; the page has it first
     b"engine_sleep_state": "awake",
     b"avg_generation_throughput_toks_per_s": "throughput",  # counts only in 0.3.0, which has no counters
     b"cache_config_info": "cache",
@@ -24,6 +26,7 @@ FIELDS = {
 }
 _NEEDED = ("running", "waiting", "prompt_tokens", "generation_tokens")
 MOST_ENGINES = 1024
+TOO_MANY = f"/metrics has more than {MOST_ENGINES:,} ranks, which is the limit; only test requests are used"
 _SAMPLES = [
     re.compile(rb"\n%s(%s)(\{[^\n]{0,8000}\})? +([^ \n]{1,40})" % (prefix.encode(), b"|".join(FIELDS)))
     for prefix in PREFIXES
@@ -36,9 +39,11 @@ def read_page(page: bytes, started: float, at: float) -> Scrape:
     page = b"\n" + page
     engines: dict[str, dict[str, float]] = {}
     rejections = 0.0
-    for name, labels, text in next(filter(None, (samples.findall(page) for samples in _SAMPLES)), [])[
-        : 20 * MOST_ENGINES
-    ]:
+    samples = next((samples for samples in _SAMPLES if samples.search(page)), _SAMPLES[0])
+    for number, found in enumerate(samples.finditer(page)):
+        if len(engines) > MOST_ENGINES or number > 8 * len(FIELDS) * MOST_ENGINES:
+            return Scrape(started, at, {}, problem=TOO_MANY)
+        name, labels, text = found.groups(b"")
         field, value = FIELDS[name], _number(text)
         if value is None:
             if field in _NEEDED:
@@ -51,13 +56,15 @@ def read_page(page: bytes, started: float, at: float) -> Scrape:
                 fields.update(_cache_size(labels))
             else:
                 fields[field] = value + (fields.get(field, 0) if field in _NEEDED else 0)
+    if len(engines) > MOST_ENGINES:
+        return Scrape(started, at, {}, problem=TOO_MANY)
     readings: dict[str, Reading] = {}
     for engine, fields in engines.items():
         if "generation_tokens" in fields:
             fields.pop("throughput", None)
         elif "throughput" not in fields and not page.endswith(b"\n"):
             return Scrape(started, at, {}, problem="/metrics was cut off")
-        if ("running" in fields or "generation_tokens" in fields) and len(readings) < MOST_ENGINES:
+        if "running" in fields or "generation_tokens" in fields:
             readings[engine] = Reading(**fields)
     start = _PROCESS_START.search(page)
     problem = "/metrics is a web page" if not readings and page[:200].lstrip().startswith(b"<") else ""

@@ -1,18 +1,20 @@
 """The GET probes of one server, and a record of what each last said."""
 
 import asyncio
+import re
 from collections import Counter
 from contextlib import suppress
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from ..clock import Clock
 from ..observations import Fault, Health, NoAnswer, Outcome, Rest, Scrape, Version
 from ..redact import clean
 from .http import NETWORK_ERRORS, BadReply, Endpoint, explain
-from .metrics import read_page
+from .metrics import TOO_MANY, read_page
 from .replies import Refusal, parse, refusal
 
 QUICK = 4
+DEEP_PATIENCE = 2
 _GATEWAY_ERRORS = (502, 503, 504)
 
 
@@ -23,6 +25,10 @@ class Testimony(NamedTuple):
     text: str
 
 
+def _rests(status: int, reply: dict[str, Any]) -> bool:
+    return refusal(status, reply).outcome is Outcome.RESTING
+
+
 class Prober:
     def __init__(self, endpoint: Endpoint, clock: Clock) -> None:
         self.endpoint = endpoint
@@ -31,6 +37,9 @@ class Prober:
         self.said: dict[str, Testimony] = {}
         self.models: list[str] = []
         self.page = b""  # the last good page, until somebody takes it
+        self.warning = ""
+        self._deep_health = False  # it may have /health_generate
+        self._paused = False  # as that route last said
         self._absent: set[str] = set()
 
     def note(self, probe: str, started: float, result: str, text: str) -> None:
@@ -59,7 +68,7 @@ class Prober:
             fault, detail = explain(error)
             return self._no_answer(started, fault, detail) if fault else self._unusable(started, detail)
         if status in _GATEWAY_ERRORS:
-            if refusal(status, parse(page)).outcome is Outcome.RESTING:
+            if _rests(status, parse(page)):
                 return Rest(self._clock.now(), "paused")
             return self._no_answer(
                 started, Fault.TIMEOUT if status == 504 else Fault.REFUSED, f"HTTP {status} from a proxy"
@@ -67,6 +76,7 @@ class Prober:
         if status != 200:
             return self._unusable(started, f"/metrics answers HTTP {status}")
         scrape = read_page(page, started, self._clock.now())
+        self.warning = f"{TOO_MANY}." if scrape.problem == TOO_MANY else ""
         if scrape.problem:
             return self._unusable(started, scrape.problem)
         self.page = page
@@ -89,19 +99,40 @@ class Prober:
         except (BadReply, *NETWORK_ERRORS):
             return 0, b""
 
-    async def health(self) -> Health | None:
-        started = self._clock.now()
-        status, body = await self._ask("/health")
-        text = f"HTTP {status}" if status else "no reply"
+    async def health(self) -> list[Health | Rest]:
+        """Ask /health_generate where it exists, since it also reaches each rank and shows a pause."""
+        started, deep = self._clock.now(), self._deep_health and "health_generate" not in self._absent
+        status, body = await self._ask(f"/health_generate?timeout_s={DEEP_PATIENCE}" if deep else "/health")
+        reply, now = parse(body), self._clock.now()
+        if deep and 400 <= status < 500:
+            self._absent.add("health_generate")
+            return await self.health()
+        why = clean(str(reply.get("reason", "")), 40) if deep else ""
+        text = f"HTTP {status}{f' ({why})' * bool(why)}" if status else "no reply"
         self.note("health", started, "ok" if status == 200 else "failed", text)
-        if status in (0, 502, 504) or b"currently scaling" in body or (status == 503 and b"upstream" in body):
-            return None
-        return Health(self._clock.now(), status not in (500, 503), text)
+        if status in (0, 502, 504) or (status == 503 and (b"upstream" in body or _rests(status, reply))):
+            return []
+        was_paused, self._paused = self._paused, why == "sleeping"
+        if self._paused:
+            return [Rest(now, "paused")]
+        stuck: tuple[str, ...] | None = None
+        ranks = reply.get("engine_ranks")
+        if deep and status == 200:
+            stuck = ()
+        elif why in ("probe_timeout", "probe_failed") and isinstance(ranks, list):
+            stuck = tuple(str(rank) for rank in ranks[:1024] if isinstance(rank, int))
+        health = Health(now, status not in (500, 503) or stuck is not None, text, stuck, now - started)
+        return [Rest(now, ""), health] if was_paused else [health]
 
     async def version(self) -> Version | None:
         status, body = await self._ask("/version")
         version = parse(body).get("version") if status == 200 else None
-        return Version(self._clock.now(), clean(version, 40)) if isinstance(version, str) else None
+        if not isinstance(version, str):
+            return None
+        # Other servers give that route other meanings. A build from source calls itself 0.1.
+        minor = re.match(r"0\.(\d{1,4})\.", version)
+        self._deep_health = minor is not None and not 1 < int(minor[1]) < 35
+        return Version(self._clock.now(), clean(version, 40))
 
     async def rest(self, *, sleep_gauge: bool) -> Rest | None:
         """Ask whether it was stopped on purpose. No reply is not a yes: these routes hang with the engine."""

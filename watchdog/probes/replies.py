@@ -8,10 +8,11 @@ from typing import Any
 from ..observations import Outcome
 from ..redact import clean
 
-# What an error's text means, whatever its status: some versions label even a dead engine 400.
+# What an error's text means, whatever its status: some versions label even a dead engine 400. From 0.34 the text of
+# that error is generic, so it counts as any other failure and /health tells the rest.
 MEANINGS = (
     (re.compile(r"currently busy|backlog limit"), Outcome.BUSY),
-    (re.compile(r"Generation is paused|currently scaling"), Outcome.RESTING),
+    (re.compile(r"Generation is paused|currently scaling|rank has been retired"), Outcome.RESTING),
     (
         re.compile(
             r"EngineCore encountered|Engine(Dead|Client)\w*Error|engine has faulted|Background loop|loop has died"
@@ -28,6 +29,7 @@ STATUSES = {
     501: Outcome.BAD_ENDPOINT,
 }
 _REPEATED = re.compile(r"(.{1,60}?)\1{2,}", re.DOTALL)
+SOUND_OPENING = 3
 
 
 class Refusal(Exception):
@@ -78,13 +80,19 @@ def text_of(choice: dict[str, Any]) -> str | None:
 
 
 def oddness(pieces: list[str], tokens: int) -> str:
-    """Describe output as NaN weights give it: one token repeated, which may print as nothing."""
-    text = "".join(pieces).strip()[:2000]
-    if not text:
-        return "only blank tokens"
-    # A small model may loop over a phrase and be sound, so the unit must repeat about once for each token.
-    found = _REPEATED.fullmatch(re.sub(r"\s+", "", text))
-    return f"one token repeated, {clean(text, 40)!r}" if found and len(found[0]) >= len(found[1]) * tokens / 2 else ""
+    """Describe output as NaN gives it: one token repeated, which may print as nothing.
+
+    The first token comes from the prefill, so it can be sound when all decoding is not.
+    """
+    for skipped in range(min(SOUND_OPENING, max(0, min(len(pieces), tokens) - 3)) + 1):
+        text, after = "".join(pieces[skipped:]).strip()[:2000], " after a sound opening" * bool(skipped)
+        if not text:
+            return f"only blank tokens{after}"
+        # A small model may loop over a phrase and be sound, so the unit must repeat about once for each token.
+        found = _REPEATED.fullmatch(re.sub(r"\s+", "", text))
+        if found and len(found[0]) >= len(found[1]) * (tokens - skipped) / 2:
+            return f"one token repeated{after}, {clean(text, 40)!r}"
+    return ""
 
 
 def vector_oddness(vector: list[Any]) -> str:

@@ -6,7 +6,7 @@ import io
 import logging
 import shlex
 import zipfile
-from collections.abc import Container
+from collections.abc import Callable, Container
 from pathlib import Path
 
 from ..config.target import Evidence
@@ -15,10 +15,11 @@ from ..redact import scrub
 from ..threads import in_background
 from .command import run_command
 
-FORMAT = 1
+FORMAT = 2
 FILE_LIMIT = 4 * 2**20
 MEMORY_LIMIT = 8 * 2**20
 DISK_LIMIT = 256 * 2**20
+Files = dict[str, str | bytes]  # text is cut and cleaned of secrets; bytes are stored as they are
 log = logging.getLogger(__name__)
 
 
@@ -28,27 +29,35 @@ class Bundles:
     def __init__(self, state_dir: Path | None) -> None:
         self._folder = state_dir / "evidence" if state_dir else None
         self._in_memory: dict[str, bytes] = {}
-        self._packing = asyncio.Semaphore(2)
+        self._packing = asyncio.Lock()
 
-    async def collect(self, incident: Incident, files: dict[str, str], settings: Evidence) -> None:
+    async def run_commands(self, incident: Incident, settings: Evidence) -> dict[str, str]:
         results = await asyncio.gather(*(run_command(words, incident, settings.timeout) for words in settings.commands))
-        for number, (words, result) in enumerate(zip(settings.commands, results, strict=True), 1):
-            files[f"command-{number}.txt"] = f"$ {shlex.join(words)}\n{result.output}\n[{result.outcome}]\n"
+        return {
+            f"command-{number}.txt": f"$ {shlex.join(words)}\n{result.output}\n[{result.outcome}]\n"
+            for number, (words, result) in enumerate(zip(settings.commands, results, strict=True), 1)
+        }
+
+    async def save(self, incident_id: str, files: Callable[[], Files]) -> None:
+        """Add files to a bundle, in place of any of the same names. `files` is called in another thread."""
         async with self._packing:
-            unsaved = await in_background(lambda: self._save(incident.id, files))
-        self._in_memory.pop(incident.id, None)
+            unsaved = await in_background(lambda: self._save(incident_id, files()))
+        self._in_memory.pop(incident_id, None)
         if unsaved:
-            self._in_memory[incident.id] = unsaved
+            self._in_memory[incident_id] = unsaved
             while len(self._in_memory) > 1 and sum(map(len, self._in_memory.values())) > MEMORY_LIMIT:
                 del self._in_memory[next(iter(self._in_memory))]
 
-    def _save(self, incident_id: str, files: dict[str, str]) -> bytes | None:
+    def _save(self, incident_id: str, files: Files) -> bytes | None:
         """Returns the bundle if the disk would not take it."""
-        buffer = io.BytesIO()
+        earlier: Files = {}
+        with contextlib.suppress(zipfile.BadZipFile), zipfile.ZipFile(io.BytesIO(self.read(incident_id) or b"")) as old:
+            earlier = {name: old.read(name) for name in old.namelist()}
+        buffer, fresh = io.BytesIO(), {name: content for name, content in files.items() if content}
         with zipfile.ZipFile(buffer, "w", zipfile.ZIP_DEFLATED) as bundle:
-            bundle.writestr("FORMAT", f"{FORMAT}\n")
-            for name, text in files.items():
-                bundle.writestr(name, scrub(text[:FILE_LIMIT]).encode(errors="replace"))
+            for name, content in (earlier | {"FORMAT": b"%d\n" % FORMAT} | fresh).items():
+                data = content if isinstance(content, bytes) else scrub(content[:FILE_LIMIT]).encode(errors="replace")
+                bundle.writestr(name, data)
         if self._folder:
             try:
                 self._folder.mkdir(exist_ok=True, mode=0o700)

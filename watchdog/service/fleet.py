@@ -21,8 +21,7 @@ log = logging.getLogger(__name__)
 
 
 class Listener(Protocol):
-    def served(self, name: str) -> bool: ...
-    def on_verdict(self, watch: Watch) -> None: ...
+    def on_added(self, watch: Watch) -> None: ...
     def on_removed(self, name: str) -> None: ...
 
 
@@ -111,8 +110,8 @@ class Fleet:
             self.listener.on_removed(target.name)
             watch = None
         if watch is None:
-            watch = self.watches[target.name] = Watch(target, self._clock, served=self.listener.served(target.name))
-            watch.on_verdict = self.listener.on_verdict
+            watch = self.watches[target.name] = Watch(target, self._clock)
+            self.listener.on_added(watch)
         watch.target = target
         watch.start(self._connections, self._catalogue, delay)
         return watch

@@ -1,18 +1,21 @@
-"""Turns each target's verdicts into the life of an incident: opening, news, evidence, a restart, the close."""
+"""Acts on each change of an incident: stores it, pages, saves evidence, considers a restart."""
 
 import logging
+import time
 from collections import Counter
 from collections.abc import Mapping
 
 from ..alerts import Dispatcher
 from ..clock import Clock
 from ..detection import State
-from ..incidents import REMEDIES, Incident, Ledger, Store, Tracker
-from ..text import duration
+from ..incidents import Change, Incident, Ledger, Store, Subject, Tracker
+from ..observations import Served, Tick
 from ..watching import Watch
+from .collector import Collector
 from .healer import Healer
 
 LOG_LINES = 15
+SHORT_ABSENCE = 120
 log = logging.getLogger(__name__)
 
 
@@ -22,126 +25,86 @@ class Responder:
         watches: Mapping[str, Watch],
         ledger: Ledger,
         dispatcher: Dispatcher,
+        collector: Collector,
         healer: Healer,
         store: Store,
         clock: Clock,
     ) -> None:
-        self._watches, self._ledger, self._dispatcher, self._healer = watches, ledger, dispatcher, healer
-        self._store, self._clock = store, clock
-        self._served = set(store.restore("served", bool))
+        self._watches, self._ledger, self._dispatcher = watches, ledger, dispatcher
+        self._collector, self._healer, self._store, self._clock = collector, healer, store, clock
+        self._served = self._restore_served()
         self._trackers: dict[str, Tracker] = {}
-        self._shown: dict[str, tuple[State, str]] = {}
         self._troubled: set[str] = set()
         self.opened: Counter[str] = Counter()
 
-    def served(self, name: str) -> bool:
-        return name in self._served
+    def _restore_served(self) -> set[str]:
+        """After an orderly stop and a reboot or a long absence, a refused port is an engine loading."""
+        served = set()
+        for name, stopped_at in self._store.restore("served", lambda at: at if at is True else float(at)).items():
+            if stopped_at is True or self._clock.wall() - stopped_at < min(SHORT_ABSENCE, time.monotonic()):
+                served.add(name)
+                self._store.put("served", name, True)
+            else:
+                self._store.delete("served", name)
+        return served
 
-    def on_verdict(self, watch: Watch) -> None:
-        target, verdict, now = watch.target, watch.verdict, self._clock.now()
-        name, incident = target.name, self._ledger.open.get(target.name)
-        if name not in self._served and watch.judge.server.served:
+    def on_added(self, watch: Watch) -> None:
+        name, now = watch.target.name, self._clock.now()
+        tracker = self._trackers[name] = Tracker(now, self._clock.to_wall, self._ledger.open.get(name))
+        watch.on_assessment = self._respond
+        if name in self._served:
+            watch.observe(Served(now))
+        if reminder := tracker.reminder(now):
+            watch.observe(reminder)
+
+    def _respond(self, watch: Watch) -> None:
+        target, latest = watch.target, watch.assessment
+        name, tracker = target.name, self._trackers[target.name]
+        if latest.served and name not in self._served:
             self._served.add(name)
             self._store.put("served", name, True)
-        if name not in self._trackers:
-            self._trackers[name] = Tracker(now)
-            if incident and incident.reason in ("crawling", "queue_stuck"):
-                self._trackers[name].doubt(max(target.crawl_after, target.queue_stuck_after))
-        tracker = self._trackers[name]
-        severity = tracker.update(target, verdict, now, incident.severity if incident else None)
-        (self._troubled.add if incident or verdict.state is not State.HEALTHY else self._troubled.discard)(name)
+        cause = tracker.incident and tracker.incident.closed_at is None and tracker.incident.cause
+        change = tracker.update(Subject(name, target.url, target.labels), latest)
+        incident = tracker.incident if change or name in self._ledger.open else None
+        (self._troubled.add if incident or latest.verdict.state is not State.HEALTHY else self._troubled.discard)(name)
         if incident is None:
-            if severity:
-                tracker.opened(target, now)
-                self._open(watch, severity)
-        elif verdict.reason == "draining":
-            self._close(incident, "The target is being shut down on purpose.")
-        elif (well_for := tracker.recovered_for(target)) is not None:
-            lasted = duration(self._clock.wall() - well_for - incident.began_at)
-            self._close(incident, f"Recovered after {lasted}; now {verdict.state} ({verdict.reason}).")
-            tracker.closed(now, incident.severity)
-        else:
-            self._continue(watch, incident, severity)
+            return
+        # Once the cause is known or the engine restarted, later lines would only push the telling ones out.
+        if watch.follower and latest.verdict.state.critical and not cause and not incident.restart_unproved:
+            incident.log_lines = watch.follower.tail[-LOG_LINES:]
+        if change is Change.CLOSED:
+            self._resolve(incident, watch)
+            return
+        if change:
+            self._ledger.save(incident)
+        if change in (Change.OPENED, Change.RAISED):
+            self.opened[name] += change is Change.OPENED
+            self._page(incident)
+            self._collector.collect(watch, incident)
+        elif change is Change.NEWS:
+            self._dispatcher.announce(incident, "update")
+        self._collector.keep_up(watch, incident)
+        self._healer.consider(watch, incident)
 
-    def _open(self, watch: Watch, severity: str) -> None:
-        target, onset, now = watch.target, watch.verdict.onset, self._clock.wall()
-        began = watch.since if onset is None else self._clock.to_wall(onset)
-        incident = Incident(target.name, target.url, dict(target.labels), severity, now, min(now, began))
-        self.opened[target.name] += 1
-        self._shown.pop(target.name, None)
-        self._describe(watch, incident)
-        self._note_state(watch, incident)
-        self._raise(watch, incident)
-
-    def _raise(self, watch: Watch, incident: Incident) -> None:
+    def _page(self, incident: Incident) -> None:
         cause = f" Likely cause: {incident.cause}" if incident.cause else ""
         words = f"{incident.target} is {incident.state} ({incident.reason}). {incident.summary}{cause}"
         level = logging.ERROR if incident.severity == "critical" else logging.WARNING
         log.log(level, "ALERT %s: %s Next: %s", incident.severity, words, incident.remedy, extra=_fields(incident))
-        self._ledger.save(incident)
         self._dispatcher.announce(incident)
-        self._healer.save_evidence(watch, incident)
 
-    def _continue(self, watch: Watch, incident: Incident, severity: str | None) -> None:
-        verdict, worst, cause = watch.verdict, incident.worst_state, incident.cause
-        changed = self._note_state(watch, incident)
-        if (
-            severity == "critical"
-            or severity == incident.severity
-            or (verdict.state.critical and incident.severity == "critical")
-        ):
-            self._describe(watch, incident)
-        if severity == "critical" != incident.severity:
-            incident.severity = "critical"
-            incident.began_at = self._clock.to_wall(verdict.onset) if verdict.onset is not None else watch.since
-            self._raise(watch, incident)
-        elif incident.worst_state != worst or (incident.cause and not cause):
-            self._ledger.save(incident)
-            our_doing = incident.restart_unproved and verdict.reason in ("unreachable", "engine_dead")
-            if not our_doing:
-                self._dispatcher.announce(incident, "update")
-        elif changed:
-            self._ledger.save(incident)
-        self._healer.consider(watch, incident)
-
-    def _note_state(self, watch: Watch, incident: Incident) -> bool:
-        verdict = watch.verdict
-        shown = (verdict.state, "" if verdict.state is State.HEALTHY else verdict.reason)
-        if self._shown.get(incident.target) == shown:
-            return False
-        self._shown[incident.target] = shown
-        incident.note(self._clock.wall(), "state", f"{verdict.state} ({verdict.reason}): {verdict.summary}")
-        return True
-
-    def _describe(self, watch: Watch, incident: Incident) -> None:
-        verdict, follower = watch.verdict, watch.follower
-        incident.state, incident.reason, incident.summary = verdict.state.value, verdict.reason, verdict.summary
-        incident.numbers = dict(verdict.numbers)
-        if not incident.worst_state or verdict.state.badness > State(incident.worst_state).badness:
-            incident.worst_state = verdict.state.value
-        if follower and verdict.state.critical:
-            if not incident.cause and not incident.restart_unproved:  # after that, the log is the new process's
-                incident.log_lines = follower.tail[-LOG_LINES:]
-            if cause := watch.cause:
-                words = f"{cause.title}: {cause.quote}"
-                if words != incident.cause:
-                    incident.note(self._clock.wall(), "cause", words)
-                incident.cause, incident.remedy = words, " ".join(cause.remedies[:3])
-        if not incident.cause or not incident.remedy:
-            incident.remedy = REMEDIES[verdict.reason]
-
-    def _close(self, incident: Incident, outcome: str) -> None:
-        incident.closed_at, incident.outcome = self._clock.wall(), outcome
-        incident.note(incident.closed_at, "closed", outcome)
-        log.info("RESOLVED: %s. %s", incident.target, outcome, extra=_fields(incident))
+    def _resolve(self, incident: Incident, watch: Watch | None) -> None:
+        log.info("RESOLVED: %s. %s", incident.target, incident.outcome, extra=_fields(incident))
         self._ledger.save(incident)
         self._dispatcher.resolve(incident)
+        self._collector.finish(watch, incident)
         self._healer.forget(incident)
 
     def on_removed(self, name: str) -> None:
-        if name in self._ledger.open:
-            self._close(self._ledger.open[name], "The target is no longer watched.")
-        for table in (self._trackers, self._shown, self.opened):
+        if incident := self._ledger.open.get(name):
+            incident.close(self._clock.wall(), "The target is no longer watched.")
+            self._resolve(incident, None)
+        for table in (self._trackers, self.opened):
             table.pop(name, None)
         self._troubled.discard(name)
         self._served.discard(name)
@@ -155,13 +118,12 @@ class Responder:
     def tick(self) -> None:
         """Deadlines pass between observations too."""
         for name in list(self._troubled):
-            self._watches[name].assess()
+            self._watches[name].observe(Tick(self._clock.now()))
 
     def stop(self) -> None:
-        """After an orderly stop, such as a reboot, a refused port is an engine loading, unless it was dead before."""
         for name in self._served - self._ledger.open.keys():
             if name in self._watches and self._watches[name].verdict.state is not State.DEAD:
-                self._store.delete("served", name)
+                self._store.put("served", name, self._clock.wall())
 
 
 def _fields(incident: Incident) -> dict[str, str]:

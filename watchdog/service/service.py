@@ -16,6 +16,8 @@ from ..probes import Connections
 from ..restart import Bundles, Restarter
 from ..threads import in_background
 from . import systemd
+from .collector import Collector
+from .errands import Errands
 from .fleet import Fleet
 from .healer import Healer
 from .reloader import Loaded, Reloader
@@ -46,9 +48,11 @@ class Service:
         self.restarter = Restarter(ledger, self.silences, store, clock, lambda i: self.dispatcher.announce(i, "update"))
         self.fleet = Fleet(clock, self._connections)
         self.watches = self.fleet.watches
-        self._healer = Healer(self.watches, ledger, self.bundles, self.restarter, clock)
+        self._errands = Errands()
+        collector = Collector(ledger, self.bundles, self._errands, clock)
+        healer = Healer(self.watches, self.restarter, self._errands)
         self.responder = self.fleet.listener = Responder(
-            self.watches, ledger, self.dispatcher, self._healer, store, clock
+            self.watches, ledger, self.dispatcher, collector, healer, store, clock
         )
         self.heartbeats: Counter[str] = Counter()
         self._ticked_at = clock.now()
@@ -78,7 +82,7 @@ class Service:
             yield
         finally:
             scheduler.shutdown(wait=False)
-            for part in (self.fleet, self._healer, self.dispatcher):
+            for part in (self.fleet, self._errands, self.dispatcher):
                 part.close()
             for task in tasks:
                 task.cancel()

@@ -1,27 +1,40 @@
 """The simulator's metrics page, with the names and labels of the version that it plays."""
 
-from .engine import BLOCK, KV_TOKENS, Engine
+from typing import TYPE_CHECKING
 
-Version = tuple[int, ...]
+if TYPE_CHECKING:
+    from .server import Simulator
 
 
-def render(engines: list[Engine], version: Version, model: str, *, started: float, awake: bool, rejected: int) -> str:
-    lines = [f"process_start_time_seconds {started}"] if len(engines) <= 1 else []
-    for rank, engine in enumerate(engines):
-        labels = f'engine="{rank}",' * (version >= (0, 8, 3)) + f'model_name="{model}"'
-        running, waiting, usage = engine.gauges
-        series: list[tuple[Version, str, str, float]] = [
+def render(sim: "Simulator") -> str:
+    version, engines = sim.version, sim.engines if sim.log_stats else []
+    lines = [f"process_start_time_seconds {sim.started}"] if len(engines) <= 1 else []
+    between = "inter_token_latency_seconds" if version >= (0, 10, 2) else "time_per_output_token_seconds"
+    for rank, engine in enumerate(engines, sim.first_rank):
+        labels = f'engine="{rank}",' * (version >= (0, 8, 3)) + f'model_name="{sim.model}"'
+        (running, waiting, usage), block = engine.gauges, engine.hardware.block
+        series: list[tuple[tuple[int, ...], str, str, float]] = [
             ((0,), "num_requests_running", "", running),
             ((0,), "num_requests_waiting", "", waiting),
             ((0,), "kv_cache_usage_perc" if version >= (0, 9, 2) else "gpu_cache_usage_perc", "", usage),
             ((0, 3, 1), "prompt_tokens_total", "", engine.prompt_tokens),
             ((0, 3, 1), "generation_tokens_total", "", engine.generation_tokens),
+            ((0, 3, 1), f"{between}_count", "", engine.later_tokens),
+            ((0, 3, 1), f"{between}_sum", "", engine.later_token_seconds),
+            ((0, 3, 1), "time_to_first_token_seconds_count", "", engine.first_tokens),
+            ((0, 3, 1), "time_to_first_token_seconds_sum", "", engine.first_token_seconds),
+            ((0, 4, 2), "request_success_total", ',finished_reason="length"', engine.finished),
+            ((0, 13), "request_success_total", ',finished_reason="error"', engine.failed),
+            ((0, 4, 3), "num_preemptions_total", "", engine.preemptions),
             ((0, 6, 4), "iteration_tokens_total_count", "", engine.steps),
-            ((0, 11, 1), "engine_sleep_state", ',sleep_state="awake"', awake),
-            ((0, 11, 1), "engine_sleep_state", ',sleep_state="weights_offloaded"', not awake),
-            ((0, 3, 3), "cache_config_info", f',block_size="{BLOCK}",num_gpu_blocks="{KV_TOKENS // BLOCK}"', 1),
+            ((0, 11, 1), "engine_sleep_state", ',sleep_state="awake"', not sim.asleep),
+            ((0, 11, 1), "engine_sleep_state", ',sleep_state="weights_offloaded"', sim.asleep),
+            ((0, 3, 3), "cache_config_info", f',block_size="{block}",num_gpu_blocks="{engine.kv_tokens // block}"', 1),
         ]
         lines += [f"vllm:{name}{{{labels}{more}}} {float(n)}" for since, name, more, n in series if version >= since]
     if engines and version >= (0, 32):
-        lines.append(f'vllm:admission_rejections_total{{model_name="{model}",reason="max_num_queued_reqs"}} {rejected}')
+        labels = f'model_name="{sim.model}",reason="max_num_queued_reqs"'
+        lines.append(f"vllm:admission_rejections_total{{{labels}}} {sim.rejected}")
+    for (path, status), number in sim.responses.items() if version >= (0, 8, 3) else ():
+        lines.append(f'http_requests_total{{handler="{path}",method="POST",status="{status}xx"}} {float(number)}')
     return "\n".join(lines) + "\n"

@@ -6,15 +6,19 @@ from collections.abc import AsyncGenerator, Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-from .engine import Engine, Job
+from .engine import WORDS, Engine, Job
 from .page import render
 
 if TYPE_CHECKING:
     from .server import Simulator
 
 DEAD = "EngineCore encountered an issue. See stack trace (above) for the root cause."
+DEAD_FROM_0_34 = "The server had an error while processing your request."
+RETIRED = "This data-parallel rank has been retired and is awaiting shutdown."
 BUSY = "The engine is currently busy and cannot accept new requests."
 PROMPT_TOKENS = 33
+ANSWER, NONSENSE = (" It", " is", " 4", "."), (" The", " harbour", " is", " calm", ".")
+PROBE_PATIENCE = 2
 
 
 @dataclass
@@ -42,10 +46,14 @@ async def answer(sim: "Simulator", method: str, path: str, headers: Mapping[str,
     await sim.responsive.wait()
     if sim.reply_delay:
         await asyncio.sleep(sim.reply_delay)
+    if sim.retired and path != "/health":
+        return _json({"error": RETIRED}, 503)
     if path.startswith("/v1") and sim.api_key and headers.get("authorization") != f"Bearer {sim.api_key}":
         return _json({"error": "Unauthorized"}, 401)
     if method == "POST" and path in sim.routes:
-        return await _complete(sim, path, headers, json.loads(body))
+        reply = await _complete(sim, path, headers, {} if "audio" in path else json.loads(body))
+        sim.responses[path, reply.status // 100] += 1
+        return reply
     if path == "/v1/chat/completions" and "/v1/completions" in sim.routes:
         return _error(sim, 400, "As of transformers v4.44, default chat template is no longer allowed.")
     return await _get(sim, path)
@@ -54,11 +62,9 @@ async def answer(sim: "Simulator", method: str, path: str, headers: Mapping[str,
 async def _get(sim: "Simulator", path: str) -> Reply:
     match path:
         case "/metrics":
-            engines = sim.engines if sim.log_stats else []
-            page = render(
-                engines, sim.version, sim.model, started=sim.started, awake=not sim.asleep, rejected=sim.rejected
-            )
-            return Reply(200, page.encode(), "text/plain")
+            return Reply(200, render(sim).encode(), "text/plain")
+        case "/health_generate" if sim.version >= (0, 35):
+            return await _health_generate(sim)
         case "/health":
             dead = any(engine.dead for engine in sim.engines)
             return Reply(200 if not dead else 503 if sim.version >= (0, 11) else 500)
@@ -73,31 +79,65 @@ async def _get(sim: "Simulator", path: str) -> Reply:
     return _json({"detail": "Not Found"}, 404)
 
 
+async def _health_generate(sim: "Simulator") -> Reply:
+    """Each core answers between steps."""
+
+    def late() -> list[int]:
+        ends = asyncio.get_running_loop().time() + PROBE_PATIENCE
+        return [n for n, e in enumerate(sim.engines, sim.first_rank) if e.frozen or e.step_began + e.step_length > ends]
+
+    if any(engine.dead for engine in sim.engines):
+        return _json({"status": "not_ready", "reason": "engine_dead"}, 503)
+    if sim.asleep or sim.paused:
+        return _json({"status": "not_ready", "reason": "sleeping", "engine_ranks": [sim.first_rank]}, 503)
+    if ranks := late():
+        await asyncio.sleep(PROBE_PATIENCE)
+        return _json({"status": "not_ready", "reason": "probe_timeout", "engine_ranks": ranks}, 503)
+    return Reply(200)
+
+
+def _dead(sim: "Simulator") -> str:
+    return DEAD if sim.version < (0, 34) else DEAD_FROM_0_34
+
+
 async def _complete(sim: "Simulator", path: str, headers: Mapping[str, str], request: dict[str, Any]) -> Reply:
     if request.get("model", sim.model) != sim.model:
         return _error(sim, 404, f"The model `{request['model']}` does not exist.")
-    engine = sim.pick(headers.get("x-data-parallel-rank") if "embeddings" not in path else None)
+    aim = headers.get("x-data-parallel-rank", "") if "completions" in path else ""
+    if aim.isdigit() and int(aim) >= sim.ranks and sim.version >= (0, 11, 1):
+        return _error(sim, 400, f"data_parallel_rank {aim} is out of range [0, {sim.ranks}).")
+    engine = sim.pick(aim)
     if sim.asleep and sim.version < (0, 17):
         engine.die()
-    if engine.dead or sim.failing:
-        return _error(sim, 500, DEAD if engine.dead else "Internal server error")
+    if engine.dead or sim.fails():
+        return _error(sim, 500, _dead(sim) if engine.dead else "Internal server error")
     if sim.refuses(engine):
         return _error(sim, 503, BUSY)
     if sim.lose_requests:
         sim.lose_requests -= 1
         await asyncio.Event().wait()
-    job = Job(PROMPT_TOKENS, 0 if "embeddings" in path else request.get("max_tokens", 16), output=asyncio.Queue())
+    job = Job(PROMPT_TOKENS, request.get("max_tokens", 16) if "completions" in path else 0, output=asyncio.Queue())
+    if "2+2" in json.dumps(request):
+        job.words = (*[" hmm", ",", " four", "?"] * (sim.thinking // 4), *(NONSENSE if sim.nonsense else ANSWER))
+        job.max_tokens = min(job.max_tokens, len(job.words))
+    job.max_tokens *= 10**6 if sim.endless else 1
     if job.max_tokens and request.get("stream"):
         return Reply(200, _stream(sim, engine, job, chat="chat" in path), "text/event-stream")
     try:
+        await asyncio.sleep(sim.first_token_delay)
         await engine.submit(job).done.wait()
     finally:
         engine.abort(job)
     usage = {"prompt_tokens": job.prompt, "completion_tokens": job.generated}
+    number = 0.25 if engine.garbage is None else None
     if not job.max_tokens:
-        return _json(
-            {"data": [{"embedding": [0.25, -0.5] if engine.garbage is None else [None, None]}], "usage": usage}
-        )
+        results: dict[str, dict[str, Any]] = {
+            "embeddings": {"data": [{"embedding": [number, number]}]},
+            "rerank": {"results": [{"index": 0, "relevance_score": number}]},
+            "score": {"data": [{"index": 0, "score": number}]},
+            "transcriptions": {"text": " you"},
+        }
+        return _json(results[path.rpartition("/")[2]] | {"usage": usage})
     assert job.output
     text = "".join(job.output.get_nowait() or "" for _ in range(job.generated))
     return _json({"choices": [{"message": {"content": text}, "text": text, "finish_reason": "length"}], "usage": usage})
@@ -108,18 +148,21 @@ async def _stream(sim: "Simulator", engine: Engine, job: Job, *, chat: bool) -> 
         return f"data: {json.dumps(value)}\n\n".encode()
 
     assert job.output
-    engine.submit(job)
     try:
+        await asyncio.sleep(sim.first_token_delay)
+        engine.submit(job)
         for number in range(1, job.max_tokens + 1):
             word = await job.output.get()
             await sim.responsive.wait()
             if word is None:
-                yield event(_error_body(sim, 500 if sim.version > (0, 14) else 400, DEAD))
+                yield event(_error_body(sim, 500 if sim.version > (0, 14) else 400, _dead(sim)))
                 break
             if chat and number == 1:
                 yield event({"choices": [{"delta": {"role": "assistant", "content": ""}, "finish_reason": None}]})
-            choice = {"delta": {"content": word}} if chat else {"text": word}
-            yield event({"choices": [{**choice, "finish_reason": "length" if number == job.max_tokens else None}]})
+            asked = job.words is not WORDS
+            choice = {"delta": {"reasoning" if asked and number <= sim.thinking else "content": word}}
+            finish = "stop" if asked and number == len(job.words) else "length" if number == job.max_tokens else None
+            yield event({"choices": [{**(choice if chat else {"text": word}), "finish_reason": finish}]})
         yield b"data: [DONE]\n\n"
     finally:
         engine.abort(job)

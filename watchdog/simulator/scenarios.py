@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
-from .engine import Job
+from .engine import CPU, Job
 from .server import Simulator
 
 Action = Callable[[Simulator], object]
@@ -96,10 +96,12 @@ SCENARIOS = {
     "hang-one-rank": _hang("One of two ranks freezes under load", ranks=2, users=4),
     "hang-one-rank-idle": _hang("One of two ranks freezes while idle", ranks=2),
     "hang-one-rank-unaimed": _hang("The same, on a version that ignores the canary's aim", ranks=2, version=(0, 11, 0)),
+    "hang-hybrid-rank": _hang("Rank 7 freezes while idle, on a node with ranks 4 to 7", ranks=4, first_rank=4),
+    "hang-without-key": _hang("It freezes while idle and refuses our key", version=(0, 35, 0), api_key="other"),
     "hang-embedding": _hang("An embedding engine freezes", routes=EMBEDDING, users=2),
     "hang-no-metrics": _hang("It freezes with --disable-log-stats", 70, log_stats=False),
     "preemption-loop": _fault(
-        "Work is scheduled and thrown away", "hung/no_progress", 45, _preempt, _tune(preempts=False)
+        "Work is scheduled and thrown away", "hung/no_progress", 40, _preempt, _tune(preempts=False)
     ),
     "http-silent": _fault(
         "The API server freezes",
@@ -113,6 +115,24 @@ SCENARIOS = {
     "engine-dead": _fault(
         "The engine dies behind a live server", "dead/engine_dead", 20, lambda sim: sim.engine.die(), Simulator.restart
     ),
+    "engine-dead-unexplained": _fault(
+        "The same from 0.34, whose error no longer says so",
+        "dead/engine_dead",
+        20,
+        lambda sim: sim.engine.die(),
+        Simulator.restart,
+        version=(0, 34, 0),
+    ),
+    "garbage-after-first-token": _fault(
+        "The prefill is sound, and decoding prints !!!",
+        "degraded/bad_output",
+        40,
+        _tune(garbage="!", sound_opening=1),
+        _tune(garbage=None),
+    ),
+    "endless-reply": _fault(
+        "Replies ignore max_tokens", "degraded/failing", 40, _set(endless=True), _set(endless=False)
+    ),
     "garbage": _fault("NaN weights print !!!!", "degraded/bad_output", 40, _tune(garbage="!"), _tune(garbage=None)),
     "garbage-blank-busy": _fault(
         "NaN weights print nothing, under load",
@@ -122,9 +142,21 @@ SCENARIOS = {
         _tune(garbage=None),
         users=3,
     ),
-    "failing": _fault("Every request gets a 500", "degraded/failing", 40, _set(failing=True), _set(failing=False)),
+    "failing": _fault("Every request gets a 500", "degraded/failing", 40, _set(error_share=1), _set(error_share=0)),
     "crawl": _fault(
         "A decode step takes 10 s", "degraded/crawling", 100, _tune(step_seconds=10), _tune(step_seconds=0.05), users=2
+    ),
+    "crawl-with-prompts": _fault(
+        "Every step takes 10 s and reads a new prompt",
+        "degraded/crawling",
+        100,
+        _tune(step_seconds=10),
+        _tune(step_seconds=0.05),
+        users=8,
+        bursts=False,
+        shortest_prompt=256,
+        longest_prompt=900,
+        longest_reply=12,
     ),
     "queue-stuck": _fault(
         "A request waits for a KV transfer that never comes",
@@ -145,15 +177,21 @@ SCENARIOS = {
         lambda sim: sim.set_users(2),
         queue_limit=12,
     ),
-    "long-prefill": _alike("A 70 s prefill in four steps", "healthy/prefilling", _prefill(7000, 2048, 13, 18, 27, 12)),
+    "long-prefill": _alike(
+        "A 70 s prefill in four steps", "healthy/prefilling", _prefill(7000, 2048, 13, 18, 27, 12), hardware=CPU
+    ),
     "prefill-beside-decoding": _alike(
-        "A long prefill holds others to a token every 8 s", "healthy/serving", _prefill(20_000, 2048, 8), users=2
+        "A long prefill holds others to a token every 8 s",
+        "healthy/serving",
+        _prefill(20_000, 2048, 8),
+        users=2,
+        hardware=CPU,
     ),
     "compile": _alike("One freeze of 25 s", "stalled/no_progress", _compile, users=2),
     "slow-http": _alike(
         "Every reply takes 40 s", "stalled/unresponsive", _set(reply_delay=40), _set(reply_delay=0), users=3
     ),
-    "lost-canary": _alike("A proxy swallows one request", "stalled/no_progress", _set(lose_requests=1)),
+    "lost-canary": _alike("A proxy swallows one request", "healthy/idle", _set(lose_requests=1)),
     "loading": _alike(
         "The port refuses while the model loads", "starting/loading", end=Simulator.restart, listening=False
     ),
@@ -176,8 +214,25 @@ SCENARIOS = {
         dev_mode=True,
         users=2,
     ),
+    "paused-without-dev-routes": _alike(
+        "Paused, and only /health_generate says so",
+        "sleeping/paused",
+        lambda sim: sim.rest(paused=True),
+        Simulator.rest,
+        users=2,
+        version=(0, 35, 0),
+    ),
+    "retired-rank": _alike(
+        "Scaled away, and waiting to be shut down",
+        "sleeping/paused",
+        _set(retired=True),
+        _set(retired=False),
+        version=(0, 34, 0),
+    ),
     "stale-gauges": _alike("An aborted request stays in the gauges", "healthy/idle", _abort_unseen, version=(0, 10, 0)),
-    "embedding": _alike("An embedding model under load", "healthy/serving", routes=EMBEDDING, users=2),
+    "embedding": _alike(
+        "An embedding model under load", "healthy/serving", routes=EMBEDDING, users=2, longest_prompt=400
+    ),
     "base-model": _alike("A model without a chat template", "healthy/idle", routes=("/v1/completions",)),
     "reasoning-model": _alike("Replies open with blank tokens", "healthy/idle", _tune(blank_opening=6)),
     "wrong-key": _alike(

@@ -1,19 +1,22 @@
 """A simulated server: its engines, its users, and the switches that scenarios throw."""
 
 import asyncio
+import random
 from collections import Counter
 from collections.abc import Callable, Coroutine
 from dataclasses import dataclass, field
 from typing import Any
 
-from .engine import Engine, Job
-from .page import Version
+from .engine import GPU, Engine, Hardware
+from .users import use
 
 
 @dataclass
 class Simulator:
     ranks: int = 1
-    version: Version = (0, 32, 0)
+    first_rank: int = 0  # above 0 on all but the first node, under hybrid load balancing
+    version: tuple[int, ...] = (0, 32, 0)
+    hardware: Hardware = GPU
     model: str = "sim"
     routes: tuple[str, ...] = ("/v1/chat/completions", "/v1/completions")
     api_key: str | None = None
@@ -21,16 +24,28 @@ class Simulator:
     dev_mode: bool = False
     queue_limit: int = 0
     users: int = 0
+    seed: int = 0
+    bursts: bool = True
+    shortest_prompt: int = 100
+    longest_prompt: int = 0  # default: the hardware's
+    longest_reply: int = 300
+    bad_request_share: float = 0
     listening: bool = True
     served_before: bool = True
     reply_delay: float = 0
-    failing: bool = False
+    first_token_delay: float = 0  # in the API server, as a slow tokenizer or download gives
+    error_share: float = 0
+    nonsense: bool = False
+    thinking: int = 0  # tokens of reasoning before an answer
+    endless: bool = False  # replies ignore max_tokens
+    retired: bool = False
     lose_requests: int = 0
     asleep: bool = False
     paused: bool = False
     rejected: int = 0
     started: float = 1_700_000_000
     requests: Counter[tuple[str, str]] = field(default_factory=Counter)
+    responses: Counter[tuple[str, int]] = field(default_factory=Counter)  # by route and first digit
     on_listening: Callable[[], None] = lambda: None
 
     def __post_init__(self) -> None:
@@ -40,6 +55,7 @@ class Simulator:
         self._tasks: list[asyncio.Task[None]] = []
         self._users: list[asyncio.Task[None]] = []
         self._turn = 0
+        self._rng = random.Random(self.seed)
 
     @property
     def engine(self) -> Engine:
@@ -47,7 +63,7 @@ class Simulator:
         return self.engines[-1]
 
     def start(self) -> None:
-        self.engines = [Engine() for _ in range(self.ranks)]
+        self.engines = [Engine(self.hardware) for _ in range(self.ranks)]
         for engine in self.engines:
             engine.stats_need_output = (0, 9, 1) <= self.version <= (0, 10, 1)
             engine.prompt_tokens = 1000 * self.served_before
@@ -69,11 +85,14 @@ class Simulator:
     def kill(self) -> None:
         for engine in self.engines:
             engine.die()
+        self.stop()
         self.listen(False)
 
     def restart(self) -> None:
         self.stop()
         self.started += 100
+        self.responses.clear()
+        self.rejected = 0
         self.served_before = self.asleep = self.paused = False
         self.start()
         self.listen(True)
@@ -96,20 +115,13 @@ class Simulator:
         self.rejected += full
         return full
 
+    def fails(self, rng: random.Random | None = None) -> int:
+        return 500 if self.error_share and (rng or self._rng).random() < self.error_share else 0
+
     def set_users(self, users: int) -> None:
         self.users = users
         while len(self._users) > users:
             self._users.pop().cancel()
+        self.seed += 1
         while len(self._users) < users:
-            self._users.append(asyncio.create_task(self._use(len(self._users))))
-
-    async def _use(self, number: int) -> None:
-        embedding = self.routes == ("/v1/embeddings",)
-        while True:
-            engine, job = self.engines[number % self.ranks], Job(40, 0 if embedding else 150 + 17 * (number % 7))
-            while self.refuses(engine):
-                await asyncio.sleep(0.5)
-            try:
-                await engine.submit(job).done.wait()
-            finally:
-                engine.abort(job)
+            self._users.append(asyncio.create_task(use(self, len(self._users))))

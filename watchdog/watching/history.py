@@ -1,24 +1,21 @@
 """The recent past of one target, in bounded memory: about 11 kB for each rank."""
 
-import json
 import math
 from array import array
 from bisect import bisect_left
 from collections.abc import Iterator
-from dataclasses import fields
 from itertools import islice
 from typing import NamedTuple
 
-from ..detection import REASONS, State
-from ..observations import Observation
+from ..detection import REASONS, Assessment, State
+from ..observations import CanaryEnded, Observation, Scrape
 
 POINTS = 400
 SPANS = 200
-EVENTS = 30
 SPACING = 1.9
 COLUMNS = ("tokens_per_second", "running", "waiting", "kv_cache_usage", "canary_seconds")
 _CHUNK = 16
-_KINDS = [(state, reason) for state, reasons in REASONS.items() for reason in reasons]
+_SHADED = ("prefilling",)  # reasons with a colour of their own
 
 
 class Span(NamedTuple):
@@ -54,22 +51,40 @@ class History:
 
     def __init__(self) -> None:
         self.series: dict[str, Series] = {}
-        self.events: list[str] = []  # JSON
-        self.sampled_at = -math.inf
+        self.first_token: dict[str, float] = {}  # by rank, of the last canary that got one
+        self._unplotted: dict[str, float] = {}
+        self._sampled_at = -math.inf
         self._span_times = array("d")
         self._span_kinds = bytearray()
 
-    def add_span(self, since: float, state: State, reason: str) -> None:
-        self._span_times.append(since)
-        self._span_kinds.append(_KINDS.index((state, reason)))
-        del self._span_times[:-SPANS], self._span_kinds[:-SPANS]
+    @property
+    def spans_kept(self) -> int:
+        return len(self._span_kinds)
 
     @property
     def spans(self) -> list[Span]:
-        return [Span(since, *_KINDS[kind]) for since, kind in zip(self._span_times, self._span_kinds, strict=True)]
+        kinds = (REASONS[kind] for kind in self._span_kinds)
+        return [Span(since, kind.state, kind.name) for since, kind in zip(self._span_times, kinds, strict=True)]
 
-    def add_event(self, event: Observation) -> None:
-        values = {field.name: getattr(event, field.name) for field in fields(event) if field.name != "started"}
-        short = {name: round(v, 3) if isinstance(v, float) else v for name, v in values.items() if v not in (None, "")}
-        self.events.append(json.dumps({"kind": type(event).__name__, **short}, separators=(",", ":")))
-        del self.events[:-EVENTS]
+    def note(self, observation: Observation, latest: Assessment) -> None:
+        new, old = latest.verdict.meaning, REASONS[self._span_kinds[-1]] if self._span_kinds else None
+        if not old or (old is not new and (old.state is not new.state or old.name in _SHADED or new.name in _SHADED)):
+            self._span_times.append(latest.at)
+            self._span_kinds.append(REASONS.index(new))
+            del self._span_times[:-SPANS], self._span_kinds[:-SPANS]
+        if isinstance(observation, CanaryEnded) and observation.first_token_after is not None:
+            self.first_token[observation.engine] = self._unplotted[observation.engine] = observation.first_token_after
+        elif isinstance(observation, Scrape) and latest.at - self._sampled_at >= SPACING:
+            self._sample(latest)
+
+    def _sample(self, latest: Assessment) -> None:
+        if self.series.keys() != {rank.name for rank in latest.ranks}:
+            self.series = {rank.name: self.series.get(rank.name) or Series() for rank in latest.ranks}
+            self.first_token = {name: seconds for name, seconds in self.first_token.items() if name in self.series}
+        for rank in latest.ranks:
+            now = rank.reading
+            load = (rank.tokens_per_second, now.running, now.waiting, now.kv_usage) if now else (None,) * 4
+            values = (*load, self._unplotted.get(rank.name))
+            self.series[rank.name].add(latest.at, tuple(math.nan if value is None else value for value in values))
+        self._sampled_at = latest.at
+        self._unplotted.clear()

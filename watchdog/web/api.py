@@ -9,6 +9,7 @@ from pydantic import BaseModel, Field
 
 from ..config.values import Pairs, Period
 from ..incidents import Incident
+from ..observations import Drain
 from ..redact import clean
 from ..service import Service
 from ..service.healer import should_kill
@@ -49,7 +50,7 @@ def probe_routes(service: Service) -> APIRouter:
     @router.api_route("/ready/{name:path}", methods=["GET", "HEAD"])
     async def ready(name: str = "") -> Response:
         watch = find_watch(service, name)
-        return answer(watch, all(verdict.ready(watch.target.drain_early) for verdict in watch.verdicts))
+        return answer(watch, all(rank.verdict.ready(watch.target.drain_early) for rank in watch.assessment.ranks))
 
     @router.api_route("/live", methods=["GET", "HEAD"])
     @router.api_route("/live/{name:path}", methods=["GET", "HEAD"])
@@ -146,7 +147,7 @@ def change_routes(service: Service) -> APIRouter:
     @router.post("/api/v1/drain/{name:path}")
     async def drain(name: str = "") -> Response:
         watch = find_watch(service, name)
-        watch.drain()
+        watch.observe(Drain(service.clock.now()))
         return JSONResponse(watch.to_json())
 
     return router

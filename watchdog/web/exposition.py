@@ -13,7 +13,7 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metri
 from prometheus_client.registry import Collector
 
 from .. import __version__
-from ..detection import State
+from ..detection import Rank, State
 from ..observations import Reading
 from ..service import Service
 from ..watching import Watch
@@ -38,13 +38,12 @@ class OwnFamily(NamedTuple):
     samples: Callable[[Service], Samples]
 
 
-def _readings(value: Callable[[Reading], float]) -> Callable[[Watch, Service], Samples]:
-    return lambda w, _: [((name,), value(e.reading)) for name, e in w.judge.engines.items() if e.reading and w.sees]
+def _ranks(value: Callable[[Rank], float | None]) -> Callable[[Watch, Service], Samples]:
+    return lambda w, _: [((rank.name,), n) for rank in w.assessment.ranks if (n := value(rank)) is not None]
 
 
-def _quiet(watch: Watch, _: Service) -> Samples:
-    now = watch.clock.now()
-    return [((name,), watch.judge.facts(engine, now).quiet) for name, engine in watch.judge.engines.items()]
+def _readings(value: Callable[[Reading], float | None]) -> Callable[[Watch, Service], Samples]:
+    return _ranks(lambda rank: value(rank.reading) if rank.reading else None)
 
 
 def _open(watch: Watch, service: Service) -> Samples:
@@ -60,7 +59,12 @@ TARGET_FAMILIES = (
     TargetFamily(
         "reason_info", ("reason",), "1 for the reason behind the state.", lambda w, _: [((w.verdict.reason,), 1)]
     ),
-    TargetFamily("no_progress_seconds", ("engine",), "Time since the last progress, while work is pending.", _quiet),
+    TargetFamily(
+        "no_progress_seconds",
+        ("engine",),
+        "Time since the last progress, while work is pending.",
+        _ranks(lambda r: r.quiet),
+    ),
     TargetFamily("requests_running", ("engine",), "Requests running, as last read.", _readings(lambda r: r.running)),
     TargetFamily("requests_waiting", ("engine",), "Requests waiting, as last read.", _readings(lambda r: r.waiting)),
     TargetFamily(
@@ -70,7 +74,7 @@ TARGET_FAMILIES = (
         "tokens_per_second",
         ("engine",),
         "Tokens generated between the last two reads.",
-        lambda w, _: [((name,), e.tokens_per_second) for name, e in w.judge.engines.items() if w.sees],
+        _ranks(lambda rank: rank.tokens_per_second if rank.reading else None),
     ),
     TargetFamily(
         "probes_total",
@@ -88,7 +92,7 @@ TARGET_FAMILIES = (
         "canary_first_token_seconds",
         ("engine",),
         "Time to the first token of the last canary that got one.",
-        lambda w, _: [((name,), seconds) for name, seconds in w.first_token.items()],
+        lambda w, _: [((name,), seconds) for name, seconds in w.history.first_token.items()],
     ),
     TargetFamily(
         "canary_tokens_total",
@@ -96,11 +100,12 @@ TARGET_FAMILIES = (
         "Tokens that canaries generated.",
         lambda w, _: [((), w.patrol.canary.tokens_spent)] if w.patrol else [],
     ),
+    TargetFamily("engine_restarts_total", (), "New server processes seen.", lambda w, _: [((), w.assessment.restarts)]),
     TargetFamily(
-        "engine_restarts_total", (), "New server processes seen.", lambda w, _: [((), w.judge.server.restarts)]
-    ),
-    TargetFamily(
-        "load_balancer_suspected", (), "1 if the URL seems to front several engines.", lambda w, _: [((), w.balanced)]
+        "load_balancer_suspected",
+        (),
+        "1 if the URL seems to front several engines.",
+        lambda w, _: [((), w.assessment.balanced)],
     ),
     TargetFamily("incident_open", ("severity",), "1 while an incident of this severity is open.", _open),
     TargetFamily("incidents_total", (), "Incidents opened.", lambda w, s: [((), s.responder.opened[w.target.name])]),

@@ -10,7 +10,6 @@ from fastapi.responses import HTMLResponse
 
 from .. import __version__, text
 from ..detection import State
-from ..incidents import REMEDIES
 from ..service import Service
 from ..watching import Watch
 from . import charts
@@ -87,11 +86,11 @@ def routes(service: Service) -> APIRouter:
         history = watch.history
         oldest = min((series.times[0] for series in history.series.values() if series.times), default=watch.created_at)
         shown = charts.window(clock.now(), oldest, TARGET_WINDOW)
-        ranks = sorted(watch.verdicts, key=lambda verdict: (verdict.engine != engine, -verdict.state.badness))
+        ranks = sorted(watch.assessment.ranks, key=lambda rank: (rank.name != engine, -rank.verdict.state.badness))
         drawn = {
-            verdict.engine: charts.charts(history.series[verdict.engine], shown, _gap(watch))
-            for verdict in ranks[:RANKS_CHARTED]
-            if verdict.engine in history.series
+            rank.name: charts.charts(history.series[rank.name], shown, _gap(watch))
+            for rank in ranks[:RANKS_CHARTED]
+            if rank.name in history.series
         }
         return {"watch": watch, "window": shown, "bands": charts.bands(history, shown), "ranks": ranks, "charts": drawn}
 
@@ -105,7 +104,7 @@ def routes(service: Service) -> APIRouter:
             "target.html",
             "./",
             **plots(watch, engine),
-            remedy=REMEDIES.get(watch.verdict.reason) if watch.verdict.state.badness >= State.SATURATED.badness else "",
+            remedy=watch.verdict.meaning.remedy,
             said=watch.patrol.prober.said if watch.patrol else {},
             monotonic=clock.now(),
             open=service.ledger.open.get(watch.target.name),

@@ -1,0 +1,209 @@
+"""One engine's days on the virtual clock: harmless events that overlap freely, and faults dropped among them."""
+
+import asyncio
+import contextlib
+import random
+from collections import Counter
+from dataclasses import dataclass, field, replace
+
+from tests.rig import Rig, now
+from vllm_watchdog.simulator import Simulator
+from vllm_watchdog.simulator.engine import CPU, GPU, Job
+
+STILLEST = 27  # a step with a compile in it; the docs say that one freeze of over 30 s pages
+CPU_WITH_PROMPTS = replace(CPU, step_seconds=0.2, longest_prompt=3000)
+
+
+@dataclass
+class Tally:
+    seconds: float = 0
+    events: Counter = field(default_factory=Counter)
+    caught: dict = field(default_factory=dict)  # for each fault, its times to the alert
+    wrong: list = field(default_factory=list)
+
+
+class Day:
+    def __init__(self, seed):
+        self.seed, self.rng = seed, random.Random(seed)
+        rng = self.rng
+        self.sim = Simulator(
+            ranks=rng.choice([1, 1, 1, 2]),
+            version=rng.choice([(0, 24, 0), (0, 32, 0), (0, 35, 0)]),
+            hardware=rng.choice([GPU, GPU, GPU, CPU_WITH_PROMPTS]),
+            dev_mode=True,
+            seed=seed,
+        )
+        self.rig = Rig(self.sim, target={"interval": rng.choice([2, 2, 5]), "flapping_resolve_after": 30})
+        self.tally, self.story = Tally(), []
+        self._holds, self._tasks = Counter(), []
+
+    # Harmless events
+
+    @contextlib.contextmanager
+    def _holding(self, engines):
+        """Frozen for as long as any event holds them."""
+        self._holds.update(engines)
+        for engine in engines:
+            engine.freeze()
+        try:
+            yield
+        finally:
+            self._holds.subtract(engines)
+            for engine in engines:
+                if not self._holds[engine]:
+                    engine.thaw()
+
+    async def load(self):
+        self.sim.set_users(self.rng.choice([0, 0, 0, 1, 3, 6, 20, 60] if self.sim.hardware is GPU else [0, 0, 1, 3]))
+
+    async def long_prompts(self):
+        engine, longest = self.rng.choice(self.sim.engines), 120_000 if self.sim.hardware is GPU else 7000
+        for _ in range(self.rng.randint(1, 3)):
+            engine.submit(Job(self.rng.randint(longest // 3, longest), 20))
+
+    async def compile(self):
+        engine = self.rng.choice(self.sim.engines)
+        await engine.until_thawed()
+        # On a CPU the step after it may be a prefill's, and leaves no trace until it ends.
+        longest = STILLEST - (1 if self.sim.hardware is GPU else 18)
+        with self._holding([engine]):
+            await asyncio.sleep(self.rng.uniform(3, min(25, longest)))
+        await asyncio.sleep(20)
+
+    async def rest(self):
+        with self._holding(self.sim.engines):
+            setattr(self.sim, kind := self.rng.choice(["asleep", "paused"]), True)
+            await asyncio.sleep(self.rng.uniform(1, 120))
+            setattr(self.sim, kind, False)
+        await asyncio.sleep(15)
+
+    async def slow_replies(self):
+        self.sim.reply_delay = self.rng.uniform(1, 40)
+        await asyncio.sleep(self.rng.uniform(5, 100))
+        self.sim.reply_delay = 0
+        await asyncio.sleep(40)
+
+    async def lost_canary(self):
+        self.sim.lose_requests = 1
+        while self.sim.lose_requests:
+            await asyncio.sleep(5)
+        await asyncio.sleep(30)
+
+    async def network_blip(self):
+        self.sim.listen(False)
+        await asyncio.sleep(self.rng.uniform(0.5, 5))
+        self.sim.listen(True)
+        await asyncio.sleep(45)
+
+    async def watchdog_frozen(self):
+        asyncio.get_running_loop().stand_still(self.rng.uniform(1, 5))
+
+    HARMLESS = (load, long_prompts, compile, rest, slow_replies, lost_canary, network_blip, watchdog_frozen)
+    # The deadlines count from the end of these, as the docs say.
+    HIDING = (rest, slow_replies, network_blip, watchdog_frozen, compile)
+
+    async def _repeat(self, event, spacing):
+        while True:
+            await asyncio.sleep(self.rng.expovariate(1 / spacing))
+            if not (self._in_fault and (event in self.HIDING or event.__name__ in self._spared)):
+                self._note(event.__name__)
+                self._hiding += event in self.HIDING
+                await event(self)
+                self._hiding -= event in self.HIDING
+
+    # Faults: what begins it, what ends it, and its deadline
+
+    def _faults(self):
+        sim, engine = self.sim, self.rng.choice(self.sim.engines)
+
+        def tune(**values):
+            return lambda: vars(engine).update(values)
+
+        def restart():
+            sim.restart()
+            self._tune()
+
+        patience = 0 if sim.hardware is GPU else 18  # a hang in a slow prefill is paged later by its step
+        return {
+            "hang": (engine.freeze, engine.thaw, 40 + patience),
+            "silence": (sim.responsive.clear, sim.responsive.set, 70),
+            "crash": (sim.kill, restart, 20),
+            "engine death": (engine.die, restart, 20),
+            "garbage": (tune(garbage="!"), tune(garbage=None), None),
+            "crawl": (tune(step_seconds=self.rng.uniform(6, 25)), tune(step_seconds=engine.step_seconds), 100),
+        }
+
+    async def _fault(self):
+        name, (begin, end, deadline) = self.rng.choice(list(self._faults().items()))
+        self._in_fault, self._spared = True, ("long_prompts", "load") if deadline is None or name == "crawl" else ()
+        while self._hiding:
+            assert not [task.exception() for task in self._tasks if task.done()]
+            await asyncio.sleep(1)
+        if name == "garbage":  # only a canary that gets through the queue can see it
+            self.sim.set_users(min(self.sim.users, 3 if self.sim.hardware is GPU else 0))
+            while any(engine.waiting or engine.step_length > 2 for engine in self.sim.engines):
+                await asyncio.sleep(1)
+            self.sim.lose_requests, deadline = 0, 100
+        elif name == "crawl" and self.sim.hardware is not GPU:  # where prompts take as long, they explain it
+            self.sim.set_users(0)
+            while any(engine.running for engine in self.sim.engines):
+                await asyncio.sleep(1)
+        self._expect_no_page()
+        self._note(name)
+        began = now()
+        begin()
+        while not self._pages() and now() - began < deadline:
+            await asyncio.sleep(1)
+        if self._pages() and (took := self._pages()[0].at - began) <= deadline:
+            self.tally.caught.setdefault(name, []).append(took)
+        else:
+            self._complain(f"{name} was not paged in {deadline} s; it reads {self.rig.watch.verdict.summary}")
+        end()
+        self._in_fault, ended = False, now()
+        await asyncio.sleep(60)
+        while any(incident.severity == "critical" for incident in self.rig.service.ledger.open.values()):
+            await asyncio.sleep(5)
+            if now() - ended > 1200:
+                self._complain(f"{name} never resolved")
+                break
+        self.rig.pager.got.clear()
+        self.rig.pager.tried.clear()
+
+    def _pages(self):
+        return self.rig.pager.alerts()
+
+    def _expect_no_page(self):
+        for page in self._pages():
+            self._complain(f"false page at {page.at:.0f}: {page.annotations['summary']}", page.at)
+        self.rig.pager.got.clear()
+
+    def _note(self, name):
+        self.tally.events[name] += 1
+        self.story.append((round(now()), name, self.sim.users))
+
+    def _complain(self, text, at=None):
+        before = [event for event in self.story if event[0] <= (at or now())][-6:]
+        card = "GPU" if self.sim.hardware is GPU else "CPU"
+        self.tally.wrong.append(
+            f"seed {self.seed} ({card}, {self.sim.ranks}, {self.sim.version}): {text} After {before}"
+        )
+
+    def _tune(self):
+        for engine in self.sim.engines:
+            engine.stride, engine.slots = 0.7, 32 if self.sim.hardware is GPU else 8
+
+    async def live(self, seconds, spacing):
+        """Each kind of harmless event comes about every `spacing` seconds, and a fault every five times that."""
+        self._in_fault, self._hiding, self._spared = False, 0, ()
+        async with self.rig:
+            self._tune()
+            await asyncio.sleep(10)
+            self._tasks = tasks = [asyncio.create_task(self._repeat(event, spacing)) for event in self.HARMLESS]
+            while now() < seconds:
+                await asyncio.sleep(self.rng.uniform(2, 8) * spacing)
+                await self._fault()
+            assert not [task.exception() for task in tasks if task.done()]
+            for task in tasks:
+                task.cancel()
+        self.tally.seconds = now()
+        return self.tally

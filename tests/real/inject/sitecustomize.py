@@ -1,0 +1,123 @@
+"""Makes a real vLLM fail inside its model step. With this folder on PYTHONPATH, the file named by VLLM_FAULT_FILE
+holds the fault, and an empty file lifts it.
+
+deadlock, collective, spin    last until they are lifted
+slow N                        makes every step take N times as long
+compile, compute              are harmless, and run once: torch.compile for 45 s, or one product of large matrices
+"""
+
+import ctypes
+import importlib.machinery
+import os
+import random
+import sys
+import threading
+import time
+from pathlib import Path
+
+CONTROL = os.environ.get("VLLM_FAULT_FILE")
+
+
+def order():
+    return Path(CONTROL).read_text().split()
+
+
+def once_lifted(release):
+    """From another thread, so that the stuck one never wakes."""
+
+    def wait():
+        while order():
+            time.sleep(0.5)
+        release()
+
+    threading.Thread(target=wait, daemon=True).start()
+
+
+def deadlock():
+    lock = threading.Lock()
+    lock.acquire()
+    once_lifted(lock.release)
+    lock.acquire()
+
+
+def collective():
+    from concurrent.futures import ThreadPoolExecutor
+    from datetime import timedelta
+
+    import torch
+    import torch.distributed as dist
+
+    store = dist.HashStore()
+    with ThreadPoolExecutor(2) as pool:
+        ours, absent = pool.map(lambda rank: dist.ProcessGroupGloo(store, rank, 2, timedelta(days=1)), (0, 1))
+    once_lifted(lambda: absent.allreduce([torch.ones(1)]).wait())
+    dist.all_reduce(torch.ones(1), group=ours)
+
+
+def spin():
+    libc, lock = ctypes.CDLL(None), ctypes.byref(ctypes.c_int())
+    libc.pthread_spin_init(lock, 0)
+    libc.pthread_spin_lock(lock)
+    once_lifted(lambda: libc.pthread_spin_unlock(lock))
+    libc.pthread_spin_lock(lock)
+
+
+def compile_():
+    import torch
+
+    def layers(x, scale):
+        for number in range(25):
+            x = torch.softmax(x * (scale + number), dim=number % 2).sin() + x
+        return x
+
+    Path(CONTROL).write_text("")
+    end = time.monotonic() + 45
+    while time.monotonic() < end:  # a new shape and constant miss every cache
+        torch.compile(layers, dynamic=False)(torch.ones(random.randrange(9, 999), 64), random.random())
+
+
+def compute():
+    import torch
+
+    Path(CONTROL).write_text("")
+    end, x = time.monotonic() + 20, torch.ones(4000, 4000)
+    while time.monotonic() < end:
+        x @ x
+
+
+FAULTS = {"deadlock": deadlock, "collective": collective, "spin": spin, "compile": compile_, "compute": compute}
+
+
+def faulty(step, *, first):
+    def stepped(*arguments, **options):
+        name, *factor = order() or [""]
+        if first and name in FAULTS:
+            FAULTS[name]()
+        began = time.monotonic()
+        result = step(*arguments, **options)
+        if name == "slow":
+            time.sleep((time.monotonic() - began) * (float(factor[0]) - 1))
+        return result
+
+    return stepped
+
+
+class PatchOnImport:
+    def find_spec(self, name, path, target=None):
+        if name != "vllm.v1.worker.gpu_worker":  # the CPU's worker inherits from it
+            return None
+        spec = importlib.machinery.PathFinder.find_spec(name, path)
+        load = spec.loader.exec_module
+
+        def load_and_patch(module):
+            load(module)
+            module.Worker.execute_model = faulty(module.Worker.execute_model, first=True)
+            if hasattr(module.Worker, "sample_tokens"):
+                module.Worker.sample_tokens = faulty(module.Worker.sample_tokens, first=False)
+
+        spec.loader.exec_module = load_and_patch
+        return spec
+
+
+if CONTROL:
+    sys.meta_path.insert(0, PatchOnImport())

@@ -1,0 +1,63 @@
+"""All that detection tells the rest of the program."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from ..config import Thresholds
+from ..observations import CanarySent, LogCause, Reading
+from .reasons import Reason, State
+
+
+class Verdict(NamedTuple):
+    meaning: Reason
+    summary: str
+    onset: float | None = None  # when the trouble began, which is before it was proved
+    numbers: Mapping[str, float] = {}
+    witnesses: tuple[str, ...] = ()  # those that show a hang
+    remembered: bool = False  # it is from before the watchdog restarted, and nothing has disproved it
+
+    @property
+    def state(self) -> State:
+        return self.meaning.state
+
+    @property
+    def reason(self) -> str:
+        return self.meaning.name
+
+    def ready(self, drain_early: bool = False) -> bool:
+        return self.meaning.ready is True or (self.meaning.ready is not False and not drain_early)
+
+
+class Rank(NamedTuple):
+    name: str
+    verdict: Verdict
+    reading: Reading | None  # None unless it is current
+    tokens_per_second: float
+    quiet: float  # seconds of pending work without progress
+    moved_at: float
+    canary_since: float | None  # when the one in flight was sent
+
+
+class Plan(NamedTuple):
+    """The probes that are due."""
+
+    canaries: tuple[CanarySent, ...]
+    health: bool
+    pause: bool  # ask whether it is asleep or paused
+    wait: float  # until the next read of the metrics
+
+
+class Assessment(NamedTuple):
+    at: float
+    verdict: Verdict  # on the whole server
+    ranks: tuple[Rank, ...]
+    cause: LogCause | None
+    plan: Plan
+    settled: bool  # more watching is unlikely to change the verdict
+    limits: Thresholds
+    version: str
+    served: bool
+    restarts: int
+    answers: bool
+    connects: bool  # false for a port that refuses, which may be loading, or times out, which may be the network
+    balanced: bool  # the URL seems to front several servers

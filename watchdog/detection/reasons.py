@@ -1,0 +1,150 @@
+"""The states, and the one table of what each reason means."""
+
+from dataclasses import dataclass
+from enum import Enum, StrEnum, auto
+from typing import Literal
+
+
+class State(StrEnum):
+    """From best to worst."""
+
+    HEALTHY = "healthy"
+    STARTING = "starting"
+    SLEEPING = "sleeping"
+    SATURATED = "saturated"
+    MISCONFIGURED = "misconfigured"
+    STALLED = "stalled"
+    DEGRADED = "degraded"
+    HUNG = "hung"
+    DEAD = "dead"
+
+    @property
+    def badness(self) -> int:
+        return _BADNESS[self]
+
+    @property
+    def critical(self) -> bool:
+        return _BADNESS[self] >= _BADNESS[State.DEGRADED]
+
+    @property
+    def exit_code(self) -> int:
+        return 2 if self.critical else {State.HEALTHY: 0, State.MISCONFIGURED: 3}.get(self, 1)
+
+
+class Kill(Enum):
+    """Whether killing the server would help."""
+
+    NEVER = auto()
+    SOON = auto()
+    OVERDUE = auto()  # after `restart.after`
+    ON_BAD_OUTPUT = auto()  # the same, if that setting is on
+
+
+_BADNESS = {state: rank for rank, state in enumerate(State)}
+REASONS: list["Reason"] = []
+
+
+@dataclass(frozen=True, eq=False)
+class Reason:
+    state: State
+    name: str
+    severity: Literal["warning", "critical"] | None = None
+    remedy: str = ""
+    ready: bool | Literal["unless drain_early"] = True
+    kill: Kill = Kill.NEVER
+    alert_after: str = ""  # the setting that delays its alert
+    ended_by: Literal["progress", "canary", "time"] = "progress"  # what a restarted watchdog must see first
+
+    def __post_init__(self) -> None:
+        REASONS.append(self)
+
+
+def _saturated(name: str, remedy: str) -> Reason:
+    remedy = f"Do not restart it: it is working. {remedy}"
+    return Reason(State.SATURATED, name, "warning", remedy, alert_after="saturated_alert_after")
+
+
+def _misconfigured(name: str, remedy: str) -> Reason:
+    return Reason(State.MISCONFIGURED, name, "warning", remedy, alert_after="misconfigured_alert_after")
+
+
+def _dead(name: str, remedy: str, kill: Kill = Kill.NEVER) -> Reason:
+    return Reason(State.DEAD, name, "critical", remedy, False, kill, "dead_alert_after")
+
+
+_RESTART = "restart vLLM's whole process group"
+_DIAGNOSE = "run vllm-watchdog diagnose on it"
+
+SERVING, IDLE, PREFILLING = (Reason(State.HEALTHY, name) for name in ("serving", "idle", "prefilling"))
+UNUSED = Reason(State.HEALTHY, "idle", "warning", "The engine works. Check the router and the clients in front of it.")
+LOADING, WARMING_UP = (Reason(State.STARTING, name, ready=False) for name in ("loading", "warming_up"))
+ASLEEP, PAUSED, DRAINING = (Reason(State.SLEEPING, name, ready=False) for name in ("asleep", "paused", "draining"))
+QUEUE_LONG = _saturated("queue_long", "Add replicas or send it less.")
+QUEUE_FULL = _saturated("queue_full", "Add replicas, send it less, or raise its queue limit.")
+UNAUTHORIZED = _misconfigured("unauthorized", "Give the watchdog the server's key (api_key or api_key_file).")
+UNKNOWN_MODEL = _misconfigured("unknown_model", "Set model to one of those served, or leave it out to use the first.")
+BAD_ENDPOINT = _misconfigured("bad_endpoint", "Point url at the server itself, and not at a gateway or a web page.")
+TLS = _misconfigured("tls", "Set ca_file to its CA, renew its certificate, or use http:// if it has none.")
+STALLED = Reason(State.STALLED, "no_progress", ready="unless drain_early")
+SLOW_TO_ANSWER = Reason(State.STALLED, "unresponsive", ready="unless drain_early")
+CRAWLING = Reason(
+    State.DEGRADED,
+    "crawling",
+    "critical",
+    "Look for a throttled or failing card, a slow link between cards, or swapping. Restart if nothing explains it.",
+    ready="unless drain_early",
+    ended_by="time",
+)
+BAD_OUTPUT = Reason(
+    State.DEGRADED,
+    "bad_output",
+    "critical",
+    "Take it out of service and restart it. If that does not help, check the weights, the dtype and ECC errors.",
+    ready=False,
+    kill=Kill.ON_BAD_OUTPUT,
+    ended_by="canary",
+)
+FAILING = Reason(
+    State.DEGRADED,
+    "failing",
+    "critical",
+    "Read vLLM's log for the error behind the failed requests, and check any proxy in front of it.",
+    ready=False,
+    ended_by="canary",
+)
+QUEUE_STUCK = Reason(
+    State.DEGRADED,
+    "queue_stuck",
+    "critical",
+    "Check KV transfers, grammar compiles and whether the request fits in the KV cache. A restart clears the queue.",
+    ended_by="time",
+)
+HUNG = Reason(
+    State.HUNG,
+    "no_progress",
+    "critical",
+    f"Check the cards (nvidia-smi, dmesg) and take stacks (py-spy dump), then {_RESTART}.",
+    ready=False,
+    kill=Kill.OVERDUE,
+)
+UNRESPONSIVE = Reason(
+    State.HUNG,
+    "unresponsive",
+    "critical",
+    f"Check the host's memory and CPU. If the API server is frozen, {_RESTART}.",
+    ready=False,
+    kill=Kill.OVERDUE,
+)
+UNREACHABLE = _dead(
+    "unreachable",
+    "See whether the process exited or was killed for memory, and read the first error in its log. If it runs, check"
+    " the network.",
+)
+ENGINE_DEAD = _dead("engine_dead", f"The cause is the first error in its log: {_DIAGNOSE}. Then {_RESTART}.", Kill.SOON)
+STARTUP_FAILED = _dead("startup_failed", f"Mend the first error in the log before starting it again: {_DIAGNOSE}.")
+NEVER_STARTED = _dead("never_started", "Check the URL and read vLLM's log. If it still loads, raise startup_limit.")
+
+
+def named(state: str, name: str) -> Reason | None:
+    """The last row of that name, which is the most severe."""
+    return next((row for row in reversed(REASONS) if (row.state, row.name) == (state, name)), None)

@@ -1,0 +1,113 @@
+"""When to ask what: the fewest requests that still meet the deadlines."""
+
+from collections.abc import Sequence
+
+from ..observations import CanarySent, Outcome
+from .assessment import Plan
+from .facts import Facts
+from .meter import NEVER
+from .witnesses.canary import LARGE
+
+RANKS_AT_ONCE = 4
+RETRY = {
+    **dict.fromkeys((Outcome.ODD, Outcome.FAILED, Outcome.ENGINE_DEAD), 5),
+    **dict.fromkeys((Outcome.UNAUTHORIZED, Outcome.UNKNOWN_MODEL, Outcome.BAD_ENDPOINT), 8),
+}
+BACKUP_AFTER = 1.5
+SEEN_LATE = 1  # progress is about this old when a reading shows it
+REPLACE_SPACING = 60
+LONGEST_FLIGHT = 300
+DOUBT_AFTER = 1.5
+SHORTEST_WAIT = 0.25
+FOREVER = -NEVER
+
+
+def plan(ranks: Sequence[Facts]) -> Plan:
+    first = ranks[0]
+    now, limits, reach = first.now, first.limits, first.reach
+    if reach.trouble:
+        return Plan((), False, False, min(limits.interval, 1.1 if reach.faults < 3 else 5))
+    turns = RANKS_AT_ONCE
+    if len(ranks) > RANKS_AT_ONCE:
+        turns = max(0, turns - sum(f.canary.sent_at > now - limits.canary_idle_interval for f in ranks))
+    due: list[CanarySent] = []
+    until = now + limits.interval
+    for f in sorted(ranks, key=lambda f: (not f.owed, f.canary.sent_at)):
+        at, backup_at = _canary_due(f), _backup_due(f)
+        if backup_at <= now < at or (at <= now and len(due) < turns):
+            due.append(_canary(f, ranks, backup=now < at))
+        if not f.flowing:
+            until = min(until, at if turns else FOREVER, backup_at, _next_deadline(f))
+    stopped = first.pause.rest is not None
+    health = stopped or first.health.failing_since is not None or any(map(_in_doubt, ranks))
+    pause = health and (stopped or any(f.owed for f in ranks))
+    return Plan(tuple(due), health, pause, max(min(SHORTEST_WAIT, limits.interval), until - now))
+
+
+def _canary(f: Facts, ranks: Sequence[Facts], *, backup: bool) -> CanarySent:
+    """The aim is a place among this server's own ranks: under hybrid load balancing, rank 4 may be its first."""
+    aimed = len(ranks) > 1 and all(rank.name.isdigit() for rank in ranks)
+    aim = sum(int(rank.name) < int(f.name) for rank in ranks) if aimed else None
+    confirming = f.canary.needs_confirming
+    return CanarySent(f.now, f.name, LARGE if confirming else f.canary.size, confirming, aim, backup)
+
+
+def _canary_due(f: Facts) -> float:
+    limits, canary, last = f.limits, f.canary, f.canary.last
+    if not limits.canary or f.reach.answered_at == NEVER or f.now < f.pause.draining_until or f.resting:
+        return FOREVER
+    if canary.flying:
+        if canary.cut_off and not f.flowing:
+            return f.now
+        # While others are served and nothing waits, it is not in the queue.
+        overtaken = f.flowing and not f.step and not canary.streaming and f.reading and not f.reading.waiting
+        lost = max(canary.flying.at, NEVER if overtaken else f.moved_at) + limits.canary_lost_after + f.reach.slack
+        lost += limits.hung_after * canary.streaming  # it reached the engine, so only a broken connection could lose it
+        return max(canary.replaced_at + REPLACE_SPACING, min(lost, canary.flying.at + LONGEST_FLIGHT))
+    dead_once = canary.outcome is Outcome.ENGINE_DEAD and canary.failures == 1
+    if last is None or dead_once or (last.outcome is Outcome.ODD and canary.garbage_since is None):
+        return f.now
+    if last.outcome in RETRY:
+        return last.at + RETRY[last.outcome]
+    idle = max(last.at, f.used_at - SEEN_LATE) + limits.canary_idle_interval
+    if f.progress.corrupted_at > last.at:
+        return min(idle, last.at + 10)
+    return min(FOREVER if f.flowing else idle, last.at + limits.canary_busy_interval)
+
+
+def _backup_due(f: Facts) -> float:
+    """Where one canary is the only sign of a hang, a second goes beside it. Else its loss would count as stillness."""
+    if not f.canary.flying or f.owed_since is None or f.canary.backup_at >= f.owed_since:
+        return FOREVER
+    if "metrics" in f.owed or f.warming_up or f.reading is None:
+        return FOREVER
+    usual = (f.canary.last and f.canary.last.first_token_after) or 0
+    return max(f.owed_since, f.canary.sent_at) + max(BACKUP_AFTER, min(2 * usual, f.limits.stall_after))
+
+
+def _next_deadline(f: Facts) -> float:
+    if f.owed_since is None:
+        return FOREVER
+    ahead = [limit - f.quiet for limit in (f.stall_limit, f.hung_limit) if limit > f.quiet]
+    return max(f.looked_at, f.owed_since) + min(ahead, default=FOREVER) + 0.01
+
+
+def _in_doubt(f: Facts) -> bool:
+    """Whether something is amiss that the health routes or the sleep routes might explain."""
+    waits = f.owed_since is not None and f.now - f.owed_since >= DOUBT_AFTER
+    return not f.flowing and (waits or not f.limits.canary or f.canary.outcome in RETRY or f.progress.unreached)
+
+
+def settled(f: Facts) -> bool:
+    """Whether the witnesses have had the time to show a fault of this rank."""
+    canary, progress = f.canary, f.progress
+    if f.reach.trouble or canary.failures or canary.needs_confirming or f.pace.slow_since is not None:
+        return False
+    # Users' tokens prove it as well as a canary that waits behind them; a queue needs time to show whether it moves.
+    if f.now - f.scene.began > f.limits.queue_long_after + f.limits.interval and f.flowing:
+        return True
+    if progress.queued_since is not None or (f.owed and not f.flowing):
+        return False
+    if canary.outcome in RETRY or not f.limits.canary:
+        return f.health.last is not None or f.now - f.scene.began > f.limits.stall_after
+    return not f.scene.unanswered if progress.unreached else canary.last is not None and f.moved_at > NEVER

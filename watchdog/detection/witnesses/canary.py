@@ -1,0 +1,88 @@
+"""What the canaries aimed at one rank have shown."""
+
+from dataclasses import dataclass
+
+from ... import observations as seen
+from ...config import Thresholds
+from ...observations import Outcome
+from ..meter import NEVER, Delta, Event, Reconnected
+
+SMALL, LARGE = 4, 32
+
+
+@dataclass(slots=True)
+class Canary:
+    flying: seen.CanarySent | None = None
+    streaming: bool = False
+    cut_off: bool = False  # the one in flight may have gone down with its connection
+    last: seen.CanaryEnded | None = None
+    sent_at: float = NEVER
+    backup_at: float = NEVER
+    replaced_at: float = NEVER
+    lost: tuple[float, ...] = ()  # when those were sent that never came back
+    asked_at: float | None = None  # the oldest that no engine has answered
+    answered_at: float = NEVER
+    passed_at: float = NEVER
+    garbage_since: float | None = None
+    failing_since: float | None = None
+    failures: int = 0
+    size: int = SMALL
+
+    @property
+    def outcome(self) -> Outcome | None:
+        return self.last.outcome if self.last else None
+
+    @property
+    def needs_confirming(self) -> bool:
+        return self.outcome is Outcome.ODD or self.garbage_since is not None
+
+    def observe(self, event: Event, limits: Thresholds) -> None:
+        match event:
+            case Delta() if event.new.awake == 0:
+                self._withdraw()
+            case Delta() if (event.counted or event.prefilled) and not self.flying:
+                self.asked_at = None
+            case seen.CanarySent(backup=True):
+                self.backup_at = event.at
+            case seen.CanarySent():
+                if self.flying:
+                    self.replaced_at, self.lost = event.at, (*self.lost[-7:], self.flying.at)
+                self.flying, self.streaming, self.cut_off, self.sent_at = event, False, False, event.at
+                self.asked_at = event.at if self.asked_at is None else self.asked_at
+            case seen.CanaryToken() if self.flying:
+                self.streaming, self.answered_at = True, event.at
+            case seen.CanaryEnded(outcome=Outcome.WITHDRAWN) | seen.Rest(reason="asleep" | "paused"):
+                self._withdraw()
+            case seen.CanaryEnded() if self.flying:
+                self._end(self.flying, event)
+            case Reconnected() if event.long:
+                self.cut_off, self.failures, self.failing_since = event.fault is not seen.Fault.TIMEOUT, 0, None
+            case seen.Configured():
+                self.cut_off = True
+                if not limits.canary:
+                    self._withdraw()
+                    self.last = self.garbage_since = None
+
+    def _end(self, sent: seen.CanarySent, end: seen.CanaryEnded) -> None:
+        self.flying, self.streaming, self.last = None, False, end
+        if end.backup:
+            self.lost = (*self.lost[-7:], sent.at)
+        if end.outcome not in (Outcome.LOST, Outcome.BUSY):  # a full queue is pending work too
+            self.asked_at, self.replaced_at = None, NEVER
+        if end.outcome in (Outcome.FAILED, Outcome.ENGINE_DEAD):
+            self.failures += 1
+            self.failing_since = end.at if self.failing_since is None else self.failing_since
+        else:
+            self.failures, self.failing_since = 0, None
+        if end.outcome in (Outcome.PASSED, Outcome.ODD):
+            self.answered_at = end.at
+        if end.outcome is Outcome.ODD and sent.confirming and self.garbage_since is None:
+            self.garbage_since = end.at
+        if end.outcome is Outcome.PASSED:
+            if sent.confirming and self.garbage_since is None:
+                self.size = min(LARGE, self.size * 2)  # this model opens oddly; save the second request next time
+            self.passed_at, self.garbage_since = end.at, None
+
+    def _withdraw(self) -> None:
+        self.flying = self.asked_at = self.failing_since = None
+        self.streaming, self.failures, self.replaced_at = False, 0, NEVER

@@ -1,0 +1,91 @@
+"""Saves an incident's evidence when it opens, and adds what followed: at its close, or ten minutes on."""
+
+import asyncio
+import json
+from collections.abc import Callable
+from dataclasses import asdict
+from typing import Any
+
+from .. import __version__
+from .. import observations as seen
+from ..clock import Clock
+from ..incidents import Incident, Ledger
+from ..redact import scrub
+from ..restart import Bundles
+from ..restart.evidence import Files
+from ..text import rfc3339
+from ..watching import Watch, recording
+from .errands import Errands
+
+READINGS = 5000
+EVENTS = 30
+_UNLISTED = (seen.Scrape, seen.Tick, seen.Configured, seen.Served, seen.CanarySent, seen.CanaryToken)
+
+
+class Collector:
+    def __init__(self, ledger: Ledger, bundles: Bundles, errands: Errands, clock: Clock) -> None:
+        self._ledger, self._bundles, self._errands, self._clock = ledger, bundles, errands, clock
+        self._unfinished: dict[str, tuple[float, float]] = {}  # when it was saved, and the wall time of moment 0
+        self._turn = asyncio.Lock()
+
+    def collect(self, watch: Watch, incident: Incident) -> None:
+        self._unfinished[incident.id] = (self._clock.now(), self._clock.to_wall(0))
+        epoch = self._clock.to_wall(0)
+
+        async def collect() -> None:
+            async with self._turn:  # hundreds at once would hold up the probes
+                texts = {
+                    "incident.json": json.dumps(incident.to_json(), indent=1),
+                    "metrics.txt": watch.metrics_page,
+                    "log.txt": "\n".join(watch.follower.tail) if watch.follower else "",
+                }
+                record = self._record(watch, epoch, listed=True)
+                await asyncio.sleep(0.02)
+            texts |= await self._bundles.run_commands(incident, watch.target.evidence)
+            await self._bundles.save(incident.id, lambda: texts | record())
+            incident.has_evidence = True
+            incident.note(self._clock.wall(), "evidence", "Evidence saved.")
+            self._ledger.save(incident)
+
+        self._errands.add(incident.id, collect)
+
+    def keep_up(self, watch: Watch, incident: Incident) -> None:
+        if incident.id in self._unfinished and self._clock.now() - self._unfinished[incident.id][0] >= recording.WINDOW:
+            self.finish(watch, incident)
+
+    def finish(self, watch: Watch | None, incident: Incident) -> None:
+        """With what followed, a replay can tell whether more patience would have spared the page."""
+        saved = self._unfinished.pop(incident.id, None)
+        if saved and watch:
+            record = self._record(watch, saved[1], listed=False)
+            self._errands.add(incident.id, lambda: self._bundles.save(incident.id, record))
+
+    def _record(self, watch: Watch, epoch: float, *, listed: bool) -> Callable[[], Files]:
+        """Takes a copy now, and leaves the writing to another thread."""
+        target, kept = watch.target, watch.recording.snapshot()
+        header = {"written_by": __version__, "epoch": epoch, "target": target.name, "url": target.url}
+        rows: list[dict[str, Any]] = [
+            {"at": at, "kind": "Reading", "engine": name, **values}
+            for name, series in (watch.history.series.items() if listed else ())
+            for at, values in series.rows(self._clock.now() - recording.WINDOW)
+        ]
+
+        def write() -> Files:
+            observations = list(kept)
+            labels = {name: scrub(value) for name, value in target.labels.items()}
+            files: Files = {"recording.jsonl": recording.write(header | {"labels": labels}, observations)}
+            return files | ({"observations.jsonl": _for_people(rows, observations, epoch)} if listed else {})
+
+        return write
+
+
+def _for_people(readings: list[dict[str, Any]], observations: list[seen.Observation], epoch: float) -> str:
+    events = [
+        {
+            "kind": type(event).__name__,
+            **{k: v for k, v in asdict(event).items() if k != "started" and v not in (None, "")},
+        }
+        for event in [event for event in observations if not isinstance(event, _UNLISTED)][-EVENTS:]
+    ]
+    rows = sorted(readings + events, key=lambda row: row["at"])[-READINGS:]
+    return "".join(json.dumps(row | {"at": rfc3339(row["at"] + epoch)}) + "\n" for row in rows)
