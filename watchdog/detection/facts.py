@@ -24,7 +24,7 @@ from .witnesses.reach import Reach
 REST_MEMORY = 12
 RECENTLY_REACHED = 60
 RECENT_REPLY = 8
-LONGEST_BACKUP_DELAY = 2.5
+LONGEST_BACKUP_DELAY = 1.75
 
 
 @dataclass(slots=True)

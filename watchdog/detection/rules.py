@@ -8,6 +8,7 @@ from . import reasons as r
 from .assessment import Verdict
 from .facts import Facts
 from .meter import NEVER
+from .schedule import QUICK_RETRY, QUICK_TRIES
 
 REJECTION_MEMORY = 15
 STATS_LINE_LAG = 12  # a stats line counts tokens from up to ten seconds before it
@@ -72,9 +73,11 @@ def unreachable(f: Facts) -> Verdict | None:
     trouble, since = f.reach.trouble, f.reach.trouble_since
     if not trouble or trouble.fault is Fault.TIMEOUT or f.reach.faults < 2:
         return None
-    gone = trouble.at - since
-    if gone < (f.limits.dead_after if trouble.fault is Fault.REFUSED else f.limits.one_witness_hung_after):
+    gone, refused = trouble.at - since, trouble.fault is Fault.REFUSED
+    if trouble.at - f.reach.fault_since < f.limits.dead_after if refused else gone < f.limits.one_witness_hung_after:
         return None
+    if refused and f.reach.faults < QUICK_TRIES and f.now - trouble.at > 2 * QUICK_RETRY:
+        return None  # the next try has connected, and waits for its reply
     summary = f"Unreachable for {duration(gone)}: {trouble.detail}."
     return Verdict(r.UNREACHABLE, summary, since, {"unreachable_seconds": round(gone)})
 

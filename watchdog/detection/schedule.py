@@ -18,6 +18,7 @@ SEEN_LATE = 1  # progress is about this old when a reading shows it
 REPLACE_SPACING = 60
 LONGEST_FLIGHT = 300
 DOUBT_AFTER = 1.5
+QUICK_RETRY, QUICK_TRIES = 1.1, 10  # while it does not answer
 SHORTEST_WAIT = 0.25
 FOREVER = -NEVER
 
@@ -26,7 +27,7 @@ def plan(ranks: Sequence[Facts]) -> Plan:
     first = ranks[0]
     now, limits, reach = first.now, first.limits, first.reach
     if reach.trouble:
-        return Plan((), False, False, min(limits.interval, 1.1 if reach.faults < 3 else 5))
+        return Plan((), False, False, min(limits.interval, QUICK_RETRY if reach.faults < QUICK_TRIES else 5))
     turns = RANKS_AT_ONCE
     if len(ranks) > RANKS_AT_ONCE:
         turns = max(0, turns - sum(f.canary.sent_at > now - limits.canary_idle_interval for f in ranks))
@@ -77,9 +78,9 @@ def _canary_due(f: Facts) -> float:
 
 def _backup_due(f: Facts) -> float:
     """Where one canary is the only sign of a hang, a second goes beside it. Else its loss would count as stillness."""
-    if not f.canary.flying or f.owed_since is None or f.canary.backup_at >= f.owed_since:
+    if not f.canary.flying or f.owed_since is None or f.canary.backup_at >= max(f.owed_since, f.canary.sent_at):
         return FOREVER
-    if "metrics" in f.owed or f.warming_up or f.reading is None:
+    if "metrics" in f.owed or f.warming_up or f.reading is None or f.quiet >= f.hung_limit:
         return FOREVER
     usual = (f.canary.last and f.canary.last.first_token_after) or 0
     return max(f.owed_since, f.canary.sent_at) + max(BACKUP_AFTER, min(2 * usual, f.limits.stall_after))

@@ -36,7 +36,7 @@ class Tracker:
         self._spent: dict[State, float] = {}
         self._last_seen: dict[State, float] = {}
         self._shown = (incident.state, incident.reason) if incident else None
-        self._well = False
+        self.well = False
         self._well_for = 0.0
         self._closed_at: float | None = None
         self._flaps = 0
@@ -58,7 +58,7 @@ class Tracker:
         needed = limits.flapping_resolve_after if self._flaps >= FLAPS_BEFORE_HOLDING else limits.resolve_after
         if verdict.reason == "draining":
             incident.close(now, "The target is being shut down on purpose.")
-        elif self._well and self._well_for >= needed:
+        elif self.well and self._well_for >= needed:
             lasted = duration(now - self._well_for - incident.began_at)
             incident.close(now, f"Recovered after {lasted}; now {verdict.state} ({verdict.reason}).")
             self._closed_at = latest.at if incident.severity == "critical" else self._closed_at
@@ -80,13 +80,13 @@ class Tracker:
             # Short spells add up, so that a crash loop pages, until the trouble has stayed away.
             recent = now - latest.limits.resolve_after
             self._spent = {state: spent for state, spent in self._spent.items() if self._last_seen[state] >= recent}
-        self._well_for += elapsed * self._well
+        self._well_for += elapsed * self.well
         outage = incident is not None and incident.severity == "critical"
         if meaning.severity == "critical" or (meaning.severity and not outage):
-            self._well, self._well_for, self._failed_at = False, 0, now
+            self.well, self._well_for, self._failed_at = False, 0, now
         else:
             waits = meaning.state in (State.STALLED, State.STARTING)
-            self._well = not waits and (not outage or self._has_moved(latest, incident))
+            self.well = not waits and (not outage or self._has_moved(latest, incident))
         delay = getattr(latest.limits, meaning.alert_after) if meaning.alert_after else 0
         return meaning.severity if self._spent.get(meaning.state, 0) >= delay else None
 
@@ -110,7 +110,7 @@ class Tracker:
 
     def _continue(self, incident: Incident, latest: Assessment, severity: str | None) -> Change | None:
         worst, cause, rises = incident.worst_state, incident.cause, severity == "critical" != incident.severity
-        noted = self._note_state(incident, latest)
+        noted = (self.well or latest.verdict.state is not State.HEALTHY) and self._note_state(incident, latest)
         if rises or latest.verdict.meaning.severity == incident.severity:
             self._describe(incident, latest)
         if rises:

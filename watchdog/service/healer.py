@@ -18,15 +18,14 @@ class Healer:
         self._watches, self._restarter, self._errands = watches, restarter, errands
         self._process: dict[str, int] = {}  # for each incident, the engine's restart count when last seen
 
-    def consider(self, watch: Watch, incident: Incident) -> None:
+    def consider(self, watch: Watch, incident: Incident, *, recovering: bool) -> None:
         settings, latest = watch.target.restart, watch.assessment
         if not settings.command:
             return
         if self._process.setdefault(incident.id, latest.restarts) != latest.restarts:
             self._process[incident.id], incident.restart_ran = latest.restarts, False
-        if latest.verdict.state in (State.HEALTHY, State.SATURATED):
-            if all(rank.moved_at >= watch.created_at for rank in latest.ranks):
-                self._restarter.engine_serves(incident)
+        if recovering:
+            self._restarter.engine_serves(incident)
         elif not incident.restart_ran and not self._errands.busy(incident.id) and should_kill(watch):
             failing = sum(other.verdict.state.badness >= State.STALLED.badness for other in self._watches.values())
             if self._restarter.permit(incident, settings, failing, len(self._watches)):

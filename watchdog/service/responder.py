@@ -84,7 +84,7 @@ class Responder:
         elif change is Change.NEWS:
             self._dispatcher.announce(incident, "update")
         self._collector.keep_up(watch, incident)
-        self._healer.consider(watch, incident)
+        self._healer.consider(watch, incident, recovering=tracker.well)
 
     def _page(self, incident: Incident) -> None:
         cause = f" Likely cause: {incident.cause}" if incident.cause else ""
