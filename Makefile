@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: run test lint test-real docs
+.PHONY: run test lint test-real docs verdicts branches
 
 run: .venv/installed
 	$(BIN)/vllm-watchdog $(if $(URL),run $(URL),demo)
@@ -18,6 +18,13 @@ lint: .venv/installed-dev
 # Needs the programs that .ci/install-parts installs.
 test-real: .venv/installed-real
 	$(BIN)/pytest --verbose --durations 5 tests/real
+
+branches: .venv/installed-dev
+	$(BIN)/pytest --quiet --numprocesses auto --maxprocesses 4 --cov watchdog/detection --cov-branch \
+	  --cov-report term-missing:skip-covered --cov-fail-under 100
+
+verdicts: .venv/installed-dev
+	$(BIN)/python -m tests.detection.verdicts
 
 docs: .venv/installed-dev
 	$(BIN)/python -m tests.reference

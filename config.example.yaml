@@ -10,6 +10,7 @@ targets:
     #~ api_key: ${VLLM_API_KEY}      # or api_key_file
     #~ model: qwen3_32b              # default: the first base model served
     #~ log_file: /var/log/vllm.log   # gives alerts their cause
+    #~ expect: {prompt: "What is 2+2?", pattern: "4|four"}   # pages on wrong answers
     #~ restart:                      # off unless given; read docs/restart.md first
     #~   command: [systemctl, restart, vllm]
     #~   dry_run: true

@@ -9,7 +9,7 @@ from pydantic_core import PydanticUndefined
 
 from vllm_watchdog.config import Config, Target, Thresholds, discovery, receivers
 from vllm_watchdog.config.errors import models_in
-from vllm_watchdog.config.target import Evidence, Restart, TargetSettings
+from vllm_watchdog.config.target import Evidence, Expect, Restart, TargetSettings
 from vllm_watchdog.config.values import parse_duration
 from vllm_watchdog.web.exposition import OWN_FAMILIES, TARGET_FAMILIES
 
@@ -52,6 +52,7 @@ def settings():
             _section("Each of `targets`", Target, TargetSettings),
             _section("Each of `targets`, or `defaults`", TargetSettings, Thresholds),
             _section("Each of `targets`, or `defaults`: detection", Thresholds),
+            _section("A target's `expect`", Expect),
             _section("A target's `restart`", Restart),
             _section("A target's `evidence`", Evidence),
             _section("Each of `receivers`", receivers.Receiver),

@@ -3,8 +3,8 @@
 They are also the rows of a recording, which later releases must read: give a new field a default, and rename nothing.
 """
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Literal
 
@@ -25,6 +25,13 @@ class Reading:
     kv_tokens: float | None = None
     block_size: float | None = None
     cached_tokens: float | None = None  # prompt tokens that took no work
+    first_tokens: float | None = None
+    first_token_seconds: float | None = None
+    gaps: float | None = None  # between one request's tokens
+    gap_seconds: float | None = None
+    preemptions: float | None = None
+    finished: float | None = None
+    failed: float | None = None  # those of the finished that ended in an error
 
     @property
     def load(self) -> float:
@@ -39,8 +46,11 @@ class Scrape:
     at: float
     engines: Mapping[str, Reading]
     process_start: float | None = None
-    rejections: float = 0
+    rejections: float | None = None
     problem: str = ""
+    responses: float | None = None  # to POST requests, less the 4xx
+    server_errors: float | None = None
+    model: str = ""
 
 
 class Fault(StrEnum):
@@ -106,6 +116,7 @@ class CanarySent:
     confirming: bool = False
     aim: int | None = None  # the rank's place among those of this server
     backup: bool = False  # it flies beside the one in flight, where another would replace it
+    question: bool = False  # it asks the prompt of `expect`
 
 
 @dataclass(frozen=True, slots=True)
@@ -124,6 +135,8 @@ class CanaryEnded:
     prompt_tokens: int = 0
     first_token_after: float | None = None
     backup: bool = False
+    replied: bool = True  # false where the network failed
+    answer: Literal["", "right", "wrong", "thinking"] = ""  # to a question; the last is cut short in its reasoning
 
 
 @dataclass(frozen=True, slots=True)
@@ -186,6 +199,22 @@ class Configured:
 
     at: float
     settings: Mapping[str, float | bool | None]
+    answer_tokens: int = 0  # allowed for the answer to `expect`; 0 without one
+
+
+@dataclass(frozen=True, slots=True)
+class Baseline:
+    """The samples of its usual speed that each rank has learned. An empty one makes them learn anew."""
+
+    at: float
+    model: str = ""
+    version: str = ""
+    token: Mapping[str, Sequence[float]] = field(default_factory=dict)
+    first_token: Mapping[str, Sequence[float]] = field(default_factory=dict)
+
+    @property
+    def sound(self) -> bool:
+        return all(0 < number < 1e12 for row in (*self.token.values(), *self.first_token.values()) for number in row)
 
 
 @dataclass(frozen=True, slots=True)
@@ -239,4 +268,4 @@ News = (
     | Drain
     | Tick
 )
-Observation = News | CanarySent | CanaryToken | Version | Configured | Served
+Observation = News | CanarySent | CanaryToken | Version | Configured | Served | Baseline

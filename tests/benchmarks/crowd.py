@@ -13,9 +13,8 @@ from vllm_watchdog.cli.serving import raise_file_limit
 
 PAGE = (Path(__file__).parents[1] / "data/recordings/metrics-0.32.0.txt").read_bytes()
 PAGE = re.sub(rb"(?m)^(vllm:num_requests_running\S+) .*$", rb"\1 4.0", PAGE)
-PARTS = re.sub(rb"(?m)^(vllm:(?:generation_tokens_total|iteration_tokens_total_count)\S+) .*$", rb"\1 @@", PAGE).split(
-    b"@@"
-)
+MOVING = rb"generation_tokens_total|iteration_tokens_total_count|inter_token_latency_seconds_(?:count|sum)"
+PARTS = re.sub(rb"(?m)^(vllm:(?:%s)\S+) .*$" % MOVING, rb"\1 @@", PAGE).split(b"@@")
 WORDS = b"".join(b'data: {"choices":[{"delta":{"content":"%s"}}]}\n\n' % word for word in (b"a", b"b", b"c"))
 COMPLETION = WORDS + b'data: {"choices":[{"delta":{"content":"d"},"finish_reason":"length"}]}\n\ndata: [DONE]\n\n'
 BODIES = {b"/v1/models": b'{"data":[{"id":"smol"}]}', b"/health": b"", b"/version": b'{"version":"0.32.0"}'}

@@ -32,6 +32,7 @@ if __name__ == "__main__":
                 print(complaint, flush=True)
     harmless = sum(events[event.__name__] for event in Day.HARMLESS)
     print(f"{seconds / 86400:.1f} days, {harmless} harmless events, {wrong} wrong")
+    print({name: number for name, number in events.items() if name.startswith("warning")})
     for name, times in sorted(caught.items()):
         print(
             f"{name}: {len(times)} of {events[name]}; median {statistics.median(times):.0f} s, worst {max(times):.0f} s"

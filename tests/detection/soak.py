@@ -11,6 +11,7 @@ from vllm_watchdog.simulator import Simulator
 from vllm_watchdog.simulator.engine import CPU, GPU, Job
 
 STILLEST = 27  # a step with a compile in it; the docs say that one freeze of over 30 s pages
+EXPECT = {"expect": {"prompt": "What is 2+2?", "pattern": "4|four"}}
 CPU_WITH_PROMPTS = replace(CPU, step_seconds=0.2, longest_prompt=3000)
 
 
@@ -33,7 +34,11 @@ class Day:
             dev_mode=True,
             seed=seed,
         )
-        self.rig = Rig(self.sim, target={"interval": rng.choice([2, 2, 5]), "flapping_resolve_after": 30})
+        self.asks = rng.random() < 0.4
+        self.rig = Rig(
+            self.sim,
+            target={"interval": rng.choice([2, 2, 5]), "flapping_resolve_after": 30} | (EXPECT if self.asks else {}),
+        )
         self.tally, self.story = Tally(), []
         self._holds, self._tasks = Counter(), []
 
@@ -98,9 +103,37 @@ class Day:
     async def watchdog_frozen(self):
         asyncio.get_running_loop().stand_still(self.rng.uniform(1, 5))
 
-    HARMLESS = (load, long_prompts, compile, rest, slow_replies, lost_canary, network_blip, watchdog_frozen)
+    async def blip(self):
+        """Half a minute of slow steps, of errors or of wrong answers is nothing to be woken for."""
+        if self.sim.hardware is GPU and self.rng.random() < 0.5:
+            (engine := self.rng.choice(self.sim.engines)).slowdown = self.rng.uniform(2, 10)
+            await asyncio.sleep(self.rng.uniform(5, 30))
+            engine.slowdown = 1
+        else:
+            self.sim.error_share = self.rng.uniform(0.1, 0.6)
+            await asyncio.sleep(self.rng.uniform(1, 20))
+            self.sim.error_share = 0
+        await asyncio.sleep(130)
+
+    async def other_traffic(self):
+        self.sim.bad_request_share = self.rng.choice([0, 0, 0.5])
+        self.sim.longest_reply = self.rng.choice([20, 300, 300, 1000])
+        self.sim.queue_limit = self.rng.choice([0, 0, 0, 40]) if self.sim.version >= (0, 32) else 0
+
+    HARMLESS = (
+        blip,
+        other_traffic,
+        load,
+        long_prompts,
+        compile,
+        rest,
+        slow_replies,
+        lost_canary,
+        network_blip,
+        watchdog_frozen,
+    )
     # The deadlines count from the end of these, as the docs say.
-    HIDING = (rest, slow_replies, network_blip, watchdog_frozen, compile)
+    HIDING = (blip, rest, slow_replies, network_blip, watchdog_frozen, compile)
 
     async def _repeat(self, event, spacing):
         while True:
@@ -123,8 +156,15 @@ class Day:
             sim.restart()
             self._tune()
 
+        def switch(**values):
+            return lambda: vars(sim).update(values)
+
         patience = 0 if sim.hardware is GPU else 18  # a hang in a slow prefill is paged later by its step
-        return {
+        flowing = {
+            "very slow": (tune(slowdown=self.rng.uniform(30, 60)), tune(slowdown=1), 100),
+            "erroring": (switch(error_share=self.rng.uniform(0.5, 0.9)), switch(error_share=0), 100),
+        } | ({"nonsense": (switch(nonsense=True), switch(nonsense=False), None)} if self.asks else {})
+        return (flowing if sim.hardware is GPU else {}) | {
             "hang": (engine.freeze, engine.thaw, 40 + patience),
             "silence": (sim.responsive.clear, sim.responsive.set, 70),
             "crash": (sim.kill, restart, 20),
@@ -135,11 +175,14 @@ class Day:
 
     async def _fault(self):
         name, (begin, end, deadline) = self.rng.choice(list(self._faults().items()))
-        self._in_fault, self._spared = True, ("long_prompts", "load") if deadline is None or name == "crawl" else ()
+        self._in_fault, self._spared = (
+            True,
+            ("long_prompts", "load", "other_traffic", "lost_canary") if deadline in (None, 100) else (),
+        )
         while self._hiding:
             assert not [task.exception() for task in self._tasks if task.done()]
             await asyncio.sleep(1)
-        if name == "garbage":  # only a canary that gets through the queue can see it
+        if deadline is None:  # only a canary that gets through the queue can see it
             self.sim.set_users(min(self.sim.users, 3 if self.sim.hardware is GPU else 0))
             while any(engine.waiting or engine.step_length > 2 for engine in self.sim.engines):
                 await asyncio.sleep(1)
@@ -175,6 +218,8 @@ class Day:
     def _expect_no_page(self):
         for page in self._pages():
             self._complain(f"false page at {page.at:.0f}: {page.annotations['summary']}", page.at)
+        for alert in self.rig.pager.alerts(severity="warning"):
+            self.tally.events[f"warning: {alert.annotations['reason']}"] += 1
         self.rig.pager.got.clear()
 
     def _note(self, name):

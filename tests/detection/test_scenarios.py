@@ -7,8 +7,10 @@ from tests.virtual_time import virtual
 from vllm_watchdog.simulator import SCENARIOS
 
 FAULTS = [name for name, scenario in SCENARIOS.items() if scenario.page_within]
-LOOK_ALIKES = [name for name, scenario in SCENARIOS.items() if not scenario.page_within]
-PHASES = [20.0, 20.7, 21.3, 22.1, 22.8]
+LOOK_ALIKES = [name for name, scenario in SCENARIOS.items() if not (scenario.page_within or scenario.warn_within)]
+PHASES = [0.0, 0.7, 1.3, 2.1, 2.8]
+# These are averages, so their end takes a while to show. The docs give both deadlines.
+AVERAGED = ("degraded/slow", "degraded/erroring")
 
 
 @pytest.mark.parametrize("phase", PHASES)
@@ -17,7 +19,7 @@ PHASES = [20.0, 20.7, 21.3, 22.1, 22.8]
 async def test_a_fault_pages_once_in_time_and_resolves(name, phase):
     scenario = SCENARIOS[name]
     async with Rig(scenario.simulator(), target=scenario.target) as rig:
-        await rig.pass_(phase)
+        await rig.pass_(scenario.settle + phase)
         before = rig.verdict
         assert not before.startswith(("stalled", "degraded", "hung", "dead"))
         scenario.begin(rig.sim)
@@ -36,12 +38,24 @@ async def test_a_fault_pages_once_in_time_and_resolves(name, phase):
 
         scenario.end(rig.sim)
         ended = now() + max(0, rig.sim.engine.step_began + rig.sim.engine.step_length - now())  # the step under way
-        await rig.pass_(60)
-        assert rig.first(("healthy", "saturated", before), began + 150) + began + 150 - ended <= 10
+        await rig.pass_(100)
+        more = 50 * (scenario.expect in AVERAGED)
+        assert rig.first(("healthy", "saturated", before), began + 150) + began + 150 - ended <= 10 + more
         (resolve,) = rig.pager.alerts("resolved")
-        assert resolve.at - ended <= 45
+        assert resolve.at - ended <= 45 + more
         assert resolve.labels == page.labels
         assert len([incident for incident in rig.incidents if incident.severity == "critical"]) == 1
+
+
+@pytest.mark.parametrize("name", [name for name, scenario in SCENARIOS.items() if scenario.warn_within])
+@virtual
+async def test_a_lesser_fault_warns_once_in_time(name):
+    scenario = SCENARIOS[name]
+    async with Rig(scenario.simulator()) as rig:
+        await rig.pass_(scenario.settle)
+        scenario.begin(rig.sim)
+        await rig.pass_(scenario.warn_within)
+        assert (rig.verdict, len(rig.pager.alerts(severity="warning")), rig.pager.alerts()) == (scenario.expect, 1, [])
 
 
 @pytest.mark.parametrize("phase", PHASES[:3])
@@ -50,7 +64,7 @@ async def test_a_fault_pages_once_in_time_and_resolves(name, phase):
 async def test_a_look_alike_never_pages(name, phase):
     scenario = SCENARIOS[name]
     async with Rig(scenario.simulator(), target=scenario.target) as rig:
-        await rig.pass_(phase)
+        await rig.pass_(scenario.settle + phase)
         scenario.begin(rig.sim)
         await rig.pass_(330)
         assert scenario.expect in [verdict for _, verdict in rig.seen]

@@ -18,7 +18,11 @@ from vllm_watchdog.simulator import SCENARIOS, Simulator
 DATA = Path(__file__).parents[1] / "data"
 SAME = ("target", "url", "labels", "severity", "state", "reason", "summary", "numbers", "cause", "remedy", "outcome")
 TIMES = ("began_at", "opened_at", "closed_at")
-ALERTING = [name for name, s in SCENARIOS.items() if s.page_within or s.expect.startswith(("saturated", "misc"))]
+ALERTING = [
+    name
+    for name, s in SCENARIOS.items()
+    if s.page_within or name == "slow" or s.expect.startswith(("saturated", "misc"))
+]
 
 
 def replayed(capsys, *words):

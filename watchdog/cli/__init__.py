@@ -21,6 +21,7 @@ COMMANDS = {
     "status": "Show what a running watchdog sees.",
     "silence": "Hold back pages for a while, or list or end silences.",
     "drain": "Tell a running watchdog that a target is being shut down on purpose.",
+    "relearn": "Make a running watchdog learn a target's usual speed anew.",
     "validate": "Check the settings, and name the file, line and mend for each mistake.",
     "test-alert": "Send a test alert, and its resolve, to every receiver.",
 }

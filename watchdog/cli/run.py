@@ -1,7 +1,6 @@
 """vllm-watchdog run"""
 
 import argparse
-import asyncio
 import logging
 import signal
 import sys
@@ -31,6 +30,8 @@ def execute(args: argparse.Namespace) -> int:
     # httpx loads a command line of its own, and rich and pygments for it, unless that import fails. It is 5 MB.
     sys.modules.setdefault("httpx._main", cast(ModuleType, None))
 
+    import uvloop
+
     from ..config import ConfigError, Overrides
     from ..incidents import StateDirInUse
     from ..service import Service
@@ -57,5 +58,5 @@ def execute(args: argparse.Namespace) -> int:
     log.info("vllm-watchdog %s is watching %s. Status page: %s/", __version__, watched, config.base_url)
     if not config.receivers:
         log.warning("There are no receivers, so alerts go to this log only")
-    asyncio.run(serve(service, listener))
+    uvloop.run(serve(service, listener))
     return 0

@@ -10,7 +10,7 @@ from urllib.parse import urlsplit
 from pydantic import Field, field_validator, model_validator
 
 from ..text import one_line
-from .values import Command, Duration, FilePath, Headers, Labels, Period, Secret, Section, split_engine_url
+from .values import Command, Duration, FilePath, Headers, Labels, Period, Secret, Section, Share, split_engine_url
 
 CREDENTIALS = ("api_key", "headers")
 
@@ -46,6 +46,10 @@ class Thresholds(Section):
         60, description="A queue that only canaries get past becomes `queue_stuck`. Keep it above a grammar compile."
     )
     failing_after: Period = Field(25, description="Failed canaries become `failing`. Shorter pages for brief errors.")
+    slow_ratio: float = Field(4, gt=1.5, le=1e6, description="So many times its usual time is `slow`, with a warning.")
+    very_slow_ratio: float = Field(20, gt=1.5, le=1e6, description="The same, with a page.")
+    error_share: Share = Field(0.05, description="So many requests with a server error are `erroring`, with a warning.")
+    high_error_share: Share = Field(0.2, description="The same, with a page.")
     idle_alert_after: Period | None = Field(
         None, description="Warn when no user's request has come for this long. For engines that always have traffic."
     )
@@ -102,6 +106,37 @@ class Evidence(Section):
     timeout: Period = Field(15, description="Limit for each. A restart waits for them.")
 
 
+class Expect(Section):
+    prompt: str = Field(min_length=1, max_length=4000, description="A question with one short answer.")
+    pattern: str = Field(
+        min_length=1, max_length=1000, description="Must be found in the answer. RE2's syntax, ignoring case."
+    )
+    max_tokens: int = Field(64, ge=1, le=4096, description="Room for the answer. Reasoning gets more by itself.")
+
+    @field_validator("pattern")
+    @classmethod
+    def _valid(cls, pattern: str) -> str:
+        _compiled(pattern)
+        return pattern
+
+    def matches(self, answer: str) -> bool:
+        return _compiled(self.pattern).search(answer.encode(errors="replace")) is not None
+
+
+@cache
+def _compiled(pattern: str) -> Any:
+    """RE2 takes time in proportion to the text, whatever the pattern."""
+    import re2
+
+    options = re2.Options()
+    options.case_sensitive = options.log_errors = False
+    try:
+        return re2.compile(pattern.encode(), options)
+    except re2.error as error:
+        why = error.args[0].decode(errors="replace")
+        raise ValueError(f"not a valid pattern ({why}); look-around and back-references are not supported") from None
+
+
 class TargetSettings(Thresholds):
     """What `defaults` may hold."""
 
@@ -112,6 +147,7 @@ class TargetSettings(Thresholds):
     log_file: FilePath | None = Field(None, description="vLLM's log, as a path or glob.")
     labels: Labels = Field({}, description="Added to alerts, and used for routing and silences.")
     drain_early: bool = Field(False, description="Fail `/ready` on `stalled` and `crawling` too. Only for fleets.")
+    expect: Expect | None = None
     restart: Restart = Field(default_factory=cache(lambda: Restart()))
     evidence: Evidence = Field(default_factory=cache(lambda: Evidence()))
 

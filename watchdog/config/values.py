@@ -52,6 +52,17 @@ def parse_duration(value: Any) -> float:
     return seconds
 
 
+def parse_share(value: Any) -> float:
+    text = str(value).strip()
+    try:
+        share = float(text.removesuffix("%")) / (100 if text.endswith("%") else 1)
+    except ValueError:
+        share = math.nan
+    if not 0 < share <= 1:
+        raise ValueError(f"{text!r} is not a share; write it like 20% or 0.2")
+    return share
+
+
 def parse_url(value: Any, scheme: str = "http") -> str:
     text = str(value).strip()
     if "://" not in text:
@@ -178,6 +189,7 @@ def _command(value: Any) -> Any:
 
 Duration = Annotated[float, BeforeValidator(parse_duration)]
 Period = Annotated[Duration, Field(gt=0)]
+Share = Annotated[float, BeforeValidator(parse_share)]
 Url = Annotated[str, BeforeValidator(parse_url)]
 Listen = Annotated[str, BeforeValidator(_listen)]
 Secret = Annotated[str, AfterValidator(check_secret)]

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from ..config import Thresholds
-from ..observations import CanarySent, LogCause, Reading
+from ..observations import Baseline, CanarySent, LogCause, Reading
 from .reasons import Reason, State
 
 
@@ -36,6 +36,10 @@ class Rank(NamedTuple):
     quiet: float  # seconds of pending work without progress
     moved_at: float
     canary_since: float | None  # when the one in flight was sent
+    token_seconds: float | None
+    usual_token_seconds: float | None  # at this load; None while it learns
+    preemptions_per_second: float | None
+    wrong_answers: int | None  # in a row; None without `expect`
 
 
 class Plan(NamedTuple):
@@ -55,6 +59,8 @@ class Assessment(NamedTuple):
     plan: Plan
     settled: bool  # more watching is unlikely to change the verdict
     limits: Thresholds
+    baseline: Baseline  # the same object until it changes
+    error_share: float
     version: str
     served: bool
     restarts: int

@@ -12,14 +12,19 @@ from ..observations import Outcome
 from .assessment import Verdict
 from .meter import NEVER
 from .reasons import Reason
+from .witnesses.answer import Answer
 from .witnesses.canary import Canary
+from .witnesses.crashes import Crashes
+from .witnesses.errors import Errors
 from .witnesses.health import Health
 from .witnesses.log import Log
 from .witnesses.memory import Memory
 from .witnesses.pace import Pace
 from .witnesses.pause import Pause
+from .witnesses.preemption import Preemption
 from .witnesses.progress import Progress
 from .witnesses.reach import Reach
+from .witnesses.speed import Speed
 
 REST_MEMORY = 12
 RECENTLY_REACHED = 60
@@ -34,6 +39,9 @@ class ServerWitnesses:
     pause: Pause = field(default_factory=Pause)
     log: Log = field(default_factory=Log)
     memory: Memory = field(default_factory=Memory)
+    speed: Speed = field(default_factory=Speed)
+    errors: Errors = field(default_factory=Errors)
+    crashes: Crashes = field(default_factory=Crashes)
 
 
 @dataclass(slots=True)
@@ -43,6 +51,8 @@ class RankWitnesses:
     progress: Progress = field(default_factory=Progress)
     canary: Canary = field(default_factory=Canary)
     pace: Pace = field(default_factory=Pace)
+    answer: Answer = field(default_factory=Answer)
+    preemption: Preemption = field(default_factory=Preemption)
 
 
 class Scene:
@@ -74,6 +84,7 @@ class Facts:
         self.scene, self.name, self.http, self.now, self.limits = scene, name, http, scene.now, scene.limits
         self.reach, self.health, self.pause, self.log = server.reach, server.health, server.pause, server.log
         self.progress, self.canary, self.pace = progress, canary, pace = rank.progress, rank.canary, rank.pace
+        self.server, self.rank = server, rank
         self.reading = None if self.reach.blind else progress.reading
         # Slow steps beside a prefill give so few tokens that they could pass for a canary's.
         self.used_at = max(progress.used_at, pace.prefilled_at)

@@ -64,6 +64,8 @@ class Judge:
             plan=schedule.plan(facts),
             settled=final or (not waits and all(map(schedule.settled, facts))),
             limits=self._limits,
+            baseline=self._server.speed.baseline,
+            error_share=max(self._server.errors.users.share, self._server.errors.canaries.share),
             version=reach.version,
             served=reach.served or not self._http,
             restarts=reach.restarts,
@@ -90,11 +92,24 @@ class Judge:
 
 def _weight(verdict: Verdict) -> tuple[object, ...]:
     pages = verdict.meaning.severity == "critical"
-    return verdict.state.badness, pages, not verdict.ready(), verdict.reason != "idle", -(verdict.onset or 0)
+    return pages, verdict.state.badness, not verdict.ready(), verdict.reason != "idle", -(verdict.onset or 0)
 
 
 def _rank(f: Facts) -> Rank:
     reading = None if f.reach.trouble else f.reading
     moved_at = max(f.moved_at, NEVER if f.http else f.log.ready_at)
     sent_at = f.canary.flying.at if f.canary.flying else None
-    return Rank(f.name, decide(f), reading, f.progress.tokens_per_second, f.quiet, moved_at, sent_at)
+    speed = f.server.speed.ranks.get(f.name) if reading and not f.quiet > f.stall_limit else None
+    return Rank(
+        f.name,
+        decide(f),
+        reading,
+        f.progress.tokens_per_second,
+        f.quiet,
+        moved_at,
+        sent_at,
+        speed.token.seconds if speed else None,
+        speed.token.usual if speed else None,
+        f.rank.preemption.per_second if reading else None,
+        f.rank.answer.wrong if f.server.memory.answer_tokens else None,
+    )

@@ -38,6 +38,7 @@ class Delta(NamedTuple):
 
 class NewProcess(NamedTuple):
     at: float
+    away: float  # how long nothing answered before it
 
 
 class Reconnected(NamedTuple):
@@ -67,6 +68,7 @@ class Meter:
         self._ranks: defaultdict[str, _RankMeter] = defaultdict(_RankMeter)
         self._outage: Reconnected | None = None
         self._jumps: deque[float] = deque(maxlen=3)
+        self._back: Reconnected | None = None
         self._earlier_start: float | None = None
         self._balanced_until = NEVER
 
@@ -92,13 +94,14 @@ class Meter:
     def _reconnect(self, at: float) -> Iterator[Event]:
         if self._outage:
             back, self._outage = self._outage._replace(at=at), None
+            self._back = back
             if back.long and back.fault is seen.Fault.REFUSED and self._blind:
                 yield self._new_process(at)
             yield back
 
     def _new_process(self, at: float) -> NewProcess:
         self._ranks.clear()
-        return NewProcess(at)
+        return NewProcess(at, self._back.at - self._back.since if self._back and at - self._back.at < OUTAGE else 0)
 
     def _read(self, scrape: seen.Scrape) -> Iterator[Event]:
         last = self._last

@@ -53,7 +53,7 @@ class Reason:
     ready: bool | Literal["unless drain_early"] = True
     kill: Kill = Kill.NEVER
     alert_after: str = ""  # the setting that delays its alert
-    ended_by: Literal["progress", "canary", "time"] = "progress"  # what a restarted watchdog must see first
+    ended_by: Literal["progress", "canary", "answer", "time"] = "progress"  # what a restarted watchdog must see first
 
     def __post_init__(self) -> None:
         REASONS.append(self)
@@ -81,12 +81,33 @@ LOADING, WARMING_UP = (Reason(State.STARTING, name, ready=False) for name in ("l
 ASLEEP, PAUSED, DRAINING = (Reason(State.SLEEPING, name, ready=False) for name in ("asleep", "paused", "draining"))
 QUEUE_LONG = _saturated("queue_long", "Add replicas or send it less.")
 QUEUE_FULL = _saturated("queue_full", "Add replicas, send it less, or raise its queue limit.")
+PREEMPTING = _saturated("preempting", "Lower --max-num-seqs, give it more KV cache, or add replicas.")
 UNAUTHORIZED = _misconfigured("unauthorized", "Give the watchdog the server's key (api_key or api_key_file).")
 UNKNOWN_MODEL = _misconfigured("unknown_model", "Set model to one of those served, or leave it out to use the first.")
 BAD_ENDPOINT = _misconfigured("bad_endpoint", "Point url at the server itself, and not at a gateway or a web page.")
 TLS = _misconfigured("tls", "Set ca_file to its CA, renew its certificate, or use http:// if it has none.")
 STALLED = Reason(State.STALLED, "no_progress", ready="unless drain_early")
 SLOW_TO_ANSWER = Reason(State.STALLED, "unresponsive", ready="unless drain_early")
+_SLOW = (
+    "Look for a throttled or shared card, a starved CPU, or falling speculative acceptance. Restart if nothing explains"
+    " it. If this speed is meant, run vllm-watchdog relearn."
+)
+_ERRORING = "Find the error in the server's log, and which requests get it: tool calls, images or one adapter."
+SLOW = Reason(State.DEGRADED, "slow", "warning", _SLOW)
+VERY_SLOW = Reason(State.DEGRADED, "slow", "critical", _SLOW, ended_by="time")
+ERRORING = Reason(State.DEGRADED, "erroring", "warning", _ERRORING)
+OFTEN_ERRORING = Reason(State.DEGRADED, "erroring", "critical", _ERRORING, ended_by="time")
+RESTARTING = Reason(
+    State.DEGRADED, "restarting", "warning", f"Find the first error of a crash in its log: {_DIAGNOSE}."
+)
+WRONG_ANSWER = Reason(
+    State.DEGRADED,
+    "wrong_answer",
+    "critical",
+    "If the quoted answer is fine, mend expect.pattern. Else restart it, and check the weights and the chat template.",
+    ready=False,
+    ended_by="answer",
+)
 CRAWLING = Reason(
     State.DEGRADED,
     "crawling",

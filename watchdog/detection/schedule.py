@@ -6,6 +6,7 @@ from ..observations import CanarySent, Outcome
 from .assessment import Plan
 from .facts import Facts
 from .meter import NEVER
+from .witnesses.answer import WRONG_IN_A_ROW
 from .witnesses.canary import LARGE
 
 RANKS_AT_ONCE = 4
@@ -50,6 +51,8 @@ def _canary(f: Facts, ranks: Sequence[Facts], *, backup: bool) -> CanarySent:
     aimed = len(ranks) > 1 and all(rank.name.isdigit() for rank in ranks)
     aim = sum(int(rank.name) < int(f.name) for rank in ranks) if aimed else None
     confirming = f.canary.needs_confirming
+    if not backup and not f.canary.flying and _question_due(f) <= f.now:
+        return CanarySent(f.now, f.name, f.server.memory.answer_tokens + f.rank.answer.thought, aim=aim, question=True)
     return CanarySent(f.now, f.name, LARGE if confirming else f.canary.size, confirming, aim, backup)
 
 
@@ -73,7 +76,16 @@ def _canary_due(f: Facts) -> float:
     idle = max(last.at, f.used_at - SEEN_LATE) + limits.canary_idle_interval
     if f.progress.corrupted_at > last.at:
         return min(idle, last.at + 10)
-    return min(FOREVER if f.flowing else idle, last.at + limits.canary_busy_interval)
+    return min(FOREVER if f.flowing else idle, last.at + limits.canary_busy_interval, _question_due(f))
+
+
+def _question_due(f: Facts) -> float:
+    answer = f.rank.answer
+    if not f.server.memory.answer_tokens or f.canary.outcome is not Outcome.PASSED or f.canary.needs_confirming:
+        return FOREVER
+    if answer.undecided or 0 < answer.wrong < WRONG_IN_A_ROW:
+        return f.now
+    return answer.asked_at + min(f.limits.canary_busy_interval / 2, 8 if answer.wrong else FOREVER)
 
 
 def _backup_due(f: Facts) -> float:
@@ -104,6 +116,10 @@ def settled(f: Facts) -> bool:
     canary, progress = f.canary, f.progress
     if f.reach.trouble or canary.failures or canary.needs_confirming or f.pace.slow_since is not None:
         return False
+    if f.server.errors.users.errors or f.server.errors.canaries.errors:
+        return False
+    if f.server.memory.answer_tokens and f.rank.answer.right_at == NEVER and canary.outcome not in RETRY:
+        return not f.limits.canary
     # Users' tokens prove it as well as a canary that waits behind them; a queue needs time to show whether it moves.
     if f.now - f.scene.began > f.limits.queue_long_after + f.limits.interval and f.flowing:
         return True

@@ -82,7 +82,8 @@ class Tracker:
             self._spent = {state: spent for state, spent in self._spent.items() if self._last_seen[state] >= recent}
         self._well_for += elapsed * self.well
         outage = incident is not None and incident.severity == "critical"
-        if meaning.severity == "critical" or (meaning.severity and not outage):
+        milder = incident is not None and incident.reason == meaning.name
+        if meaning.severity == "critical" or (meaning.severity and (milder or not outage)):
             self.well, self._well_for, self._failed_at = False, 0, now
         else:
             waits = meaning.state in (State.STALLED, State.STARTING)

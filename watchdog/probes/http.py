@@ -82,8 +82,12 @@ class Endpoint:
             await response.aclose()
 
     @asynccontextmanager
-    async def post(self, path: str, body: dict[str, Any], headers: dict[str, str]) -> AsyncIterator[httpx.Response]:
-        request = httpx.Request("POST", self.url + path, headers=self._headers, json=body, extensions=_TIMEOUTS)
+    async def post(
+        self, path: str, body: dict[str, Any], headers: dict[str, str], audio: bytes | None = None
+    ) -> AsyncIterator[httpx.Response]:
+        content: dict[str, Any] = {"data": body, "files": {"file": ("canary.wav", audio)}} if audio else {"json": body}
+        request = httpx.Request("POST", self.url + path, headers=self._headers, extensions=_TIMEOUTS, **content)
+        request.read()
         request.headers.update(headers)
         response = await self._send(request)
         try:

@@ -5,6 +5,7 @@ import re
 from functools import lru_cache
 
 from ..observations import Reading, Scrape
+from ..redact import clean
 
 # Plain vLLM, and as Ray renames it.
 PREFIXES = ("vllm:", "vllm_", "ray_vllm_", "ray_vllm:")
@@ -21,6 +22,14 @@ FIELDS = {
     b"prefix_cache_hits_total": "cached_tokens",  # before 0.16; the page has it first
     b"engine_sleep_state": "awake",
     b"avg_generation_throughput_toks_per_s": "throughput",  # counts only in 0.3.0, which has no counters
+    b"time_to_first_token_seconds_count": "first_tokens",
+    b"time_to_first_token_seconds_sum": "first_token_seconds",
+    b"inter_token_latency_seconds_count": "gaps",
+    b"inter_token_latency_seconds_sum": "gap_seconds",
+    b"time_per_output_token_seconds_count": "gaps",  # before 0.10.2
+    b"time_per_output_token_seconds_sum": "gap_seconds",
+    b"num_preemptions_total": "preemptions",
+    b"request_success_total": "finished",
     b"cache_config_info": "cache",
     b"admission_rejections_total": "rejections",
 }
@@ -32,13 +41,14 @@ _SAMPLES = [
     for prefix in PREFIXES
 ]
 _PROCESS_START = re.compile(rb"\nprocess_start_time_seconds ([\d.e+]{1,40})")
+_RESPONSE = re.compile(rb"\nhttp_requests_total(\{[^\n]{0,2000}\}) +([^ \n]{1,40})")
 _LABEL = re.compile(r'[{,] ?(\w+)="((?:[^"\\]|\\.)*)"')
 
 
 def read_page(page: bytes, started: float, at: float) -> Scrape:
     page = b"\n" + page
     engines: dict[str, dict[str, float]] = {}
-    rejections = 0.0
+    rejections, model = None, ""
     samples = next((samples for samples in _SAMPLES if samples.search(page)), _SAMPLES[0])
     for number, found in enumerate(samples.finditer(page)):
         if len(engines) > MOST_ENGINES or number > 8 * len(FIELDS) * MOST_ENGINES:
@@ -49,12 +59,17 @@ def read_page(page: bytes, started: float, at: float) -> Scrape:
             if field in _NEEDED:
                 return Scrape(started, at, {}, problem=f"/metrics has no valid number for {name.decode()}")
         elif field == "rejections":
-            rejections += value
+            rejections = value + (rejections or 0)
         elif field != "awake" or b'"awake"' in labels:
             fields = engines.setdefault(_engine(labels), {})
             if field == "cache":
                 fields.update(_cache_size(labels))
+            elif field == "finished":
+                fields[field] = fields.get(field, 0) + value
+                if b'"error"' in labels:
+                    fields["failed"] = value
             else:
+                model = model or _model(labels)
                 fields[field] = value + (fields.get(field, 0) if field in _NEEDED else 0)
     if len(engines) > MOST_ENGINES:
         return Scrape(started, at, {}, problem=TOO_MANY)
@@ -68,7 +83,23 @@ def read_page(page: bytes, started: float, at: float) -> Scrape:
             readings[engine] = Reading(**fields)
     start = _PROCESS_START.search(page)
     problem = "/metrics is a web page" if not readings and page[:200].lstrip().startswith(b"<") else ""
-    return Scrape(started, at, readings, _number(start[1]) if start else None, rejections, problem)
+    return Scrape(
+        started, at, readings, _number(start[1]) if start else None, rejections, problem, *_responses(page), model
+    )
+
+
+def _responses(page: bytes) -> tuple[float | None, float | None]:
+    """Those to POST requests that were not the client's fault, and the server errors among them."""
+    first = page.find(b"\nhttp_requests_total{")
+    if first < 0:
+        return None, None
+    counts = {b"2": 0.0, b"5": 0.0}
+    last = page.find(b"\n", page.rfind(b"\nhttp_requests_total{") + 1)
+    for labels, text in _RESPONSE.findall(page, first, len(page) if last < 0 else last):
+        digit = labels.partition(b'status="')[2][:1]
+        if digit in counts and b'method="POST"' in labels:
+            counts[digit] += _number(text) or 0
+    return counts[b"2"] + counts[b"5"], counts[b"5"]
 
 
 def _number(text: bytes | str) -> float | None:
@@ -84,6 +115,11 @@ def _engine(labels: bytes) -> str:
     found = dict(_LABEL.findall(labels.decode(errors="replace")))
     name = "/".join(filter(None, (found.get("ReplicaId"), found.get("engine", "0"))))
     return re.sub(r"[^\w./#-]", "_", name[:80], flags=re.ASCII) or "0"
+
+
+@lru_cache(maxsize=512)
+def _model(labels: bytes) -> str:
+    return clean(dict(_LABEL.findall(labels.decode(errors="replace"))).get("model_name", ""), 200)
 
 
 @lru_cache(maxsize=512)

@@ -79,6 +79,18 @@ def text_of(choice: dict[str, Any]) -> str | None:
     return None if "role" in message and not text else text
 
 
+def answer_of(choice: dict[str, Any]) -> str:
+    """A choice's text, without the reasoning that a parser has set apart."""
+    message = choice.get("delta") or choice.get("message")
+    return str((message.get("content") if isinstance(message, dict) else choice.get("text")) or "")
+
+
+def after_thinking(text: str) -> str:
+    """Without a parser, reasoning stays in the text. Its opening tag may be in the prompt."""
+    answer = text.rpartition("</think>")[2]
+    return answer.partition("<think>")[0].strip()
+
+
 def oddness(pieces: list[str], tokens: int) -> str:
     """Describe output as NaN gives it: one token repeated, which may print as nothing.
 
@@ -97,4 +109,4 @@ def oddness(pieces: list[str], tokens: int) -> str:
 
 def vector_oddness(vector: list[Any]) -> str:
     valid = all(isinstance(x, int) or (isinstance(x, float) and math.isfinite(x)) for x in vector)
-    return "" if valid and any(vector) else "an embedding of NaN or zeros"
+    return "" if valid and any(vector) else "NaN or zeros"

@@ -4,6 +4,7 @@ import json
 import zipfile
 import zlib
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 from typing import Any, get_args
@@ -119,7 +120,9 @@ def observation(row: dict[str, Any], epoch: float) -> seen.Observation:
         raise ValueError("a time is out of range")
     if isinstance(event, seen.Configured):
         known = {name: value for name, value in event.settings.items() if name in Thresholds.model_fields}
-        return seen.Configured(event.at, Thresholds.model_validate(known).changed())
+        return replace(event, settings=Thresholds.model_validate(known).changed())
+    if isinstance(event, seen.Baseline) and not event.sound:
+        raise ValueError("a baseline holds a number that is no time or load")
     return event
 
 

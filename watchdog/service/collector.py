@@ -19,7 +19,7 @@ from .errands import Errands
 
 READINGS = 5000
 EVENTS = 30
-_UNLISTED = (seen.Scrape, seen.Tick, seen.Configured, seen.Served, seen.CanarySent, seen.CanaryToken)
+_UNLISTED = (seen.Scrape, seen.Tick, seen.Configured, seen.Served, seen.Baseline, seen.CanarySent, seen.CanaryToken)
 
 
 class Collector:

@@ -15,7 +15,7 @@ from ..probes import Connections
 from ..watching import Watch
 
 SMALL_FLEET = 20
-PAGES_KEPT_PER_SECOND = 20
+PAGES_KEPT_PER_SECOND = 5
 SWEEP_SPREAD = 50
 log = logging.getLogger(__name__)
 

@@ -11,6 +11,7 @@ from ..detection import State
 from ..incidents import Change, Incident, Ledger, Store, Subject, Tracker
 from ..observations import Served, Tick
 from ..watching import Watch
+from .baselines import Baselines
 from .collector import Collector
 from .healer import Healer
 
@@ -33,6 +34,7 @@ class Responder:
         self._watches, self._ledger, self._dispatcher = watches, ledger, dispatcher
         self._collector, self._healer, self._store, self._clock = collector, healer, store, clock
         self._served = self._restore_served()
+        self._baselines = Baselines(store)
         self._trackers: dict[str, Tracker] = {}
         self._troubled: set[str] = set()
         self.opened: Counter[str] = Counter()
@@ -52,6 +54,7 @@ class Responder:
         name, now = watch.target.name, self._clock.now()
         tracker = self._trackers[name] = Tracker(now, self._clock.to_wall, self._ledger.open.get(name))
         watch.on_assessment = self._respond
+        self._baselines.recall(watch)
         if name in self._served:
             watch.observe(Served(now))
         if reminder := tracker.reminder(now):
@@ -63,6 +66,7 @@ class Responder:
         if latest.served and name not in self._served:
             self._served.add(name)
             self._store.put("served", name, True)
+        self._baselines.keep(watch)
         cause = tracker.incident and tracker.incident.closed_at is None and tracker.incident.cause
         change = tracker.update(Subject(name, target.url, target.labels), latest)
         incident = tracker.incident if change or name in self._ledger.open else None
@@ -114,6 +118,7 @@ class Responder:
         """Close what an earlier run left for targets that are gone."""
         for name in (self._served | self._ledger.open.keys()) - self._watches.keys():
             self.on_removed(name)
+        self._baselines.keep_only(self._watches)
 
     def tick(self) -> None:
         """Deadlines pass between observations too."""

@@ -108,13 +108,14 @@ class Engine:
             await self._work.wait()
             await self._unfrozen.wait()
             shares = self._schedule()
+            waiting = len(self.waiting)  # what comes during a step is not taken in until the next
             seconds, steps = self._step_length(shares) if shares else 0, 1
             if seconds and not any(job.output or tokens for job, tokens in shares.items()):
                 steps = max(1, min(int(self.stride / seconds), *(job.max_tokens - job.generated for job in shares)))
             self.step_began, self.step_length = _now(), seconds * steps
             await asyncio.sleep(self.step_length)
             await self._unfrozen.wait()
-            self._finish_steps(shares, steps)
+            self._finish_steps(shares, steps, waiting)
             if not self.running and all(job.held for job in self.waiting):
                 self._work.clear()
 
@@ -148,7 +149,7 @@ class Engine:
         reading = sum(tokens * (1 + job.computed / card.doubling_context) for job, tokens in shares.items())
         return (decoding + reading / card.prompt_speed) * self.slowdown
 
-    def _finish_steps(self, shares: dict[Job, int], steps: int) -> None:
+    def _finish_steps(self, shares: dict[Job, int], steps: int, waiting: int) -> None:
         output = False
         for job in [job for job in self.running if job in shares]:
             job.computed += shares[job]
@@ -161,7 +162,7 @@ class Engine:
             self._emit(job, steps)
         self.steps += output * steps
         if output or not self.stats_need_output:
-            self.gauges = (len(self.running), len(self.waiting), min(1.0, self._used() / self.kv_tokens))
+            self.gauges = (len(self.running), waiting, min(1.0, self._used() / self.kv_tokens))
 
     def _emit(self, job: Job, tokens: int) -> None:
         now = _now()

@@ -124,7 +124,7 @@ async def _complete(sim: "Simulator", path: str, headers: Mapping[str, str], req
     if job.max_tokens and request.get("stream"):
         return Reply(200, _stream(sim, engine, job, chat="chat" in path), "text/event-stream")
     try:
-        await asyncio.sleep(sim.first_token_delay)
+        await sim.prepare()
         await engine.submit(job).done.wait()
     finally:
         engine.abort(job)
@@ -149,7 +149,7 @@ async def _stream(sim: "Simulator", engine: Engine, job: Job, *, chat: bool) -> 
 
     assert job.output
     try:
-        await asyncio.sleep(sim.first_token_delay)
+        await sim.prepare()
         engine.submit(job)
         for number in range(1, job.max_tokens + 1):
             word = await job.output.get()

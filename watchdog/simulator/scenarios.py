@@ -9,6 +9,7 @@ from .engine import CPU, Job
 from .server import Simulator
 
 Action = Callable[[Simulator], object]
+STEADY: dict[str, Any] = {"users": 4, "longest_prompt": 300, "bursts": False}
 EMBEDDING = ("/v1/embeddings",)
 
 
@@ -25,6 +26,7 @@ class Scenario:
     server: dict[str, Any] = field(default_factory=dict)
     target: dict[str, Any] = field(default_factory=dict)
     page_within: float | None = None  # None: a look-alike, which must never page
+    warn_within: float | None = None  # a fault that only warns
     settle: float = 20  # the healthy time that it needs before it begins
 
     def simulator(self) -> Simulator:
@@ -82,6 +84,17 @@ def _hang(about: str, within: float = 40, **server: Any) -> Scenario:
 
 def _fault(about: str, expect: str, within: float, begin: Action, end: Action, **server: Any) -> Scenario:
     return Scenario(about, expect, begin, end, server, page_within=within)
+
+
+def _slower(about: str, times: float, **deadline: Any) -> Scenario:
+    return Scenario(about, "degraded/slow", _tune(slowdown=times), _tune(slowdown=1), STEADY, settle=120, **deadline)
+
+
+def _crash_again_and_again(sim: Simulator) -> None:
+    loop = asyncio.get_running_loop()
+    for at in (0, 45, 90):
+        loop.call_later(at, sim.kill)
+        loop.call_later(at + 4, sim.restart)
 
 
 def _alike(about: str, expect: str, begin: Action = _nothing, end: Action = _nothing, **server: Any) -> Scenario:
@@ -165,6 +178,50 @@ SCENARIOS = {
         lambda sim: sim.engine.submit(Job(40, 20, held=True)),
         lambda sim: sim.engine.release(),
     ),
+    "slow": _slower("Every step takes 5 times as long", 5, warn_within=180),
+    "very-slow": _slower("Every step takes 40 times as long", 40, page_within=100),
+    "late-first-token": Scenario(
+        "The first token takes 45 s, and nothing queues",
+        "degraded/slow",
+        _set(first_token_delay=45),
+        _set(first_token_delay=0),
+        STEADY | {"users": 12, "longest_reply": 1200},
+        page_within=100,
+        settle=300,
+    ),
+    "erroring": _fault(
+        "Half of all requests get a 500", "degraded/erroring", 100, _set(error_share=0.5), _set(error_share=0), **STEADY
+    ),
+    "nonsense": Scenario(
+        "Replies are fluent and wrong",
+        "degraded/wrong_answer",
+        _set(nonsense=True),
+        _set(nonsense=False),
+        STEADY,
+        {"expect": {"prompt": "What is 2+2?", "pattern": "4|four"}},
+        100,
+    ),
+    "quick-crashes": Scenario(
+        "It crashes again and again, and is back in 4 s", "degraded/restarting", _crash_again_and_again, warn_within=110
+    ),
+    "thrashing": _alike(
+        "The KV cache is too small for the load",
+        "saturated/preempting",
+        _tune(kv_tokens=2000),
+        _tune(kv_tokens=400_000),
+        **STEADY | {"users": 12},
+    ),
+    "more-load": Scenario(
+        "Thirty users come to an engine that had one",
+        "healthy/serving",
+        lambda sim: sim.set_users(30),
+        lambda sim: sim.set_users(1),
+        STEADY | {"users": 1},
+        settle=120,
+    ),
+    "bad-requests": _alike("Half of all requests get a 400", "healthy/serving", **STEADY, bad_request_share=0.5),
+    "reranker": _alike("A reranking model", "healthy/idle", routes=("/v1/rerank",)),
+    "transcriber": _alike("A speech model", "healthy/idle", routes=("/v1/audio/transcriptions",)),
     "idle": _alike("No traffic", "healthy/idle"),
     "busy": _alike("Steady traffic", "healthy/serving", users=6),
     "saturated": _alike(

@@ -115,6 +115,12 @@ class Simulator:
         self.rejected += full
         return full
 
+    async def prepare(self) -> None:
+        """What the API server does with a request before the engine gets it."""
+        waited = 0
+        while waited < self.first_token_delay:
+            waited += await asyncio.sleep(1, 1)
+
     def fails(self, rng: random.Random | None = None) -> int:
         return 500 if self.error_share and (rng or self._rng).random() < self.error_share else 0
 

@@ -27,7 +27,7 @@ async def _request(sim: "Simulator", engine: Engine, rng: random.Random) -> None
         sim.responses[route, status // 100] += 1
         await asyncio.sleep(0.5)
     try:
-        await asyncio.sleep(sim.first_token_delay)
+        await sim.prepare()
         await engine.submit(job).done.wait()
         sim.responses[route, 2] += 1
     finally:

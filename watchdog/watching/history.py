@@ -1,9 +1,10 @@
-"""The recent past of one target, in bounded memory: about 11 kB for each rank."""
+"""The recent past of one target, in bounded memory: about 9 kB for each rank."""
 
 import math
+import struct
 from array import array
 from bisect import bisect_left
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import islice
 from typing import NamedTuple
 
@@ -13,8 +14,20 @@ from ..observations import CanaryEnded, Observation, Scrape
 POINTS = 400
 SPANS = 200
 SPACING = 1.9
-COLUMNS = ("tokens_per_second", "running", "waiting", "kv_cache_usage", "canary_seconds")
+COLUMNS = (
+    "tokens_per_second",
+    "running",
+    "waiting",
+    "kv_cache_usage",
+    "canary_seconds",
+    "token_seconds",
+    "usual_token_seconds",
+)
+RARE = ("error_share", "preemptions_per_second", "wrong_answers", "restarts")  # kept only once they are above zero
 _CHUNK = 16
+# Three digits are enough for a chart. Tokens per second are stored in sixteens, since these end at 65,504.
+_ROW = struct.Struct(f"{len(COLUMNS)}e")
+_UNITS = (16, *[1] * (len(COLUMNS) - 1))
 _SHADED = ("prefilling",)  # reasons with a colour of their own
 
 
@@ -29,21 +42,38 @@ class Series:
 
     def __init__(self) -> None:
         self.times = array("d")
-        self._values = array("f")
+        self._values = bytearray()
+        self.rare: dict[str, array[float]] = {}
 
-    def add(self, at: float, values: tuple[float, ...]) -> None:
+    def add(self, at: float, values: tuple[float | None, ...], rare: tuple[float | None, ...]) -> None:
+        for name, value in zip(RARE, rare, strict=True):
+            if value and name not in self.rare:
+                self.rare[name] = array("f", bytes(4 * len(self.times)))
+            if name in self.rare:
+                self.rare[name].append(value or 0)
         self.times.append(at)
-        self._values.extend(values)
+        self._values += _ROW.pack(
+            *(math.nan if v is None else min(v / unit, 65_000) for v, unit in zip(values, _UNITS, strict=True))
+        )
         if len(self.times) > POINTS:
-            del self.times[:_CHUNK], self._values[: _CHUNK * len(COLUMNS)]
+            del self.times[:_CHUNK], self._values[: _CHUNK * _ROW.size]
+            self.rare = {name: kept[_CHUNK:] for name, kept in self.rare.items() if any(kept[_CHUNK:])}
 
-    def column(self, name: str) -> "array[float]":
-        return self._values[COLUMNS.index(name) :: len(COLUMNS)]
+    def column(self, name: str) -> Sequence[float]:
+        if name in RARE:
+            return self.rare[name]
+        place = COLUMNS.index(name)
+        column = struct.Struct(f"{2 * place}xe{_ROW.size - 2 * place - 2}x")
+        return [value * _UNITS[place] for (value,) in column.iter_unpack(self._values)]
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return (*COLUMNS, *self.rare)
 
     def rows(self, since: float) -> Iterator[tuple[float, dict[str, float]]]:
-        rows = zip(self.times, *map(self.column, COLUMNS), strict=True)
+        rows = zip(self.times, *map(self.column, self.names), strict=True)
         for at, *values in islice(rows, bisect_left(self.times, since), None):
-            yield at, {name: round(v, 4) for name, v in zip(COLUMNS, values, strict=True) if not math.isnan(v)}
+            yield at, {name: round(v, 4) for name, v in zip(self.names, values, strict=True) if not math.isnan(v)}
 
 
 class History:
@@ -54,6 +84,7 @@ class History:
         self.first_token: dict[str, float] = {}  # by rank, of the last canary that got one
         self._unplotted: dict[str, float] = {}
         self._sampled_at = -math.inf
+        self._restarts = 0
         self._span_times = array("d")
         self._span_kinds = bytearray()
 
@@ -84,7 +115,14 @@ class History:
         for rank in latest.ranks:
             now = rank.reading
             load = (rank.tokens_per_second, now.running, now.waiting, now.kv_usage) if now else (None,) * 4
-            values = (*load, self._unplotted.get(rank.name))
-            self.series[rank.name].add(latest.at, tuple(math.nan if value is None else value for value in values))
+            values = (*load, self._unplotted.get(rank.name), rank.token_seconds, rank.usual_token_seconds)
+            rare = (
+                latest.error_share,
+                rank.preemptions_per_second,
+                rank.wrong_answers,
+                latest.restarts - self._restarts,
+            )
+            self.series[rank.name].add(latest.at, values, rare)
+        self._restarts = latest.restarts
         self._sampled_at = latest.at
         self._unplotted.clear()

@@ -7,6 +7,7 @@ import zlib
 from collections import deque
 from collections.abc import Iterable, Iterator
 from dataclasses import asdict
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 from .. import observations as seen
@@ -25,6 +26,7 @@ class _Chunk(NamedTuple):
     until: float
     data: bytes
     lasting: tuple[seen.Observation, ...]  # as of its end
+    baseline: seen.Baseline
 
 
 class Recording:
@@ -40,16 +42,17 @@ class Recording:
     def add(self, observation: seen.Observation, latest: Assessment) -> None:
         if isinstance(observation, LASTING):
             self._lasting = (*(kept for kept in self._lasting if type(kept) is not type(observation)), observation)
-        self._open += pickle.dumps(observation)
+        self._open += pickle.dumps(_flat(observation))
         if len(self._open) >= CHUNK:
-            self._chunks.append(_Chunk(observation.at, zlib.compress(self._open), self._lasting))
+            packer = zlib.compressobj(9, wbits=12, memLevel=4)  # the usual tables take longer to clear than to use
+            self._chunks.append(_Chunk(observation.at, packer.compress(self._open) + packer.flush(), self._lasting, latest.baseline))
             self._size, self._open = self._size + len(self._chunks[-1].data), bytearray()
             self._trim(_kept_from(latest))
 
     def _trim(self, before: float) -> None:
         while len(self._chunks) > 1 and (self._chunks[0].until < before or self._size > SIZE_LIMIT):
             oldest = self._chunks.popleft()
-            self._size, self._head = self._size - len(oldest.data), oldest.lasting
+            self._size, self._head = self._size - len(oldest.data), (*oldest.lasting, oldest.baseline)
 
     def snapshot(self) -> Iterator[seen.Observation]:
         """All that is kept now. Another thread may go through it."""
@@ -60,9 +63,26 @@ class Recording:
             for data in (*map(zlib.decompress, packed), last):
                 stream = io.BytesIO(data)
                 while stream.tell() < len(data):
-                    yield pickle.load(stream)
+                    yield _whole(pickle.load(stream))
 
         return unpack()
+
+
+_SCRAPE, _READING = (attrgetter(*kind.__slots__) for kind in (seen.Scrape, seen.Reading))
+
+
+def _flat(event: seen.Observation) -> object:
+    """Most observations are scrapes, and as tuples they take a third of the time."""
+    if not isinstance(event, seen.Scrape):
+        return event
+    started, at, engines, *rest = _SCRAPE(event)
+    return {name: _READING(reading) for name, reading in engines.items()}, started, at, *rest
+
+
+def _whole(flat: Any) -> Any:
+    if not isinstance(flat, tuple):
+        return flat
+    return seen.Scrape(flat[1], flat[2], {name: seen.Reading(*row) for name, row in flat[0].items()}, *flat[3:])
 
 
 def _kept_from(latest: Assessment) -> float:
@@ -84,4 +104,4 @@ _TEXTS = ("detail", "text", "problem", "summary", "remedy")
 
 def write(header: dict[str, Any], observations: Iterable[seen.Observation]) -> bytes:
     rows = [{"format": FORMAT, **header}, *map(to_row, observations)]
-    return "".join(json.dumps(row, separators=(",", ":")) + "\n" for row in rows).encode()
+    return "".join(json.dumps(row, separators=(",", ":"), default=list) + "\n" for row in rows).encode()

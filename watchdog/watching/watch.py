@@ -52,7 +52,8 @@ class Watch:
     def start(self, connections: Connections, catalogue: Callable[[], Catalogue], delay: float = 0) -> None:
         """Begin probing, or begin again with changed settings. What the judge knows is kept."""
         self.stop()
-        self.observe(seen.Configured(self.clock.now(), self.target.changed()))
+        expect = self.target.expect
+        self.observe(seen.Configured(self.clock.now(), self.target.changed(), expect.max_tokens if expect else 0))
         if self.target.url:
             self.patrol = Patrol(self.target, connections, self.clock, self._probed, self._current)
             self._tasks.append(asyncio.create_task(self.patrol.run(delay)))

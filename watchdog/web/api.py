@@ -9,7 +9,7 @@ from pydantic import BaseModel, Field
 
 from ..config.values import Pairs, Period
 from ..incidents import Incident
-from ..observations import Drain
+from ..observations import Baseline, Drain, Tick
 from ..redact import clean
 from ..service import Service
 from ..service.healer import should_kill
@@ -142,6 +142,14 @@ def change_routes(service: Service) -> APIRouter:
             raise HTTPException(404, "No such silence.")
         await service.store.settled()
         return Response(status_code=204)
+
+    @router.post("/api/v1/relearn")
+    @router.post("/api/v1/relearn/{name:path}")
+    async def relearn(name: str = "") -> Response:
+        watch, now = find_watch(service, name), service.clock.now()
+        watch.observe(Baseline(now, watch.assessment.baseline.model, watch.assessment.baseline.version))
+        watch.observe(Tick(now))
+        return JSONResponse(watch.to_json())
 
     @router.post("/api/v1/drain")
     @router.post("/api/v1/drain/{name:path}")

@@ -2,8 +2,10 @@
 
 import math
 from bisect import bisect_left
+from collections.abc import Callable
 from typing import NamedTuple
 
+from ..text import brief
 from ..watching.history import History, Series
 
 WIDTH, HEIGHT = 600, 100
@@ -36,11 +38,20 @@ class Chart(NamedTuple):
     dots: bool
 
 
-CHARTS = (
-    ("Tokens per second", {"tokens_per_second": ""}, "{:,.4g}"),
-    ("Requests", {"running": "running", "waiting": "waiting"}, "{:,.0f}"),
-    ("KV cache in use", {"kv_cache_usage": ""}, "{:.0%}"),
-    ("Canary: time to first token", {"canary_seconds": ""}, "{:.2g} s"),
+def _amount(value: float) -> str:
+    return f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
+
+
+CHARTS: tuple[tuple[str, dict[str, str], Callable[[float], str]], ...] = (
+    ("Tokens per second", {"tokens_per_second": ""}, _amount),
+    ("Requests", {"running": "running", "waiting": "waiting"}, _amount),
+    ("KV cache in use", {"kv_cache_usage": ""}, "{:.0%}".format),
+    ("Canary: time to first token", {"canary_seconds": ""}, brief),
+    ("Time for a token", {"token_seconds": "", "usual_token_seconds": "usual"}, brief),
+    ("Server errors", {"error_share": ""}, "{:.0%}".format),
+    ("Preemptions per second", {"preemptions_per_second": ""}, _amount),
+    ("Wrong answers in a row", {"wrong_answers": ""}, _amount),
+    ("Restarts", {"restarts": ""}, _amount),
 )
 
 
@@ -89,14 +100,16 @@ def _top(values: list[float]) -> float:
 def charts(series: Series, shown: Window, gap: float) -> list[Chart]:
     drawn = []
     for title, columns, style in CHARTS:
+        if not columns.keys() <= set(series.names):
+            continue
         dots = "canary_seconds" in columns
         points = {name: _points(series, column, shown) for column, name in columns.items()}
         top = _top([value for line in points.values() for _, value in line])
         lines = []
         for name, line in points.items():
-            last = next((style.format(value) for _, value in reversed(line) if not math.isnan(value)), "none")
+            last = next((style(value) for _, value in reversed(line) if not math.isnan(value)), "none")
             lines.append((name, last, _path(line, shown, top, -1 if dots else gap)))
-        drawn.append(Chart(title, style.format(top), lines, dots))
+        drawn.append(Chart(title, style(top), lines, dots))
     return drawn
 
 

@@ -77,6 +77,36 @@ TARGET_FAMILIES = (
         _ranks(lambda rank: rank.tokens_per_second if rank.reading else None),
     ),
     TargetFamily(
+        "token_seconds",
+        ("engine",),
+        "Time for one token of a request, over the last ten seconds that had any.",
+        _ranks(lambda r: r.token_seconds),
+    ),
+    TargetFamily(
+        "usual_token_seconds",
+        ("engine",),
+        "What is usual at that load. Absent while it learns.",
+        _ranks(lambda r: r.usual_token_seconds),
+    ),
+    TargetFamily(
+        "preemptions_per_second",
+        ("engine",),
+        "Requests thrown out of the KV cache.",
+        _ranks(lambda r: r.preemptions_per_second),
+    ),
+    TargetFamily(
+        "wrong_answers",
+        ("engine",),
+        "Wrong answers in a row to the question in `expect`.",
+        _ranks(lambda r: r.wrong_answers),
+    ),
+    TargetFamily(
+        "error_ratio",
+        (),
+        "Share of recent requests with a server error: users' or canaries', whichever is higher.",
+        lambda w, _: [((), w.assessment.error_share)],
+    ),
+    TargetFamily(
         "probes_total",
         ("probe", "result"),
         "Probes made. The probe is metrics, health, models or canary; the result is ok or a word for the failure.",

@@ -1,4 +1,4 @@
-"""The outage that was open when the watchdog restarted."""
+"""What the watchdog itself knows: the outage that was open when it restarted, and whether it has a question to ask."""
 
 from dataclasses import dataclass
 
@@ -10,9 +10,12 @@ from ..meter import Event, NewProcess
 @dataclass(slots=True)
 class Memory:
     incident: seen.OpenIncident | None = None
+    answer_tokens: int = 0
 
     def observe(self, event: Event, limits: Thresholds) -> None:
         if isinstance(event, seen.OpenIncident):
             self.incident = event
         elif isinstance(event, NewProcess):
             self.incident = None
+        elif isinstance(event, seen.Configured):
+            self.answer_tokens = event.answer_tokens

@@ -48,7 +48,7 @@ class Progress:
                 self.loaded_since = self.queued_since = None
 
     def _read_counters(self, delta: Delta) -> None:
-        at, new, rejections = delta.scrape.at, delta.new, delta.scrape.rejections
+        at, new, rejections = delta.scrape.at, delta.new, delta.scrape.rejections or 0
         self.reading, self.read_at = new, at
         if delta.seconds > 0:
             self.tokens_per_second = delta.tokens / delta.seconds if new.throughput is None else new.throughput

@@ -1,16 +1,13 @@
-"""The ordered rules. The first that matches gives the verdict. They read facts and change nothing."""
+"""Whether the server is there at all: loading, gone, silent, stopped on purpose, or not to be tested."""
 
-from collections.abc import Callable
+from ...observations import Fault, LogRefusals, Outcome
+from ...text import duration
+from .. import reasons as r
+from ..assessment import Verdict
+from ..facts import Facts
+from ..meter import NEVER
+from ..schedule import QUICK_RETRY, QUICK_TRIES
 
-from ..observations import Fault, LogRefusals, Outcome
-from ..text import count, duration
-from . import reasons as r
-from .assessment import Verdict
-from .facts import Facts
-from .meter import NEVER
-from .schedule import QUICK_RETRY, QUICK_TRIES
-
-REJECTION_MEMORY = 15
 STATS_LINE_LAG = 12  # a stats line counts tokens from up to ten seconds before it
 _REFUSED = {
     Outcome.UNAUTHORIZED: r.UNAUTHORIZED,
@@ -114,77 +111,20 @@ def resting(f: Facts) -> Verdict | None:
     return f.verdict(meaning, f"The engine is {f.resting} on purpose.") if f.resting else None
 
 
-def _no_progress(f: Facts, meaning: r.Reason) -> Verdict:
-    signs = [
-        f.load,
-        "a test request is unanswered" * ("canary" in f.owed),
-        "/health_generate gets no answer from it" * ("health_generate" in f.owed),
-        "without engine metrics, a long queue looks the same" * (f.reading is None and "health_generate" not in f.owed),
-    ]
-    summary = f"No progress for {duration(f.quiet)}: {'; '.join(filter(None, signs))}."
-    numbers = {"seconds_without_progress": f.quiet, "hung_after_seconds": f.hung_limit}
-    witnesses = tuple(dict.fromkeys([*f.owed, *["metrics"] * bool(f.reading)]))
-    return f.verdict(meaning, summary, f.looked_at - f.quiet, **numbers)._replace(witnesses=witnesses)
-
-
-def hung(f: Facts) -> Verdict | None:
-    if not f.quiet or f.quiet < f.hung_limit or (f.reach.traceless and "canary" not in f.owed):
-        return None
-    return _no_progress(f, r.HUNG)
-
-
-def bad_output(f: Facts) -> Verdict | None:
-    since, last = f.canary.garbage_since, f.canary.last
-    if since is None or last is None:
-        return None
-    return f.verdict(r.BAD_OUTPUT, f"Test requests return garbage: {last.detail}.", since, canary_tokens=last.tokens)
-
-
-def failing(f: Facts) -> Verdict | None:
-    since, last, failures = f.canary.failing_since, f.canary.last, f.canary.failures
-    if since is None or last is None or failures < 3 or last.at - since < f.limits.failing_after:
-        return None
-    summary = f"{count(failures, 'test request')} in a row failed over {duration(last.at - since)}: {last.detail}"
-    return f.verdict(r.FAILING, summary, since, failed_canaries=failures)
-
-
-def crawling(f: Facts) -> Verdict | None:
-    since = f.pace.slow_since
-    if since is None or not f.reading or (step := f.pace.crawl_step(f.quiet, f.limits)) is None:
-        return None
-    if f.scene.prefilled_at > max(f.pace.prefilled_at, f.now - f.limits.crawl_after):
-        return None  # another rank's prefill sets the pace
-    summary = f"Crawling for {duration(f.now - since)}: one decode step about every {duration(step)}; {f.load}."
-    return f.verdict(r.CRAWLING, summary, since, step_seconds=step)
-
-
-def queue_stuck(f: Facts) -> Verdict | None:
-    if f.queued_since is None or not f.reading or f.progress.unreached:
-        return None
-    since = max(f.queued_since, f.used_at)
-    if min(f.canary.passed_at, f.progress.read_at) - since < f.limits.queue_stuck_after:
-        return None
-    summary = f"Test requests pass, but queued work has not started for {duration(f.now - since)}: {f.load}."
-    return f.verdict(r.QUEUE_STUCK, summary, since, queued_seconds=f.now - since)
-
-
 def still_out(f: Facts) -> Verdict | None:
-    known = f.scene.server.memory.incident
+    known = f.server.memory.incident
     meaning = known and r.named(known.state, known.reason)
     if not known or not meaning or f.warming_up or (f.reading and known.engines and f.name not in known.engines):
         return None
     over = {
         "progress": (f.moved_at if known.engines else max(f.moved_at, f.scene.moved_at)) > NEVER,
         "canary": f.canary.passed_at > NEVER or not f.limits.canary,
+        "answer": f.rank.answer.right_at > NEVER or not (f.server.memory.answer_tokens and f.limits.canary),
         "time": f.now - known.at > 1.25 * max(f.limits.crawl_after, f.limits.queue_stuck_after),
     }
     if over[meaning.ended_by] or (not f.http and f.log.ready_at > NEVER):
         return None
     return f.verdict(meaning, known.summary, known.onset)._replace(remembered=True)
-
-
-def stalled(f: Facts) -> Verdict | None:
-    return _no_progress(f, r.STALLED) if f.quiet and f.quiet >= f.stall_limit and not f.warming_up else None
 
 
 def misconfigured(f: Facts) -> Verdict | None:
@@ -195,72 +135,3 @@ def misconfigured(f: Facts) -> Verdict | None:
         why = f.reach.problem or "/metrics has no usable engine series"
         return Verdict(r.BAD_ENDPOINT, f"Cannot test it: {why}, and the canary is off.")
     return None
-
-
-def saturated(f: Facts) -> Verdict | None:
-    last, since = f.canary.last, f.queued_since
-    full = f.reading and f.now - f.progress.rejected_at < REJECTION_MEMORY
-    if last and last.outcome in (Outcome.BUSY, Outcome.THROTTLED):
-        full = full or since is not None or not f.flowing or f.now - last.at < REJECTION_MEMORY
-    if not full and (since is None or not f.reading or f.used_at < since):
-        return None
-    rate = f"{f.progress.tokens_per_second:,.0f} tokens/s, {f.load}" if f.reading else "no engine metrics"
-    if full or since is None:
-        return f.verdict(r.QUEUE_FULL, f"Refusing new requests as too many: {rate}.")
-    if f.progress.read_at - since < f.limits.queue_long_after:
-        return None
-    summary = f"Requests have queued for {duration(f.now - since)} while it works: {rate}."
-    return f.verdict(r.QUEUE_LONG, summary, since, queued_seconds=f.now - since)
-
-
-def warming_up(f: Facts) -> Verdict | None:
-    tested = f.limits.canary and f.http
-    if f.moved_at > NEVER or f.progress.unreached or not (tested or (f.warming_up and f.owed)):
-        return None
-    if any(rank.progress.moved_at > NEVER for rank in f.scene.ranks.values()):  # the others serve, so it is ready
-        return f.verdict(r.IDLE, "This rank has not been seen to work yet.")
-    summary = f"HTTP answers; waiting for a first token ({duration(f.quiet)} so far)."
-    return f.verdict(r.WARMING_UP, summary, f.owed_since, seconds_without_progress=f.quiet)
-
-
-def healthy(f: Facts) -> Verdict:
-    reading, rate = f.reading, f.progress.tokens_per_second
-    if reading and f.pace.prefill_step is not None and not rate and reading.kv_usage:
-        summary = f"Reading a long prompt: KV cache at {reading.kv_usage:.0%} and rising; {f.load}."
-        return f.verdict(r.PREFILLING, summary, step_seconds=f.step)
-    if reading and (f.flowing or f.progress.read_at - f.used_at < f.limits.stall_after):
-        work = f"{rate:,.1f} tokens/s" if reading.generation_tokens else "prompts"
-        return f.verdict(r.SERVING, f"Serving {work}; {f.load}.")
-    if not f.http:
-        return f.verdict(r.IDLE, "Nothing in the log shows a fault.")
-    if reading is None:
-        return f.verdict(r.IDLE, "Test requests pass; there are no engine metrics to show traffic.")
-    passes = f.canary.outcome is Outcome.PASSED and not f.progress.unreached
-    return f.verdict(r.IDLE, f"No traffic, and {'test requests pass' if passes else 'no test request vouches for it'}.")
-
-
-RULES: tuple[Callable[[Facts], Verdict | None], ...] = (
-    log_ends,
-    draining,
-    fatal_line,
-    bad_certificate,
-    loading,
-    unreachable,
-    unresponsive,
-    engine_dead,
-    resting,
-    hung,
-    bad_output,
-    failing,
-    crawling,
-    queue_stuck,
-    still_out,
-    stalled,
-    misconfigured,
-    saturated,
-    warming_up,
-)
-
-
-def decide(facts: Facts) -> Verdict:
-    return next(filter(None, (rule(facts) for rule in RULES)), None) or healthy(facts)

@@ -1,0 +1,43 @@
+"""The ordered rules. The first that matches gives the verdict. They read facts and change nothing."""
+
+from collections.abc import Callable
+
+from ..assessment import Verdict
+from ..facts import Facts
+from . import movement, presence, quality
+
+RULES: tuple[Callable[[Facts], Verdict | None], ...] = (
+    presence.log_ends,
+    presence.draining,
+    presence.fatal_line,
+    presence.bad_certificate,
+    presence.loading,
+    presence.unreachable,
+    presence.unresponsive,
+    presence.engine_dead,
+    presence.resting,
+    movement.hung,
+    quality.bad_output,
+    quality.failing,
+    quality.wrong_answer,
+    movement.crawling,
+    movement.queue_stuck,
+    quality.very_slow,
+    quality.often_erroring,
+    presence.still_out,
+    movement.stalled,
+    quality.slow,
+    quality.erroring,
+    quality.restarting,
+    presence.misconfigured,
+    movement.preempting,
+    movement.saturated,
+    movement.warming_up,
+)
+
+
+def decide(facts: Facts) -> Verdict:
+    for rule in RULES:
+        if verdict := rule(facts):
+            return verdict
+    return movement.healthy(facts)

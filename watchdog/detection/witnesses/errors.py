@@ -1,0 +1,89 @@
+"""The share of requests that end in a server error: users' from the metrics, and our canaries' apart from them."""
+
+from collections import deque
+from dataclasses import dataclass, field
+
+from ... import observations as seen
+from ...config import Thresholds
+from ...observations import Outcome
+from ..meter import NEVER, Event, NewProcess, Reconnected
+
+WINDOW = 90
+OVER = 0.01  # it is over when the requests since the last error had so small a chance of all passing
+UNCOUNTED_REFUSALS = ("0.29.", "0.30.", "0.31.")  # these refuse with 503, and have no counter to say so
+
+
+@dataclass(slots=True)
+class Tally:
+    """From the first error on, for at most WINDOW seconds back."""
+
+    rows: deque[tuple[float, float, float]] | None = None  # time, requests, errors
+    requests: float = 0
+    errors: float = 0
+    since: float = NEVER
+    last_at: float = NEVER
+    _clean: float = 0
+
+    @property
+    def share(self) -> float:
+        return min(1, max(0, self.errors) / max(1, self.requests))
+
+    def add(self, at: float, requests: float, errors: float) -> None:
+        if self.rows is None:
+            if errors <= 0:
+                return
+            self.rows, self.since = deque(), at
+        self.rows.append((at, requests, errors))
+        self.requests, self.errors = self.requests + requests, self.errors + errors
+        self.last_at, self._clean = (at, 0) if errors > 0 else (self.last_at, self._clean + requests)
+        while self.rows[0][0] < at - WINDOW:
+            _, requests, errors = self.rows.popleft()
+            self.requests, self.errors = self.requests - requests, self.errors - errors
+        before = min(0.99, self.errors / max(1, self.requests - self._clean + 1))
+        if self.errors <= 0 or (
+            (1 - before) ** max(0, self._clean) < OVER and (before > 0.9 or at - self.last_at >= 15)
+        ):
+            self.rows, self.requests, self.errors = None, 0, 0
+
+
+@dataclass(slots=True)
+class Errors:
+    users: Tally = field(default_factory=Tally)
+    canaries: Tally = field(default_factory=Tally)
+    detail: str = ""
+    _totals: tuple[float, ...] | None = None
+    _own_requests: float = 0
+    _own_errors: float = 0
+    _version: str = ""
+
+    def observe(self, event: Event, limits: Thresholds) -> None:
+        match event:
+            case seen.Scrape() if event.engines or event.responses is not None:
+                self._read(event)
+            case seen.CanaryEnded(outcome=Outcome.PASSED | Outcome.ODD | Outcome.FAILED) if event.replied:
+                failed = event.outcome is Outcome.FAILED
+                self.canaries.add(event.at, 1, failed)
+                self._own_requests, self._own_errors = self._own_requests + 1, self._own_errors + failed
+                self.detail = event.detail if failed else self.detail
+            case seen.Version():
+                self._version = event.version
+            case NewProcess() | Reconnected(fault=seen.Fault.REFUSED) | seen.Rest(reason="asleep" | "paused"):
+                self.users, self.canaries, self._totals = Tally(), Tally(), None
+
+    def _read(self, scrape: seen.Scrape) -> None:
+        readings, refused = scrape.engines.values(), scrape.rejections or 0
+        totals = (
+            (scrape.responses or 0) - refused,
+            (scrape.server_errors or 0) - refused,
+            sum(reading.finished or 0 for reading in readings),
+            sum(reading.failed or 0 for reading in readings),
+        )
+        before, self._totals = self._totals or totals, totals
+        responses, server_errors, finished, failed = (new - old for new, old in zip(totals, before, strict=True))
+        if self._version.startswith(UNCOUNTED_REFUSALS) and any(reading.waiting for reading in readings):
+            responses, server_errors = responses - server_errors, 0
+        # A stream that fails midway is a 200, and only the engine counts it. One that is not streamed is in both.
+        requests, errors = max(responses, finished), max(server_errors, failed) if failed else server_errors
+        own, own_errors = min(self._own_requests, max(0, requests)), min(self._own_errors, max(0, errors))
+        self.users.add(scrape.at, requests - own, errors - own_errors)
+        self._own_requests = self._own_errors = 0
