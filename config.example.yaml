@@ -37,5 +37,8 @@ receivers:
 #~ maintenance:
 #~   - {cron: "0 3 * * sun", duration: 1h, timezone: Asia/Shanghai, match: {team: search}}
 
+#~ groups:                                     # one page for a model, and warnings for its replicas
+#~   - {by: [model], page_when: 50%, min_replicas: 1}
+
 #~ discovery:                                  # also dns and kubernetes; see docs/fleet.md
 #~   - {type: file, path: targets.json}

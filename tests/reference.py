@@ -7,11 +7,11 @@ from typing import get_args
 from pydantic import BaseModel
 from pydantic_core import PydanticUndefined
 
-from vllm_watchdog.config import Config, Target, Thresholds, discovery, receivers
+from vllm_watchdog.config import Config, Target, Thresholds, discovery, groups, receivers
 from vllm_watchdog.config.errors import models_in
 from vllm_watchdog.config.target import Evidence, Expect, Restart, TargetSettings
 from vllm_watchdog.config.values import parse_duration
-from vllm_watchdog.web.exposition import OWN_FAMILIES, TARGET_FAMILIES
+from vllm_watchdog.web.exposition import INFO, OWN_FAMILIES, TARGET_FAMILIES
 
 DOCS = Path(__file__).parents[1] / "docs"
 
@@ -61,13 +61,16 @@ def settings():
             _section("Each of `maintenance`", receivers.Maintenance),
             _section("Each of `discovery`", discovery.Discovery),
             *_kinds("Discovery", discovery.AnyDiscovery, discovery.Discovery),
+            _section("Each of `groups`", groups.GroupRule),
             _section("`shard`", discovery.Shard),
         ]
     )
 
 
 def metrics():
-    families = [(f.name, ("target", *f.labels), f.help) for f in TARGET_FAMILIES] + [f[:3] for f in OWN_FAMILIES]
+    families = (
+        [(f.name, ("target", *f.labels), f.help) for f in TARGET_FAMILIES] + [INFO] + [f[:3] for f in OWN_FAMILIES]
+    )
     rows = [f"| `{name}` | {', '.join(labels)} | {text} |" for name, labels, text in families]
     return "\n".join(["| Name | Labels | Meaning |", "| --- | --- | --- |", *rows])
 

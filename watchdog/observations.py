@@ -218,6 +218,32 @@ class Baseline:
 
 
 @dataclass(frozen=True, slots=True)
+class SiblingSpeed:
+    """The samples of a middling replica of the same model, shaped as in a baseline."""
+
+    at: float
+    token: Sequence[float]
+
+    @property
+    def sound(self) -> bool:
+        return all(0 < number < 1e12 for number in self.token)
+
+
+@dataclass(frozen=True, slots=True)
+class PodStatus:
+    """`reason` and `exit_code` are those of the container's last end, or of the pod's own failure."""
+
+    at: float
+    trouble: Literal["", "exited", "crash_loop", "cannot_start", "failed"]
+    reason: str
+    exit_code: int | None
+    message: str
+    node: str
+    restarts: int
+    served: bool
+
+
+@dataclass(frozen=True, slots=True)
 class Served:
     """The server is known to have run, so a refused connection means death and not loading."""
 
@@ -265,7 +291,8 @@ News = (
     | LogEnd
     | LogRefusals
     | OpenIncident
+    | PodStatus
     | Drain
     | Tick
 )
-Observation = News | CanarySent | CanaryToken | Version | Configured | Served | Baseline
+Observation = News | CanarySent | CanaryToken | Version | Configured | Served | Baseline | SiblingSpeed

@@ -5,6 +5,9 @@ metadata:
   name: vllm
 spec:
   replicas: 1
+  # The old pod gives up its GPU first, or with none to spare the new one would wait for ever.
+  strategy:
+    rollingUpdate: {maxSurge: 0, maxUnavailable: 1}
   progressDeadlineSeconds: 5400
   selector:
     matchLabels: {app: vllm}

@@ -131,3 +131,15 @@ tests:
         exp_alerts:
           - exp_labels: {target: qwen, severity: warning}
             exp_annotations: {summary: "qwen restarted three times or more in the last hour."}
+
+  - name: a group pages
+    interval: 15s
+    input_series:
+      - {series: 'vllm_watchdog_group_incident_open{group="model=qwen"}', values: 0x4 1x8}
+    alert_rule_test:
+      - {eval_time: 45s, alertname: VllmGroupIncidentOpen, exp_alerts: []}
+      - eval_time: 2m
+        alertname: VllmGroupIncidentOpen
+        exp_alerts:
+          - exp_labels: {group: model=qwen, severity: critical}
+            exp_annotations: {summary: Too few replicas of model=qwen serve.}

@@ -1,4 +1,4 @@
-"""Cost and detection at scale: python -m tests.benchmarks.fleet [cost|scaling|detection|sidecar|soak]..."""
+"""Cost and detection at scale: python -m tests.benchmarks.fleet [cost|scaling|detection|groups|sidecar|soak]..."""
 
 import contextlib
 import json
@@ -15,7 +15,7 @@ import psutil
 
 from tests.benchmarks.crowd import address
 from tests.benchmarks.peers import blackbox, keep, probe_job, prometheus
-from tests.real.parts import pager, watchdog
+from tests.real.parts import alerts, pager, watchdog
 from tests.real.programs import eventually, free_port, get, running
 from vllm_watchdog.cli.serving import raise_file_limit
 from vllm_watchdog.probes.metrics import FIELDS
@@ -124,6 +124,18 @@ def detection(folder):
             )
 
 
+def groups(folder):
+    """300 of 1,000 engines go at once. They are three models of ten."""
+    with crowd(folder, 1000) as (hosts, control), pager(delay=0.05) as hook:
+        targets = [{"url": host, "labels": {"model": f"m{number // 100}"}} for number, host in enumerate(hosts)]
+        with watching(folder, targets, groups=[{"by": ["model"]}], receivers=[{"type": "webhook", "url": hook.url}]):
+            time.sleep(15)
+            control("gone", 0, 300)
+            began = time.monotonic()
+            time.sleep(30)
+            print("pages:", [(page.labels["model"], round(page.at - began, 1)) for page in alerts(hook.posts)])
+
+
 def sidecar(folder):
     for mode in ("busy", "idle"):
         port = free_port()
@@ -163,7 +175,7 @@ def soak(folder, minutes=15):
 if __name__ == "__main__":
     raise_file_limit(0)
     sys.stdout.reconfigure(line_buffering=True)
-    benchmarks = {each.__name__: each for each in (cost, scaling, detection, sidecar, soak)}
+    benchmarks = {each.__name__: each for each in (cost, scaling, detection, groups, sidecar, soak)}
     for chosen in sys.argv[1:] or benchmarks:
         with tempfile.TemporaryDirectory() as scratch:
             benchmarks[chosen](Path(scratch))

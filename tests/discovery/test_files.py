@@ -135,3 +135,14 @@ async def test_a_thousand_unchanged_targets_stay_the_same_objects(discover, file
     file.write_text(groups(*addresses, "last:8000"))
     *after, _ = (await watched.step()).targets
     assert all(old is new for old, new in zip(before, after, strict=True))
+
+
+async def test_null_is_no_targets_and_a_bad_file_holds_up_no_other(discover, tmp_path):
+    for name in "abc":
+        (tmp_path / f"{name}.json").write_text(groups(f"{name}:1"))
+    watched = discover(type="file", path=tmp_path / "*.json")
+    await watched.step()
+    for name, text in zip("abc", ("null", "[{", groups("d:1")), strict=True):
+        (tmp_path / f"{name}.json").write_text(text)
+    source = await watched.step()
+    assert watched.names == ["b:1", "d:1"] and "b.json" in source.error

@@ -38,10 +38,12 @@ class Cluster:
         arguments = ["upgrade", "--install", "vllm-watchdog", CHART, "-n", namespace, "-f", "-"]
         self.run("helm", *arguments, stdin=json.dumps({"image": {"repository": "vllm-watchdog"}, **values}))
 
-    def start_pod(self, namespace, name, ip="127.0.0.1", app="vllm"):
+    def start_pod(self, namespace, name, ip="127.0.0.1", app="vllm", owner=None, **container):
         """A pod that is running and not Ready. It has a node, so deleting it leaves it terminating."""
         about = {"name": name, "namespace": namespace, "labels": {"app": app}}
-        spec = {"nodeName": "node", "containers": [{"name": "vllm", "image": "vllm"}]}
+        if owner:
+            about["ownerReferences"] = [{"apiVersion": "apps/v1", "kind": "StatefulSet", "name": owner, "uid": "1"}]
+        spec = {"nodeName": "node", "containers": [{"name": "vllm", "image": "vllm", **container}]}
         self.create({"apiVersion": "v1", "kind": "Pod", "metadata": about, "spec": spec})
         self.set_status(namespace, name, phase="Running", podIP=ip, conditions=[{"type": "Ready", "status": "False"}])
 
@@ -88,7 +90,7 @@ def api_server(folder):
         --endpoint-reconciler-type=none --cert-dir=certs --token-auth-file=tokens.csv --authorization-mode=RBAC
         --service-account-key-file=sa.key --service-account-signing-key-file=sa.key
         --service-account-issuer=https://localhost --service-cluster-ip-range=10.96.0.0/24
-        --disable-admission-plugins=ServiceAccount"""
+        --disable-admission-plugins=ServiceAccount --kubelet-preferred-address-types=InternalIP"""
     with (
         running([program("etcd"), *etcd.split()], folder / "etcd.log", cwd=folder),
         running([program("kube-apiserver"), *server.split()], folder / "apiserver.log", cwd=folder),

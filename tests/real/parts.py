@@ -69,13 +69,14 @@ def watchdog(folder, settings, command=WATCHDOG, **options):
 
 
 @contextlib.contextmanager
-def alertmanager(folder, hook, cluster=("--cluster.listen-address=",), port=None):
+def alertmanager(folder, hook, cluster=("--cluster.listen-address=",), port=None, route=None):
     port = port or free_port()
-    route = {"receiver": "pager", "group_by": ["..."], "group_wait": "0s", "group_interval": "1s"}
+    receivers = [
+        {"name": name, "webhook_configs": [{"url": hook + f"/{name}" * bool(route)}]} for name in ("pager", "chat")
+    ]
+    route = {"receiver": "pager", "group_by": ["..."], "group_wait": "0s", "group_interval": "1s"} | (route or {})
     config = folder / f"alertmanager-{port}.yaml"
-    config.write_text(
-        json.dumps({"route": route, "receivers": [{"name": "pager", "webhook_configs": [{"url": hook}]}]})
-    )
+    config.write_text(json.dumps({"route": route, "receivers": receivers}))
     command = [program("prometheus-alertmanager"), f"--config.file={config}", f"--web.listen-address=127.0.0.1:{port}"]
     with running([*command, f"--storage.path={folder / str(port)}", *cluster], folder / "alertmanager.log") as process:
         url = f"http://127.0.0.1:{port}"

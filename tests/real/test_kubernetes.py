@@ -4,33 +4,22 @@ import asyncio
 import contextlib
 import json
 import re
-import secrets
 import subprocess
 import time
 
 import pytest
 import yaml
 
+from vllm_watchdog import __version__
 from vllm_watchdog.config import load
 from vllm_watchdog.config.discovery import KubernetesDiscovery
 from vllm_watchdog.discovery import make_source
 
-from .kubernetes import CHART, api_server, environment
+from .kubernetes import CHART, environment
 from .programs import ROOT, WATCHDOG, eventually, free_port, get, program, running
 from .test_deploy import simulated
 
-
-@pytest.fixture(scope="module")
-def cluster(tmp_path_factory):
-    with api_server(tmp_path_factory.mktemp("cluster")) as cluster:
-        yield cluster
-
-
-@pytest.fixture
-def namespace(cluster):
-    name = f"test-{secrets.token_hex(4)}"
-    cluster.kubectl("create", "namespace", name)
-    return name
+DIGEST = "sha256:" + "0" * 64
 
 
 def allowed(cluster, account_namespace, *request):
@@ -67,6 +56,7 @@ def test_the_sidecar_manifest_is_accepted(cluster, namespace):
     cluster.kubectl("-n", namespace, "apply", "--validate=strict", "--warnings-as-errors", "-f", manifest)
     pod = cluster.get(namespace, "deployment/vllm")["spec"]["template"]["spec"]
     (sidecar,), (vllm,) = pod["initContainers"], pod["containers"]
+    assert cluster.get(namespace, "deployment/vllm")["spec"]["strategy"]["rollingUpdate"]["maxSurge"] == 0
     assert sidecar["restartPolicy"] == "Always"
     assert not {"startupProbe", "readinessProbe"} & sidecar.keys()
     assert "startupProbe" not in vllm
@@ -80,7 +70,7 @@ def test_the_chart_with_every_option(cluster, namespace, tmp_path):
     cluster.kubectl("wait", "--for=condition=Established", "crd", "--all")
     cluster.kubectl("label", "namespace", namespace, "pod-security.kubernetes.io/enforce=restricted")
     values = {
-        "image": {"repository": "vllm-watchdog", "tag": "1", "pullSecrets": ["pull"]},
+        "image": {"repository": "vllm-watchdog", "digest": DIGEST, "pullSecrets": ["pull"]},
         "shards": 3,
         "replicas": 2,
         "discovery": {"podLabels": ["team"], "defaults": {"api_key": "${VLLM_API_KEY}"}},
@@ -89,6 +79,13 @@ def test_the_chart_with_every_option(cluster, namespace, tmp_path):
         "persistence": {"enabled": True, "storageClass": "fast"},
         "podAnnotations": {"a": "b"},
         "priorityClassName": "system-cluster-critical",
+        "podLabels": {"team": "ml"},
+        "affinity": {"nodeAffinity": {"preferredDuringSchedulingIgnoredDuringExecution": []}},
+        "extraVolumes": [{"name": "ca", "configMap": {"name": "ca"}}],
+        "extraVolumeMounts": [{"name": "ca", "mountPath": "/etc/ca"}],
+        "ingress": {"enabled": True, "host": "watchdog.example", "className": "nginx", "tlsSecret": "tls"},
+        "podDisruptionBudget": {"enabled": True},
+        "networkPolicy": {"enabled": True},
         "nodeSelector": {"pool": "system"},
         "tolerations": [{"operator": "Exists"}],
         "serviceMonitor": {"enabled": True, "labels": {"release": "x"}, "tokenSecret": {"name": "keys", "key": "T"}},
@@ -99,6 +96,13 @@ def test_the_chart_with_every_option(cluster, namespace, tmp_path):
     workload = cluster.get(namespace, "statefulset/vllm-watchdog")["spec"]
     assert workload["replicas"] == 6
     pod = workload["template"]["spec"]
+    assert (pod["containers"][0]["image"], workload["template"]["metadata"]["labels"]["team"]) == (
+        f"vllm-watchdog@{DIGEST}",
+        "ml",
+    )
+    assert "/etc/ca" in [mount["mountPath"] for mount in pod["containers"][0]["volumeMounts"]] and pod["affinity"]
+    for kind in ("ingress", "poddisruptionbudget", "networkpolicy"):
+        assert cluster.get(namespace, f"{kind}/vllm-watchdog")["spec"]
     pod["volumes"].append({"name": "state", "persistentVolumeClaim": {"claimName": "state"}})
     cluster.create({"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "p", "namespace": namespace}, "spec": pod})
 
@@ -122,6 +126,8 @@ def test_the_chart_with_every_option(cluster, namespace, tmp_path):
     ("values", "named"),
     [
         ({"image": {"repository": ""}}, "image.repository"),
+        ({"discovery": {"defaults": {"restart": {"evict": True}}}}, "rbac.evict"),
+        ({"shards": 2, "config": {"groups": [{"by": ["model"]}]}}, "shards"),
         ({"shards": 0}, "shards"),
         ({"replicaCount": 2}, "replicaCount"),
         ({"discovery": {"selector": ""}}, "nothing to watch"),
@@ -141,6 +147,8 @@ def test_the_account_can_list_and_watch_pods_only_where_asked(cluster, namespace
     cluster.install(namespace, {"discovery": {"namespaces": ["default"]}})
     verbs = ["list", "watch", "get", "create", "patch", "delete"]
     assert [verb for verb in verbs if allowed(cluster, namespace, verb, "pods", "-n", "default")] == ["list", "watch"]
+    assert not allowed(cluster, namespace, "create", "pods", "--subresource=eviction", "-n", "default")
+    assert not allowed(cluster, namespace, "create", "leases", "-n", namespace)
     assert not allowed(cluster, namespace, "list", "secrets", "-n", "default")
     assert not allowed(cluster, namespace, "list", "pods", "-n", namespace)
 
@@ -150,7 +158,10 @@ def test_the_account_can_list_and_watch_pods_only_where_asked(cluster, namespace
     cluster.install(namespace, {"discovery": {"selector": ""}, "config": {"targets": ["vllm:8000"]}})
     assert not allowed(cluster, namespace, "list", "pods", "-n", "default")
     pod = cluster.get(namespace, "statefulset/vllm-watchdog")["spec"]["template"]["spec"]
-    assert pod["automountServiceAccountToken"] is False
+    assert (pod["automountServiceAccountToken"], pod["containers"][0]["image"]) == (
+        False,
+        f"vllm-watchdog:{__version__}",
+    )
 
 
 async def test_discovery_follows_pods_with_the_charts_account(cluster, namespace, tmp_path, monkeypatch):

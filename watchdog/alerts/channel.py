@@ -1,4 +1,4 @@
-"""One receiver's queue: durable, in order, and retried until it is delivered or refused for good."""
+"""One receiver's queue: durable, live pages first, and retried until it is delivered or refused for good."""
 
 import asyncio
 import logging
@@ -61,9 +61,23 @@ class Channel:
                 self._filled.clear()
                 await self._filled.wait()
             await self._gather()
-            batch = dict(islice(self.queue.items(), self.sender.batch))
+            batch = self._next_batch()
             await self._store.settled()
             await asyncio.sleep(await self._attempt(batch))
+
+    def _next_batch(self) -> dict[str, Notice]:
+        """A critical page that still holds goes before all else, with whatever must precede it under its labels."""
+        if len(self.queue) <= self.sender.batch:
+            return dict(self.queue)
+        last = {frozenset(notice.labels.items()): notice for notice in self.queue.values()}
+        pages = [
+            notice
+            for notice in self.queue.values()
+            if notice.kind == "firing" and notice.labels["severity"] == "critical"
+        ]
+        live = {notice.subject for notice in pages if last[frozenset(notice.labels.items())].firing}
+        ordered = sorted(self.queue.items(), key=lambda item: item[1].subject not in live)
+        return dict(ordered[: self.sender.batch])
 
     async def _gather(self) -> None:
         """Wait while alerts keep coming, so that a storm is one message."""

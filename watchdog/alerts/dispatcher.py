@@ -75,15 +75,15 @@ class Dispatcher:
         before = dict(incident.paged)
         for key, channel in self.channels.items():
             settings, told = channel.sender.settings, incident.paged.get(key)
-            if told == incident.severity:
+            if told == incident.alert_severity:
                 if news and news not in channel.sender.skips:
                     self._queue(channel, incident, news, told)
                 continue
             if told:
                 self._queue(channel, incident, "superseded", incident.paged.pop(key))
-            if incident.severity in settings.severities and matches(settings.match, labels):
-                incident.paged[key] = incident.severity
-                self._queue(channel, incident, "firing", incident.severity)
+            if incident.alert_severity in settings.severities and matches(settings.match, labels):
+                incident.paged[key] = incident.alert_severity
+                self._queue(channel, incident, "firing", incident.alert_severity)
         if news or incident.paged != before:
             incident.notified_at = now
             self._ledger.save(incident)

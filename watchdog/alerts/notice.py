@@ -32,6 +32,7 @@ class Notice:
             "log": "\n".join(incident.log_lines[-5:]),
             "url": incident.url or "",
             "incident": incident.id,
+            "group": incident.target if incident.of_group else "",
         }
         if kind == "resolved":
             annotations |= {"summary": incident.outcome, "duration": duration(now - incident.began_at)}
@@ -43,6 +44,11 @@ class Notice:
     @property
     def firing(self) -> bool:
         return self.kind not in ("resolved", "superseded")
+
+    @property
+    def subject(self) -> str:
+        """The target or the group."""
+        return self.annotations.get("group") or self.labels["target"]
 
     @property
     def incident(self) -> str:

@@ -17,7 +17,7 @@ def inert(text: str) -> str:
 
 
 def headline(notice: Notice) -> str:
-    target, notes = notice.labels["target"], notice.annotations
+    target, notes = notice.subject, notice.annotations
     if not notice.firing:
         return f"RESOLVED: {target}"
     lead = {"update": "UPDATE", "reminder": "STILL " + notice.labels["severity"].upper()}.get(notice.kind)
@@ -67,7 +67,7 @@ def _digest(notices: Sequence[Notice]) -> list[str]:
     worst_first = sorted(notices, key=lambda notice: (not notice.firing, notice.labels["severity"]))
     lines += [f"- {headline(n)}. {one_line(n.annotations['summary'], 110)}" for n in worst_first[:LISTED]]
     if rest := worst_first[LISTED:]:
-        lines.append(f"And {len(rest)} more: {one_line(', '.join(notice.labels['target'] for notice in rest), 500)}")
+        lines.append(f"And {len(rest)} more: {one_line(', '.join(notice.subject for notice in rest), 500)}")
     if firing and (remedy := firing[0].annotations.get("remedy")) and len(tally) == 1:
         lines.insert(1, f"Next: {remedy}")
     return lines

@@ -22,6 +22,7 @@ COMMANDS = {
     "silence": "Hold back pages for a while, or list or end silences.",
     "drain": "Tell a running watchdog that a target is being shut down on purpose.",
     "relearn": "Make a running watchdog learn a target's usual speed anew.",
+    "retire": "Tell a running watchdog that a group, such as a model, is gone on purpose.",
     "validate": "Check the settings, and name the file, line and mend for each mistake.",
     "test-alert": "Send a test alert, and its resolve, to every receiver.",
 }

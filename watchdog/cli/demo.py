@@ -27,7 +27,9 @@ CAST = (
     ("coder", "crash", 12, 34),
     ("long-context", "long-prefill", 3, 80),
     ("batch", "queue-full", 6, 70),
-    ("embeddings", "embedding", None, None),
+    ("tools", "erroring", 8, 75),
+    ("embeddings-1", "embedding", None, None),
+    ("embeddings-2", "crash", 50, 75),
 )
 CRASH_LOG = (
     "ERROR 01-01 00:00:00 [core.py:700] EngineCore encountered a fatal error.\n"
@@ -64,12 +66,20 @@ class Demo:
         targets = [
             {"name": name, "url": server.url, "labels": {"demo": "simulated"}}
             | ({"log_file": self._log_file} if name == "coder" else {})
+            | ({"labels": {"demo": "simulated", "service": "embeddings"}} if name.startswith("embeddings") else {})
             for name, server in servers.items()
         ]
         receivers = [{"type": "webhook", "url": f"http://127.0.0.1:{pager.getsockname()[1]}"}]
-        config = Config.model_validate({"listen": listen, "targets": targets, "receivers": receivers})
+        config = Config.model_validate(
+            {
+                "listen": listen,
+                "targets": targets,
+                "receivers": receivers,
+                "groups": [{"by": "service", "page_when": 2}],
+            }
+        )
         service = Service(Loaded(config, None))
-        say("Five simulated vLLM servers, watched at the default settings. Ctrl-C ends it.")
+        say("Seven simulated vLLM servers, watched at the default settings. Ctrl-C ends it.")
         say("Status page: ", marked(f"{config.base_url}/"), "\n")
         for sim in sims.values():
             sim.start()
@@ -93,7 +103,7 @@ class Demo:
                 (scenario.begin if begins else scenario.end)(sims[name])
                 if begins or scenario.page_within:
                     self._tell(name, "(scene)", f"{scenario.about}." if begins else "Somebody mends it.")
-                if key == "crash" and begins:
+                if name == "coder" and begins:
                     with self._log_file.open("a") as log:
                         log.write(CRASH_LOG)
             spared = [name for name in sims if name not in self._pages]
@@ -115,9 +125,15 @@ class Demo:
 
     async def _paged(self, request: web.BaseRequest) -> web.Response:
         (alert,) = (await request.json())["alerts"]
-        notes, name = alert["annotations"], alert["labels"]["target"]
+        notes, name = alert["annotations"], alert["labels"].get("target") or alert["annotations"]["group"]
         if alert["status"] == "resolved":
             self._tell(name, "RESOLVED", notes["summary"])
+        elif alert["labels"]["severity"] == "warning":
+            self._tell(
+                name,
+                "warned",
+                f"{notes['summary']} Its group still serves." if name.startswith("embeddings") else notes["summary"],
+            )
         else:
             self._pages.append(name)
             self._tell(name, "PAGED", f"{notes.get('cause') or notes['summary']} {alert['generatorURL']}")

@@ -1,5 +1,6 @@
 """Where to find targets, and which of them are this process's."""
 
+import re
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -10,6 +11,13 @@ from .values import FilePath, Period, Section, Url, as_list
 
 _SERVICE_ACCOUNT = Path("/var/run/secrets/kubernetes.io/serviceaccount")
 Port = Annotated[int, Field(ge=1, le=65535)]
+
+
+def _port_or_name(value: Any) -> Any:
+    text = "" if value is None else str(value).strip()
+    if text and not (0 < int(text) < 65536 if text.isdecimal() else re.fullmatch(r"[a-z0-9][a-z0-9-]{0,14}", text)):
+        raise ValueError("must be a number from 1 to 65535, or the name of a container's port")
+    return int(text) if text.isdecimal() else text or None
 
 
 class Discovery(Section):
@@ -38,7 +46,10 @@ class KubernetesDiscovery(Discovery):
     type: Literal["kubernetes"]
     selector: str = Field(min_length=1, description="A label selector for pods, such as `app=vllm`.")
     namespace: str | None = Field(None, description="Default: the watchdog's own. `*` is all of them.")
-    port: Port = Field(8000, description="vLLM's port.")
+    port: Annotated[int | str | None, BeforeValidator(_port_or_name)] = Field(
+        None,
+        description="A number or a name. Default: the one that the pod lists as 8000, `vllm`, `http` or `api`; or 8000.",
+    )
     pod_labels: Annotated[list[str], BeforeValidator(as_list)] = Field([], description="Pod labels to copy to alerts.")
     api_server: Url | None = Field(None, description="Default: the cluster that the watchdog runs in.")
     token_file: FilePath = Field(_SERVICE_ACCOUNT / "token", description="Read anew for each request.")

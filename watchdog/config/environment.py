@@ -16,7 +16,7 @@ from .target import TargetSettings
 PREFIX = "VLLM_WATCHDOG_"
 # Kubernetes defines the first kinds for a Service named vllm-watchdog; the rest are read by the command line.
 _NOT_SETTINGS = re.compile(r"(\w+_)?(SERVICE_\w+|PORT|PORT_\d+\w*)|CONFIG|SERVER")
-_LISTS = ("targets", "discovery", "receivers", "maintenance", "defaults", "type")
+_LISTS = ("targets", "discovery", "groups", "receivers", "maintenance", "defaults", "type")
 log = logging.getLogger(__name__)
 
 

@@ -2,11 +2,13 @@
 
 import socket
 from collections import Counter
+from collections.abc import Iterable
 from typing import Annotated, Literal
 
-from pydantic import BeforeValidator, Field, field_validator
+from pydantic import BeforeValidator, Field, ValidationInfo, field_validator
 
 from .discovery import AnyDiscovery, Shard
+from .groups import GroupRule
 from .receivers import AnyReceiver, Heartbeat, Maintenance
 from .target import Target, TargetSettings
 from .values import FilePath, Listen, Period, Secret, Section, Url, as_list, parse_listen
@@ -19,6 +21,7 @@ class Config(Section):
     defaults: TargetSettings = Field(default_factory=TargetSettings)
     discovery: list[AnyDiscovery] = []
     shard: Shard = Field(default_factory=Shard)
+    groups: list[GroupRule] = []
     receivers: list[AnyReceiver] = []
     heartbeat: Heartbeat | None = None
     maintenance: list[Maintenance] = []
@@ -50,7 +53,25 @@ class Config(Section):
     @classmethod
     def _unique_targets(cls, targets: list[Target]) -> list[Target]:
         _refuse_repeats("targets", [target.name for target in targets])
+        _refuse_evict(targets)
         return targets
+
+    @field_validator("groups")
+    @classmethod
+    def _whole_groups(cls, groups: list[GroupRule], info: ValidationInfo) -> list[GroupRule]:
+        if groups and "shard" in info.data and info.data["shard"].count > 1:
+            raise ValueError(
+                "groups cannot be used with shards, since each shard sees only some of a group's replicas;"
+                " split the fleet with one selector for each watchdog instead"
+            )
+        _refuse_repeats("groups", [", ".join(sorted(rule.by)) for rule in groups])
+        return groups
+
+    @field_validator("discovery")
+    @classmethod
+    def _only_pods_are_evicted(cls, blocks: list[AnyDiscovery]) -> list[AnyDiscovery]:
+        _refuse_evict(block.defaults for block in blocks if block.type != "kubernetes")
+        return blocks
 
     @field_validator("receivers")
     @classmethod
@@ -71,3 +92,8 @@ def _refuse_repeats(kind: str, names: list[str]) -> None:
     for name, times in Counter(names).items():
         if times > 1:
             raise ValueError(f"{times} {kind} are named {name!r}; give each its own name")
+
+
+def _refuse_evict(settings: Iterable[TargetSettings]) -> None:
+    if any(each.restart.evict for each in settings):
+        raise ValueError("restart.evict is only for pods; put it in the defaults of a kubernetes discovery block")

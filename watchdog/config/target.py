@@ -87,6 +87,9 @@ class Thresholds(Section):
 
 class Restart(Section):
     command: Command | None = Field(None, description="Arguments to run, without a shell. Off unless given.")
+    evict: bool = Field(
+        False, description="Evict the pod instead, within its disruption budget. For `kubernetes` discovery."
+    )
     after: Period = Field(
         120, description="Time without progress before `/live` fails and the command runs. Shorter kills long steps."
     )
@@ -99,6 +102,12 @@ class Restart(Section):
     without_metrics: bool = Field(
         False, description="Also restart a hang that no engine metrics confirm, which may be only a long queue."
     )
+
+    @model_validator(mode="after")
+    def _one_way(self) -> Self:
+        if self.command and self.evict:
+            raise ValueError("give command or evict, not both")
+        return self
 
 
 class Evidence(Section):

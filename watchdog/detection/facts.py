@@ -21,6 +21,7 @@ from .witnesses.log import Log
 from .witnesses.memory import Memory
 from .witnesses.pace import Pace
 from .witnesses.pause import Pause
+from .witnesses.pod import Pod
 from .witnesses.preemption import Preemption
 from .witnesses.progress import Progress
 from .witnesses.reach import Reach
@@ -42,6 +43,7 @@ class ServerWitnesses:
     speed: Speed = field(default_factory=Speed)
     errors: Errors = field(default_factory=Errors)
     crashes: Crashes = field(default_factory=Crashes)
+    pod: Pod = field(default_factory=Pod)
 
 
 @dataclass(slots=True)

@@ -60,7 +60,7 @@ class Judge:
             at=now,
             verdict=verdict,
             ranks=ranks,
-            cause=cause,
+            cause=self._server.pod.cause or cause,
             plan=schedule.plan(facts),
             settled=final or (not waits and all(map(schedule.settled, facts))),
             limits=self._limits,

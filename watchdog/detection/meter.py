@@ -11,6 +11,7 @@ OUTAGE = 4
 BALANCER_MEMORY = 600
 ASSUMED_PROMPT = 64
 LONGEST_TEMPLATE = 1000
+OTHER_CANARIES = 6  # the most that other watchdogs send between two readings
 # For a server that does not publish its own. It underrates a step's fill, so decoding never passes for a prefill.
 ASSUMED_KV_TOKENS = 50_000
 
@@ -144,12 +145,15 @@ class _RankMeter:
         self._at = self._kv_low = self._kv_high = self._own_tokens = self._own_prompts = 0.0
         self._canary_until = NEVER
         self._canary_prompt = ASSUMED_PROMPT
+        self._sent: seen.CanarySent | None = None
+        self._shapes = [(0.0, 0), (0.0, 0)]  # prompt and reply, in tokens, of a plain canary and of a question
+        self._others_tokens = 0.0
 
     def count_canary(self, event: seen.CanarySent | seen.CanaryEnded) -> None:
         if isinstance(event, seen.CanarySent):
             self._own_tokens += event.max_tokens
             self._own_prompts += self._canary_prompt
-            self._canary_until = -NEVER
+            self._canary_until, self._sent = -NEVER, event
         else:
             size = event.prompt_tokens or self._canary_prompt
             self._own_prompts += size - self._canary_prompt
@@ -168,9 +172,29 @@ class _RankMeter:
         elif counted or not rose or not new.load or (fell and new.load < old.load):
             self._kv_low, self._kv_high, fell = usage, usage, False
         filled = (usage - (old.kv_usage or 0)) * (new.kv_tokens or ASSUMED_KV_TOKENS)
+        requests = 1 if new.first_tokens is None else new.first_tokens - (old.first_tokens or 0)
+        alike = self._like_canaries(tokens, prompts, requests, new.running)
         own = self._spend(tokens, prompts, scrape.started) if tokens or prompts or not counted else not new.running
         self._reading, self._at = new, scrape.at
-        return Delta(name, scrape, seconds, old, new, tokens, prompts, filled, counted, own, prefilled, fell, exact)
+        return Delta(
+            name, scrape, seconds, old, new, tokens, prompts, filled, counted, own or alike, prefilled, fell, exact
+        )
+
+    def _like_canaries(self, tokens: float, prompts: float, requests: float, running: float) -> bool:
+        """Another watchdog's canaries have the prompt of ours, to the token, and as short a reply."""
+        sent = self._sent
+        if sent and self._own_tokens and 0 < requests <= OTHER_CANARIES and tokens <= requests * sent.max_tokens:
+            size = float(prompts / requests)
+            if size.is_integer() and 0 < size <= LONGEST_TEMPLATE:
+                self._shapes[sent.question], self._sent = (size, sent.max_tokens), None
+        (plain, plain_reply), (question, answer) = self._shapes
+        room = None
+        for questions in range(3 if question else 1):
+            others, rest = divmod(prompts - questions * question, plain or LONGEST_TEMPLATE**3)
+            if not rest and 0 <= others <= OTHER_CANARIES:
+                room = self._others_tokens + others * plain_reply + questions * answer - tokens
+        self._others_tokens = max(0, room or 0) if running else 0
+        return room is not None and room >= 0 and tokens + prompts > 0
 
     def _spend(self, tokens: float, prompts: float, read_from: float) -> bool:
         """Each token of our canaries is spent once. A chat template makes their prompt unknown, but never long."""

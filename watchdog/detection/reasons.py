@@ -156,6 +156,14 @@ UNRESPONSIVE = Reason(
     ready=False,
     kill=Kill.OVERDUE,
 )
+POD_FAILED = Reason(
+    State.DEAD,
+    "unreachable",
+    "critical",
+    "Run kubectl describe on the pod and its node, and see that it is replaced.",
+    False,
+)
+CRASH_LOOP = _dead("crash_loop", f"Roll back if this is a new version. Read kubectl logs --previous, or {_DIAGNOSE}.")
 UNREACHABLE = _dead(
     "unreachable",
     "See whether the process exited or was killed for memory, and read the first error in its log. If it runs, check"

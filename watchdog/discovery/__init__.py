@@ -1,13 +1,16 @@
 """Finds targets in files, DNS and Kubernetes, and spreads them over shards."""
 
 from ..config.discovery import AnyDiscovery, DnsDiscovery, FileDiscovery
+from .cluster import PodApi
 from .dns import DnsSource
 from .files import FileSource
 from .kubernetes import KubernetesSource
+from .lease import Lease
+from .pods import Pod
 from .shard import owns
-from .source import Source
+from .source import DiscoveryError, Refused, Source
 
-__all__ = ["Source", "make_source", "owns"]
+__all__ = ["DiscoveryError", "KubernetesSource", "Lease", "Pod", "PodApi", "Refused", "Source", "make_source", "owns"]
 
 
 def make_source(settings: AnyDiscovery) -> Source:

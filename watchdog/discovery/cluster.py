@@ -1,11 +1,11 @@
-"""The two calls that discovery makes to a Kubernetes API server: list pods, and watch them."""
+"""The calls made to a Kubernetes API server."""
 
 import asyncio
 import json
 import os
 import ssl
 from collections.abc import AsyncIterator
-from contextlib import AbstractAsyncContextManager, asynccontextmanager
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, suppress
 from typing import Any
 from urllib.parse import quote
 
@@ -13,22 +13,25 @@ import httpx
 
 from ..config.discovery import KubernetesDiscovery
 from ..config.values import check_secret
-from .source import DiscoveryError
+from ..redact import clean
+from .source import DiscoveryError, Refused
 from .template import join_address
 
 PAGE = 20  # pods in a reply: few enough to parse without holding up the loop
 WATCH_SECONDS = 60  # the server then ends the watch, so a longer silence is a dead connection
+LOG_LINES, REPLY_LIMIT = 3000, 2**22
 _TIMEOUT = 15
 
 
-class ExpiredError(DiscoveryError):
+class ExpiredError(Refused):
     """The server no longer has the history since that resource version."""
 
 
 class PodApi:
     def __init__(self, settings: KubernetesDiscovery) -> None:
         self._settings = settings
-        self._url = _server(settings) + _pods_path(settings)
+        self._server = _server(settings)
+        self._url = self._server + _pods_path(settings)
         self._tls = self._url.startswith("https:")
         try:
             trust = ssl.create_default_context(cafile=settings.ca_file) if self._tls else None
@@ -47,16 +50,57 @@ class PodApi:
         query = {"watch": "true", "allowWatchBookmarks": "true", "timeoutSeconds": str(WATCH_SECONDS)}
         return self._get(WATCH_SECONDS + _TIMEOUT, {**query, "resourceVersion": version})
 
+    @property
+    def home(self) -> str:
+        """The watchdog's own namespace, or else the one that it watches."""
+        with suppress(OSError):
+            return quote(self._settings.token_file.with_name("namespace").read_text().strip(), safe="")
+        return quote(self._settings.namespace or "", safe="") if self._settings.namespace != "*" else "default"
+
+    async def log(self, namespace: str, pod: str, container: str, *, previous: bool) -> bytes:
+        query = {"container": container, "previous": str(previous).lower(), "tailLines": str(LOG_LINES)}
+        return await self.call("GET", f"{_pod_path(namespace, pod)}/log", query=query)
+
+    async def evict(self, namespace: str, pod: str, uid: str) -> None:
+        """The uid keeps it from a replacement of the same name."""
+        eviction = {"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": pod, "namespace": namespace}}
+        await self.call(
+            "POST",
+            f"{_pod_path(namespace, pod)}/eviction",
+            eviction | {"deleteOptions": {"preconditions": {"uid": uid}}},
+        )
+
+    async def call(self, method: str, path: str, body: Any = None, query: dict[str, str] | None = None) -> bytes:
+        """Returns the last REPLY_LIMIT bytes of the reply."""
+        data = bytearray()
+        try:
+            async with (
+                asyncio.timeout(_TIMEOUT),
+                self._send(method, self._server + path, _TIMEOUT, query, body) as reply,
+            ):
+                async for chunk in reply.aiter_bytes():
+                    data += chunk
+                    del data[:-REPLY_LIMIT]
+        except (httpx.HTTPError, TimeoutError) as error:
+            raise DiscoveryError(f"the API server does not answer ({type(error).__name__})") from None
+        return bytes(data)
+
+    def _get(self, patience: float, query: dict[str, str]) -> AbstractAsyncContextManager[httpx.Response]:
+        return self._send("GET", self._url, patience, {"labelSelector": self._settings.selector, **query})
+
     @asynccontextmanager
-    async def _get(self, patience: float, query: dict[str, str]) -> AsyncIterator[httpx.Response]:
+    async def _send(
+        self, method: str, url: str, patience: float, query: dict[str, str] | None, body: Any = None
+    ) -> AsyncIterator[httpx.Response]:
         async with self._client.stream(
-            "GET",
-            self._url,
-            params={"labelSelector": self._settings.selector, **query},
+            method,
+            url,
+            params=query,
+            json=body,
             headers=self._credentials(),
             timeout=httpx.Timeout(_TIMEOUT, read=patience),
         ) as response:
-            if response.status_code != 200:
+            if not response.is_success:
                 await response.aread()
                 try:
                     message = response.json()["message"]
@@ -76,7 +120,7 @@ class PodApi:
 
 
 def refusal(code: object, message: object) -> DiscoveryError:
-    return (ExpiredError if code == 410 else DiscoveryError)(f"the API server answers {code}: {message}")
+    return (ExpiredError if code == 410 else Refused)(code, clean(f"the API server answers {code}: {message}", 400))
 
 
 async def events(response: httpx.Response) -> AsyncIterator[Any]:
@@ -97,6 +141,10 @@ def _server(settings: KubernetesDiscovery) -> str:
     if host := os.environ.get("KUBERNETES_SERVICE_HOST"):
         return f"https://{join_address(host, int(os.environ.get('KUBERNETES_SERVICE_PORT') or 443))}"
     raise DiscoveryError("this is not a Kubernetes pod; set api_server, token_file and ca_file")
+
+
+def _pod_path(namespace: str, pod: str) -> str:
+    return f"/api/v1/namespaces/{quote(namespace, safe='')}/pods/{quote(pod, safe='')}"
 
 
 def _pods_path(settings: KubernetesDiscovery) -> str:

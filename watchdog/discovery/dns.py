@@ -1,10 +1,10 @@
 """Targets from the addresses of one DNS name."""
 
-import asyncio
 import socket
 
 from ..config import Target
 from ..config.discovery import DnsDiscovery
+from ..threads import in_background
 from .source import DiscoveryError, Source
 from .template import Template, join_address
 
@@ -17,7 +17,7 @@ class DnsSource(Source):
         self._by_host: dict[str, Target] = {}
 
     async def _look(self) -> None:
-        self._by_host = await asyncio.to_thread(self._resolve)
+        self._by_host = await in_background(self._resolve)
         self._found(self._by_host.values())
 
     def _resolve(self) -> dict[str, Target]:

@@ -1,6 +1,5 @@
 """Targets from Prometheus `file_sd` files."""
 
-import asyncio
 import json
 import re
 from collections.abc import Iterator
@@ -10,6 +9,7 @@ from typing import Any
 from ..config import ConfigError, Target
 from ..config.discovery import FileDiscovery
 from ..config.document import read_document, read_text
+from ..threads import in_background
 from .source import DiscoveryError, Source
 from .template import Template
 
@@ -21,35 +21,46 @@ class FileSource(Source):
         super().__init__(str(settings.path), settings.refresh)
         self._path = settings.path
         self._template = Template(settings)
-        self._texts: dict[Path, str] | None = None
+        self._files: dict[Path, tuple[str, list[Target]]] = {}  # the last good text of each, and its targets
 
     async def _look(self) -> None:
-        try:
-            self._texts, targets = await asyncio.to_thread(self._read)
-        except ConfigError as error:
-            raise DiscoveryError(error) from None
-        self._found(targets)
+        errors = await in_background(self._read)
+        if self._files or not errors:
+            found: dict[str, Target] = {}
+            for _, targets in self._files.values():
+                found |= {target.name: target for target in reversed(targets) if target.name not in found}
+            self._found((found[name] for name in sorted(found)), all_well=not errors)
+        if errors:
+            raise DiscoveryError(errors[0])
 
-    def _read(self) -> tuple[dict[Path, str], list[Target]]:
-        texts = {path: read_text(path) for path in _matches(self._path)}
-        if texts == self._texts and self.targets is not None:
-            return texts, self.targets
-        known = {target.name: target for target in self.targets or ()}
-        found: dict[str, Target] = {}
-        for path, text in texts.items():
-            for target in self._parse(path, text):
-                found.setdefault(target.name, known[target.name] if known.get(target.name) == target else target)
-        return texts, [found[name] for name in sorted(found)]
+    def _read(self) -> list[str]:
+        """As in Prometheus, a file that cannot be read keeps its last targets, and holds up no other."""
+        known, files, errors = {target.name: target for target in self.targets or ()}, {}, []
+        for path in _matches(self._path):
+            try:
+                if (text := read_text(path)) != self._files.get(path, (None,))[0]:
+                    targets = [
+                        known[new.name] if known.get(new.name) == new else new for new in self._parse(path, text)
+                    ]
+                    self._files[path] = (text, targets)
+            except (ConfigError, DiscoveryError) as error:
+                errors.append(str(error))
+            if path in self._files:
+                files[path] = self._files[path]
+        self._files = files
+        return errors
 
     def _parse(self, path: Path, text: str) -> list[Target]:
         try:
             groups = json.loads(text, parse_int=str, parse_float=str)
-        except ValueError as error:
+        except (ValueError, RecursionError) as error:
             if path.suffix == ".json":
                 raise DiscoveryError(f"{path}: not valid JSON: {error}") from None
             groups = read_document(path).data
         try:
-            return [self._template.target(address, labels) for address, labels in _entries(groups)]
+            return [
+                self._template.target(address, labels) for address, labels in _entries([] if groups is None else groups)
+            ]
         except DiscoveryError as error:
             raise DiscoveryError(f"{path}: {error}") from None
 

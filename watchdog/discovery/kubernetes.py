@@ -1,5 +1,6 @@
 """Targets from the pods that match a label selector."""
 
+import asyncio
 import re
 from contextlib import aclosing
 from typing import Any
@@ -7,22 +8,29 @@ from typing import Any
 from ..config import Target
 from ..config.discovery import KubernetesDiscovery
 from .cluster import ExpiredError, PodApi, events, refusal
+from .pods import Pod, read_pod, serving_container
 from .source import DiscoveryError, Source
 from .template import Template, join_address
 
 _RECONNECT_AFTER = 2
+FAILED_STAY = 300  # an evicted pod can lie about for days, or be gone in a second
 
 
 class KubernetesSource(Source):
     def __init__(self, settings: KubernetesDiscovery) -> None:
         super().__init__(f"pods with {settings.selector}", _RECONNECT_AFTER)
-        self._settings = settings
+        self.settings = settings
+        self.pods: dict[str, Pod] = {}
+        self.pending: dict[str, str] = {}  # the workload of each pod that has no address yet
         self._template = Template(settings)
-        self._pods: dict[str, Target] = {}
+        self._targets: dict[str, Target] = {}
+        self._failed_at: dict[str, float] = {}
         self._version = ""
 
     async def _look(self) -> None:
-        async with aclosing(PodApi(self._settings)) as api:
+        for name in [name for name in self._failed_at if not self._lingers(name)]:
+            self._drop(name)
+        async with aclosing(PodApi(self.settings)) as api:
             try:
                 if not self._version:
                     await self._list(api)
@@ -35,21 +43,22 @@ class KubernetesSource(Source):
                 raise DiscoveryError(f"the API server's reply is malformed ({type(error).__name__}: {error})") from None
 
     async def _list(self, api: PodApi) -> None:
-        pods: dict[str, Target] = {}
-        after = ""
+        unseen, after = self._targets.keys() | self.pending.keys(), ""
         while True:
             page = await api.page(after)
-            for target in filter(None, map(self._target, page["items"] or ())):
-                known = self._pods.get(target.name)
-                pods[target.name] = known if known and known == target else target
+            for pod in page["items"] or ():
+                unseen.discard(self._take(pod))
             if not (after := page["metadata"].get("continue")):
                 break
-        self._version, self._pods = page["metadata"]["resourceVersion"], pods
-        self._found(pods.values())
+        for name in [name for name in unseen if not self._lingers(name)]:
+            self._drop(name)
+        self._version = page["metadata"]["resourceVersion"]
+        self._found(self._targets.values())
+        self._pods_changed()
 
     async def _watch(self, api: PodApi) -> None:
         async with api.watch(self._version) as response:
-            self._found(self._pods.values())
+            self._found(self._targets.values())
             async for event in events(response):
                 self._apply(event["type"], event["object"])
 
@@ -61,24 +70,44 @@ class KubernetesSource(Source):
         if kind == "BOOKMARK":
             return
         name = _name(subject)
-        target = None if kind == "DELETED" else self._target(subject)
-        if target == self._pods.get(name):
-            return
-        if target:
-            self._pods[name] = target
-        else:
-            del self._pods[name]
-        self._found(self._pods.values())
+        target, pod = self._targets.get(name), self.pods.get(name)
+        self._take(subject, deleted=kind == "DELETED")
+        if self._targets.get(name) is not target:
+            self._found(self._targets.values())
+        if self.pods.get(name) != pod:
+            self._pods_changed()
 
-    def _target(self, pod: Any) -> Target | None:
+    def _take(self, subject: Any, *, deleted: bool = False) -> str:
         """Readiness is ignored, since a hung engine's pod is the first to lose it."""
-        about, status = pod["metadata"], pod.get("status", {})
-        if about.get("deletionTimestamp") or status.get("phase") in ("Succeeded", "Failed") or not status.get("podIP"):
-            return None
-        own = about.get("labels", {})
-        labels = {re.sub(r"\W", "_", key): own[key] for key in self._settings.pod_labels if key in own}
-        labels |= {"namespace": about["namespace"], "pod": about["name"]}
-        return self._template.target(join_address(status["podIP"], self._settings.port), labels, _name(pod))
+        name, about, status = _name(subject), subject["metadata"], subject.get("status", {})
+        container, port = serving_container(subject, self.settings.port)
+        pod, known = read_pod(subject, container), self.pods.get(name)
+        leaving = deleted or about.get("deletionTimestamp") or status.get("phase") in ("Succeeded", "Failed")
+        self.pending.pop(name, None)
+        if pod.status.trouble == "failed" and known and known.uid == pod.uid:
+            self.pods[name] = pod
+            self._failed_at.setdefault(name, asyncio.get_running_loop().time())
+        elif leaving or not status.get("podIP") or port is None:
+            if not self._lingers(name):
+                self._drop(name)
+            if not leaving and port:
+                self.pending[name] = pod.workload
+        else:
+            own = about.get("labels", {})
+            labels = {re.sub(r"\W", "_", key): own[key] for key in self.settings.pod_labels if key in own}
+            labels |= {"namespace": pod.namespace, "pod": pod.name}
+            target = self._template.target(join_address(status["podIP"], port), labels, name)
+            self._targets[name] = self._targets[name] if self._targets.get(name) == target else target
+            self.pods[name] = pod
+            self._failed_at.pop(name, None)
+        return name
+
+    def _lingers(self, name: str) -> bool:
+        return name in self._failed_at and asyncio.get_running_loop().time() - self._failed_at[name] < FAILED_STAY
+
+    def _drop(self, name: str) -> None:
+        for table in (self._targets, self.pods, self.pending, self._failed_at):
+            table.pop(name, None)
 
 
 def _name(pod: Any) -> str:

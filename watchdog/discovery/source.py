@@ -16,6 +16,12 @@ class DiscoveryError(Exception):
     """A lookup failed, for the reason given."""
 
 
+class Refused(DiscoveryError):
+    def __init__(self, status: object, text: str) -> None:
+        super().__init__(text)
+        self.status = status
+
+
 class Source(ABC):
     """`targets` is None until the first good lookup, and outlives bad ones. `error` is empty after a good one."""
 
@@ -26,10 +32,11 @@ class Source(ABC):
         self.failures = 0
         self._pause = pause
         self._changed: Callable[[], None] = lambda: None
+        self._pods_changed: Callable[[], None] = lambda: None
 
-    async def run(self, changed: Callable[[], None]) -> None:
+    async def run(self, changed: Callable[[], None], pods_changed: Callable[[], None] = lambda: None) -> None:
         """Look until cancelled. `changed` is called after the first good lookup and whenever `targets` changes."""
-        self._changed = changed
+        self._changed, self._pods_changed = changed, pods_changed
         while True:
             try:
                 await self._look()
@@ -41,9 +48,9 @@ class Source(ABC):
     async def _look(self) -> None:
         """Pass one or more whole lists to `_found`, or raise."""
 
-    def _found(self, targets: Iterable[Target]) -> None:
+    def _found(self, targets: Iterable[Target], *, all_well: bool = True) -> None:
         fresh = list(targets)
-        if self.error:
+        if self.error and all_well:
             log.info("Discovery from %s works again: %s", self.description, count(len(fresh), "target"))
             self.error = ""
         if fresh != self.targets:

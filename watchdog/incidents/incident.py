@@ -1,4 +1,4 @@
-"""One outage of one target. Times are on the wall clock, since they outlive the process."""
+"""One outage of one target, or of a group. Times are on the wall clock, since they outlive the process."""
 
 import secrets
 from dataclasses import asdict, dataclass, field
@@ -7,6 +7,7 @@ from typing import Any, Self
 from ..text import rfc3339
 
 ALERT_NAME = "VllmUnhealthy"
+GROUP_ALERT_NAME = "VllmGroupUnhealthy"
 MOST_EVENTS = 100
 
 
@@ -43,10 +44,18 @@ class Incident:
     restart_ran: bool = False  # for this hang; a new process or a recovery clears it
     restart_unproved: bool = False  # a command ran, and the engine has not served since
     engines: list[str] = field(default_factory=list)  # the ranks at fault, unless all are
+    grouped: bool = False  # its group pages in its place
+    of_group: bool = False  # `target` is a group's name
+    members: list[str] = field(default_factory=list)  # of that group, those that are out
+    unknown: dict[str, Any] = field(default_factory=dict)  # what a later release stored, kept for it
+
+    @property
+    def alert_severity(self) -> str:
+        return "warning" if self.grouped else self.severity
 
     def labels(self, severity: str | None = None) -> dict[str, str]:
-        own = {"alertname": ALERT_NAME, "target": self.target, "severity": severity or self.severity}
-        return {**self.target_labels, **own}
+        own = {"alertname": GROUP_ALERT_NAME} if self.of_group else {"alertname": ALERT_NAME, "target": self.target}
+        return {**self.target_labels, **own, "severity": severity or self.alert_severity}
 
     def note(self, at: float, kind: str, text: str) -> None:
         """Add to the timeline. A long one keeps its beginning and its end."""
@@ -63,15 +72,18 @@ class Incident:
         return next((event.text for event in reversed(self.timeline) if event.kind == kind), "")
 
     def to_record(self) -> dict[str, Any]:
-        return asdict(self)
+        return self.unknown | {name: value for name, value in asdict(self).items() if name != "unknown"}
 
     @classmethod
     def from_record(cls, record: dict[str, Any]) -> Self:
-        return cls(**{**record, "timeline": [Event(**event) for event in record["timeline"]]})
+        known = {name: value for name, value in record.items() if name in cls.__dataclass_fields__}
+        known["timeline"] = [Event(event["at"], event["kind"], event["text"]) for event in record["timeline"]]
+        return cls(**known, unknown={name: value for name, value in record.items() if name not in known})
 
     def to_json(self) -> dict[str, Any]:
-        shown = ("id", "target", "url", "severity", "state", "reason", "summary", "numbers", "worst_state")
+        shown = ("id", "target", "url", "members", "state", "reason", "summary", "numbers", "worst_state")
         return {name: getattr(self, name) for name in (*shown, "cause", "remedy", "log_lines", "has_evidence")} | {
+            "severity": self.alert_severity,
             "labels": self.labels(),
             "began_at": rfc3339(self.began_at),
             "opened_at": rfc3339(self.opened_at),

@@ -4,6 +4,6 @@ decode → lines → envelopes → glue → records (all driven by reader) → i
 """
 
 from .catalogue import Catalogue, Cause
-from .follow import LogFollower
+from .follow import LogFollower, read_excerpt
 
-__all__ = ["Catalogue", "Cause", "LogFollower"]
+__all__ = ["Catalogue", "Cause", "LogFollower", "read_excerpt"]

@@ -75,18 +75,33 @@ class LogFollower:
         return [*events, *self._interpreter.flush()]
 
     def _read_old(self, data: bytes, now: float) -> None:
-        """Goes by the log's own times, so that an error which the server outlived is not blamed."""
-        records = list(self._interpreter.reader.feed(data))
-        calendar = Calendar()
-        times = [calendar.place(record) for record in records]
-        for record, at in zip(records, times, strict=True):
-            deque(self._interpreter.read(record, now + at - times[-1]), maxlen=0)
-        deque(self._interpreter.flush(), maxlen=0)
+        self._keep(_read_past(self._interpreter, data, now))
         self._interpreter.disown()
-        self._keep(records)
 
     def _keep(self, records: list[Record]) -> None:
-        self.tail = [*self.tail, *(record.text() for record in records[-TAIL:] if record.message)][-TAIL:]
+        self.tail = [*self.tail, *_texts(records)][-TAIL:]
+
+
+def read_excerpt(data: bytes, catalogue: Catalogue, now: float) -> tuple[LogCause | None, list[str]]:
+    """The cause and the last lines of the end of a log, given all at once."""
+    interpreter = Interpreter(catalogue, everything=True)
+    records = _read_past(interpreter, data + b"\n", now)
+    cause = interpreter.blame.cause()
+    return _told(cause, now) if cause else None, _texts(records)
+
+
+def _read_past(interpreter: Interpreter, data: bytes, now: float) -> list[Record]:
+    """Goes by the log's own times, so that an error which the server outlived is not blamed."""
+    records, calendar = list(interpreter.reader.feed(data)), Calendar()
+    times = [calendar.place(record) for record in records]
+    for record, at in zip(records, times, strict=True):
+        deque(interpreter.read(record, now + at - times[-1]), maxlen=0)
+    deque(interpreter.flush(), maxlen=0)
+    return records
+
+
+def _texts(records: list[Record]) -> list[str]:
+    return [record.text() for record in records[-TAIL:] if record.message]
 
 
 def _with_cause(observation: Observation, event: Event) -> Observation:

@@ -121,7 +121,7 @@ def observation(row: dict[str, Any], epoch: float) -> seen.Observation:
     if isinstance(event, seen.Configured):
         known = {name: value for name, value in event.settings.items() if name in Thresholds.model_fields}
         return replace(event, settings=Thresholds.model_validate(known).changed())
-    if isinstance(event, seen.Baseline) and not event.sound:
+    if isinstance(event, seen.Baseline | seen.SiblingSpeed) and not event.sound:
         raise ValueError("a baseline holds a number that is no time or load")
     return event
 

@@ -19,6 +19,7 @@ class Result(NamedTuple):
     ok: bool
     outcome: str
     output: str
+    again: bool = False  # nothing was restarted, and a later try may succeed
 
 
 class _Collector(asyncio.SubprocessProtocol):

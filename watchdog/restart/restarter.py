@@ -1,18 +1,20 @@
-"""Runs the restart command, within its guards."""
+"""Runs the restart command or evicts the pod, within the guards."""
 
 import logging
 import shlex
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable, Mapping
 
 from ..clock import Clock
 from ..config.target import Restart
 from ..incidents import Incident, Ledger, Silences, Store
 from ..redact import clean
 from ..text import count, duration
-from .command import run_command
+from .command import Result, run_command
 
 SMALLEST_FLEET = 3
+TRY_AGAIN_AFTER = 30
+SHARED_FOR = 86400
 log = logging.getLogger(__name__)
 
 
@@ -21,58 +23,121 @@ class Restarter:
         self, ledger: Ledger, silences: Silences, store: Store, clock: Clock, page: Callable[[Incident], None]
     ) -> None:
         self._ledger, self._silences, self._store, self._clock, self._page = ledger, silences, store, clock, page
+        # By target, and by the workloads and groups that share a budget.
         self._runs: dict[str, list[float]] = store.restore("restarts", lambda times: [float(at) for at in times])
+        self._spent: dict[str, tuple[float, list[str]]] = {}  # by incident, until its restart has run
+        self._refused: dict[str, tuple[float, str]] = {}  # by target: when, and why
+        self._last_target: dict[str, str] = {}  # by scope
         self.results: Counter[str] = Counter()
 
-    def permit(self, incident: Incident, settings: Restart, failing: int, fleet: int) -> bool:
-        """Pass the guards and spend from the budget, or record what stands in the way."""
-        now = self._clock.wall()
-        runs = [at for at in self._runs.get(incident.target, []) if now - at < max(settings.window, settings.cooldown)]
+    def permit(
+        self, incident: Incident, settings: Restart, failing: int, fleet: int, shared: Mapping[str, Callable[[], bool]]
+    ) -> bool:
+        """Pass the guards and spend from the budgets, or record what stands in the way.
+
+        `shared` has each workload and group of the target, and tells whether its last restarted replica is back.
+        """
+        now, scopes = self._clock.wall(), [incident.target, *shared]
+        if now - self._refused.get(incident.target, (0, ""))[0] < TRY_AGAIN_AFTER:
+            return False
         if self._silences.covering(incident.labels()):
-            return self._hold(incident, "Not restarting while it is silenced.", page=False)
+            return self.hold(incident, "Not restarting while it is silenced.")
         if fleet >= SMALLEST_FLEET and failing > fleet / 2:
-            return self._hold(incident, "Not restarting: most of the fleet is failing, so the cause is likely shared.")
-        if sum(now - at < settings.window for at in runs) >= settings.budget:
-            spent = f"{count(settings.budget, 'restart')} in {duration(settings.window)}"
-            return self._hold(incident, f"Not restarting: the budget of {spent} is spent. It needs a person.")
-        if runs and now - runs[-1] < settings.cooldown:
-            return self._hold(incident, f"Waiting out the cooldown of {duration(settings.cooldown)}.", page=False)
+            why = "Not restarting: most of the fleet is failing, so the cause is likely shared."
+            return self.hold(incident, why, page=True)
+        for scope in scopes:
+            runs, whose = self._runs.get(scope, []), f" of the {scope}" * (scope in shared)
+            if sum(now - at < settings.window for at in runs) >= settings.budget:
+                spent = f"{count(settings.budget, 'restart')} in {duration(settings.window)}{whose}"
+                why = f"Not restarting: the budget of {spent} is spent. It needs a person."
+                return self.hold(incident, why, page=True)
+            if runs and now - runs[-1] < settings.cooldown and not (scope in shared and shared[scope]()):
+                until = f", or until the last replica{whose} is back" * (scope in shared)
+                return self.hold(incident, f"Waiting out the cooldown of {duration(settings.cooldown)}{until}.")
         incident.restart_ran = True
         if not settings.dry_run:
-            self._runs[incident.target] = [*runs, now]
-            self._store.put("restarts", incident.target, self._runs[incident.target])
+            self._spent[incident.id] = (now, scopes)
+            longest = max(settings.window, settings.cooldown)
+            for scope in scopes:
+                self._last_target[scope] = incident.target
+                self._keep(scope, [*(at for at in self._runs.get(scope, []) if now - at < longest), now])
         self._ledger.save(incident)
         return True
 
-    def _hold(self, incident: Incident, why: str, *, page: bool = True) -> bool:
+    def last_run(self, scope: str) -> tuple[float, str]:
+        return max(self._runs.get(scope, ()), default=0), self._last_target.get(scope, "")
+
+    def hold(self, incident: Incident, why: str, *, page: bool = False) -> bool:
         if incident.last("restart") != why:
             self._record(incident, why, page=page)
         return False
 
-    async def run(self, incident: Incident, settings: Restart) -> None:
-        words = settings.command or []
+    def share(self, theirs: Mapping[str, list[float]]) -> dict[str, list[float]]:
+        """Take in another replica's restarts, and return the recent ones of workloads and groups."""
+        for scope, runs in theirs.items():
+            if not set(runs) <= set(self._runs.get(scope, [])):
+                self._keep(scope, sorted({*runs, *self._runs.get(scope, [])}))
+        since = self._clock.wall() - SHARED_FOR
+        shared = {scope: runs for scope, runs in self._runs.items() if scope.startswith(("workload ", "group "))}
+        return {scope: runs for scope, runs in shared.items() if max(runs, default=0) > since}
+
+    async def run(
+        self,
+        incident: Incident,
+        settings: Restart,
+        evict: Callable[[], Awaitable[Result]] | None,
+        confirm_lease: Callable[[], Awaitable[bool]] | None,
+    ) -> None:
+        words, tried = settings.command or [], self._refused.get(incident.target, (0, ""))[1]
         shown = clean(shlex.join(words), 150)
         if settings.dry_run:
             self.results["dry_run"] += 1
-            self._record(incident, f"Dry run: would have run {shown}")
+            self._record(incident, "Dry run: would have " + ("evicted the pod." if evict else f"run {shown}"))
+            return
+        await self._store.settled()  # so that a crash of ours cannot make it run twice
+        if confirm_lease and not await confirm_lease():
+            self._refund(incident, "")
             return
         incident.restart_unproved = True
-        self._record(incident, f"Running {shown}")
-        await self._store.settled()  # so that a crash of ours cannot make it run twice
-        result = await run_command(words, incident, settings.timeout)
+        if not tried:
+            self._record(incident, "Evicting the pod." if evict else f"Running {shown}")
+        result = await (evict() if evict else run_command(words, incident, settings.timeout))
         self.results["ok" if result.ok else "failed"] += 1
         output = f": {clean(result.output[-200:])}" if not result.ok and result.output.strip() else "."
-        self._record(incident, f"The restart command {result.outcome}{output}", page=not result.ok)
+        text = f"The {'eviction' if evict else 'restart command'} {result.outcome}{output}"
+        if text != tried:
+            self._record(incident, text, page=not result.ok)
+        if result.again:
+            self._refund(incident, text)
+        else:
+            self._spent.pop(incident.id, None)
+            self._refused.pop(incident.target, None)
+
+    def _refund(self, incident: Incident, why: str) -> None:
+        """Nothing was restarted, so it costs nothing and is tried again."""
+        at, scopes = self._spent.pop(incident.id)
+        for scope in scopes:
+            self._keep(scope, [run for run in self._runs[scope] if run != at])
+        incident.restart_ran = incident.restart_unproved = False
+        self._refused[incident.target] = (self._clock.wall(), why)
+        self._ledger.save(incident)
+
+    def _keep(self, scope: str, runs: list[float]) -> None:
+        self._runs[scope] = runs
+        self._store.put("restarts", scope, runs)
 
     def engine_serves(self, incident: Incident) -> None:
         if incident.restart_unproved:
             incident.restart_unproved = incident.restart_ran = False
             self._record(incident, "The engine came back after the restart.")
         incident.restart_ran = False
+        self._refused.pop(incident.target, None)
 
     def prune(self, before: float) -> None:
+        self._refused = {target: last for target, last in self._refused.items() if last[0] >= before}
         for target in [target for target, runs in self._runs.items() if max(runs, default=0) < before]:
             del self._runs[target]
+            self._last_target.pop(target, None)
             self._store.delete("restarts", target)
 
     def _record(self, incident: Incident, text: str, *, page: bool = False) -> None:

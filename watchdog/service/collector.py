@@ -19,7 +19,16 @@ from .errands import Errands
 
 READINGS = 5000
 EVENTS = 30
-_UNLISTED = (seen.Scrape, seen.Tick, seen.Configured, seen.Served, seen.Baseline, seen.CanarySent, seen.CanaryToken)
+_UNLISTED = (
+    seen.Scrape,
+    seen.Tick,
+    seen.Configured,
+    seen.Served,
+    seen.Baseline,
+    seen.SiblingSpeed,
+    seen.CanarySent,
+    seen.CanaryToken,
+)
 
 
 class Collector:
@@ -33,11 +42,12 @@ class Collector:
         epoch = self._clock.to_wall(0)
 
         async def collect() -> None:
+            await watch.gathered()
             async with self._turn:  # hundreds at once would hold up the probes
                 texts = {
                     "incident.json": json.dumps(incident.to_json(), indent=1),
                     "metrics.txt": watch.metrics_page,
-                    "log.txt": "\n".join(watch.follower.tail) if watch.follower else "",
+                    "log.txt": "\n".join(watch.log_tail),
                 }
                 record = self._record(watch, epoch, listed=True)
                 await asyncio.sleep(0.02)

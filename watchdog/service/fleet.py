@@ -3,20 +3,23 @@
 import asyncio
 import logging
 import zlib
-from collections.abc import Callable
-from typing import Protocol
+from collections.abc import Callable, Iterator
+from typing import NamedTuple, Protocol
 
 from ..clock import Clock
 from ..config import Config, Target
 from ..config.discovery import AnyDiscovery
-from ..discovery import Source, make_source, owns
+from ..discovery import KubernetesSource, Lease, Source, make_source, owns
+from ..discovery.lease import Runs
 from ..logs import Catalogue
 from ..probes import Connections
 from ..watching import Watch
+from ..watching.pod_log import AT_ONCE, PodLog
 
 SMALL_FLEET = 20
 PAGES_KEPT_PER_SECOND = 5
 SWEEP_SPREAD = 50
+GATHER = 0.1
 log = logging.getLogger(__name__)
 
 
@@ -29,13 +32,23 @@ def _phase(name: str) -> float:
     return zlib.crc32(name.encode()) / 2**32
 
 
+class _Lookup(NamedTuple):
+    block: AnyDiscovery
+    shard: int
+    source: Source
+    lease: Lease | None
+    tasks: list[asyncio.Task[None]]
+
+
 class Fleet:
-    def __init__(self, clock: Clock, connections: Connections) -> None:
-        self._clock, self._connections = clock, connections
+    def __init__(self, clock: Clock, connections: Connections, share: Callable[[Runs], Runs]) -> None:
+        self._clock, self._connections, self._share = clock, connections, share
         self.watches: dict[str, Watch] = {}
         self.sources: dict[str, Source] = {}
-        self._lookups: dict[str, tuple[AnyDiscovery, asyncio.Task[None]]] = {}
-        self._found: dict[str, list[Target]] = {}
+        self._lookups: list[_Lookup] = []
+        self._found: list[Target] = []
+        self._log_turn = asyncio.Semaphore(AT_ONCE)
+        self._soon: asyncio.TimerHandle | None = None
         self._trust: dict[str, object] = {}
         self._owned: dict[str, bool] = {}
         self._config = Config()
@@ -45,26 +58,64 @@ class Fleet:
     @property
     def complete(self) -> bool:
         """Whether every source has answered, so that a target's absence means something."""
-        return all(source.targets is not None for source in self.sources.values())
+        return not self._soon and all(source.targets is not None for source in self.sources.values())
 
     def configure(self, config: Config, catalogue: Catalogue | None) -> None:
         own_causes = config.causes or self._config.causes
         self._config, self._owned = config, {}
         self._catalogue = (lambda: catalogue) if catalogue else Catalogue.load
-        wanted = {f"{block.type}/{number}": block for number, block in enumerate(config.discovery, 1)}
-        for key in [key for key, (block, _) in self._lookups.items() if wanted.get(key) != block]:
-            self._lookups.pop(key)[1].cancel()
-            del self.sources[key]
-        for key, block in wanted.items():
-            if key not in self.sources:
-                source = self.sources[key] = make_source(block)
-                self._lookups[key] = (block, asyncio.create_task(source.run(self.reconcile)))
+        shard, unused, self._lookups = config.shard.index % config.shard.count, self._lookups, []
+        for block in config.discovery:  # by content, since a block may have moved
+            same = next((lookup for lookup in unused if (lookup.block, lookup.shard) == (block, shard)), None)
+            unused = [lookup for lookup in unused if lookup is not same]
+            self._lookups.append(same or self._look_up(block, shard))
+        for task in (task for lookup in unused for task in lookup.tasks):
+            task.cancel()
+        self.sources = {f"{each.block.type}/{number}": each.source for number, each in enumerate(self._lookups, 1)}
         for name, watch in self.watches.items():
             if watch.follower and own_causes:
                 self._trust[name] = None  # which starts it again, with the new catalogue
         self.reconcile()
 
+    def _look_up(self, block: AnyDiscovery, shard: int) -> _Lookup:
+        source, restart = make_source(block), block.defaults.restart
+        restarts = isinstance(source, KubernetesSource) and (restart.evict or restart.command) and not restart.dry_run
+        lease = (
+            Lease(source.settings, shard, self._share) if restarts and isinstance(source, KubernetesSource) else None
+        )
+        work = [source.run(self._changed, self._changed), *([lease.run()] if lease else [])]
+        return _Lookup(block, shard, source, lease, [asyncio.create_task(each) for each in work])
+
+    def _changed(self) -> None:
+        """A lost node is hundreds of events, and one look at them all will do."""
+        self._soon = self._soon or asyncio.get_running_loop().call_later(GATHER, self.reconcile)
+
+    def lease_of(self, source: Source) -> Lease | None:
+        return next((lookup.lease for lookup in self._lookups if lookup.source is source), None)
+
+    @property
+    def leases(self) -> list[Lease]:
+        return [lookup.lease for lookup in self._lookups if lookup.lease]
+
+    def pending(self) -> Iterator[str]:
+        """The workload of each pod that has no address yet."""
+        return (workload for source in self._pod_sources() for workload in source.pending.values())
+
+    def _pod_sources(self) -> list[KubernetesSource]:
+        return [source for source in self.sources.values() if isinstance(source, KubernetesSource)]
+
+    def _place(self, watch: Watch, sources: list[KubernetesSource]) -> None:
+        name = watch.target.name
+        if source := next((source for source in sources if name in source.pods), None):
+            if watch.pod_log is None or watch.pod_log.source is not source:
+                watch.pod_log = PodLog(source, lambda: self._catalogue(), self._log_turn)
+            if source.pods[name] != watch.pod:
+                watch.place(source.pods[name])
+
     def reconcile(self) -> None:
+        if self._soon:
+            self._soon.cancel()
+        self._soon, sources = None, self._pod_sources()
         wanted = self._wanted()
         for name in self.watches.keys() - wanted.keys():
             self.watches.pop(name).stop()
@@ -76,12 +127,23 @@ class Fleet:
             watch = self.watches.get(name)
             if pools[target.ca_file] is None:
                 continue
-            if watch is None or watch.target != target or self._trust[name] is not pools[target.ca_file]:
+            if (
+                watch is None
+                or watch.target != target
+                or self._trust[name] is not pools[target.ca_file]
+                or self._replaced(watch, sources)
+            ):
                 watch = self._start(target, watch, _phase(name) * min(target.interval, 5) * large)
                 self._trust[name] = pools[target.ca_file]
+            self._place(watch, sources)
             watch.keep_page_every = len(wanted) / PAGES_KEPT_PER_SECOND
             if watch.patrol:
                 watch.patrol.grid = 0.1 * large
+
+    def _replaced(self, watch: Watch, sources: list[KubernetesSource]) -> bool:
+        """Whether another pod has taken its name, and perhaps its address. That one is loading."""
+        pod = next((source.pods[watch.target.name] for source in sources if watch.target.name in source.pods), None)
+        return pod is not None and watch.pod is not None and pod.uid != watch.pod.uid
 
     def _pool(self, target: Target) -> object | None:
         try:
@@ -91,13 +153,13 @@ class Fleet:
             return None
 
     def _wanted(self) -> dict[str, Target]:
-        # A source whose settings changed keeps its old list until it has looked again.
-        self._found = {
-            key: self._found.get(key, []) if source.targets is None else source.targets
-            for key, source in self.sources.items()
-        }
+        # Until a new or changed source has answered, what was found before may be its.
+        found = [target for source in self.sources.values() for target in source.targets or ()]
+        self._found = (
+            found if self.complete else [*{target.name: target for target in reversed(found + self._found)}.values()]
+        )
         named: dict[str, Target] = {}
-        for targets in (self._config.targets, *self._found.values()):
+        for targets in (self._config.targets, self._found):
             for target in targets:
                 named.setdefault(target.name, target)
         shard, known = self._config.shard, self._owned
@@ -105,7 +167,7 @@ class Fleet:
         return {name: target for name, target in named.items() if self._owned[name]}
 
     def _start(self, target: Target, watch: Watch | None, delay: float) -> Watch:
-        if watch and watch.target.url != target.url:
+        if watch and (watch.target.url != target.url or self._replaced(watch, self._pod_sources())):
             watch.stop()
             self.listener.on_removed(target.name)
             watch = None
@@ -122,7 +184,8 @@ class Fleet:
                 watch.patrol.sweep_at = self._clock.now() + _phase(name) * SWEEP_SPREAD
 
     def close(self) -> None:
-        for _, task in self._lookups.values():
-            task.cancel()
+        for task in (self._soon, *(task for lookup in self._lookups for task in lookup.tasks)):
+            if task:
+                task.cancel()
         for watch in self.watches.values():
             watch.stop()

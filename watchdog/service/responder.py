@@ -8,6 +8,7 @@ from collections.abc import Mapping
 from ..alerts import Dispatcher
 from ..clock import Clock
 from ..detection import State
+from ..groups import Roster
 from ..incidents import Change, Incident, Ledger, Store, Subject, Tracker
 from ..observations import Served, Tick
 from ..watching import Watch
@@ -28,11 +29,13 @@ class Responder:
         dispatcher: Dispatcher,
         collector: Collector,
         healer: Healer,
+        roster: Roster,
         store: Store,
         clock: Clock,
     ) -> None:
         self._watches, self._ledger, self._dispatcher = watches, ledger, dispatcher
         self._collector, self._healer, self._store, self._clock = collector, healer, store, clock
+        self._roster = roster
         self._served = self._restore_served()
         self._baselines = Baselines(store)
         self._trackers: dict[str, Tracker] = {}
@@ -71,14 +74,17 @@ class Responder:
         change = tracker.update(Subject(name, target.url, target.labels), latest)
         incident = tracker.incident if change or name in self._ledger.open else None
         (self._troubled.add if incident or latest.verdict.state is not State.HEALTHY else self._troubled.discard)(name)
+        watch.recovering = tracker.well
         if incident is None:
             return
         # Once the cause is known or the engine restarted, later lines would only push the telling ones out.
-        if watch.follower and latest.verdict.state.critical and not cause and not incident.restart_unproved:
-            incident.log_lines = watch.follower.tail[-LOG_LINES:]
+        if watch.log_tail and latest.verdict.state.critical and not cause and not incident.restart_unproved:
+            incident.log_lines = watch.log_tail[-LOG_LINES:]
         if change is Change.CLOSED:
             self._resolve(incident, watch)
             return
+        if incident.grouped or change in (Change.OPENED, Change.RAISED):
+            self._group(watch, incident, new=change is Change.OPENED)
         if change:
             self._ledger.save(incident)
         if change in (Change.OPENED, Change.RAISED):
@@ -88,14 +94,23 @@ class Responder:
         elif change is Change.NEWS:
             self._dispatcher.announce(incident, "update")
         self._collector.keep_up(watch, incident)
-        self._healer.consider(watch, incident, recovering=tracker.well)
+        self._healer.consider(watch, incident)
+
+    def _group(self, watch: Watch, incident: Incident, *, new: bool) -> None:
+        """A member's alert is a warning with its groups' labels. If it is no longer a member, it pages itself."""
+        keys = self._roster.keys_of(watch)
+        incident.grouped = bool(keys)
+        for _, key in keys if new else ():
+            incident.target_labels |= key
 
     def _page(self, incident: Incident) -> None:
         cause = f" Likely cause: {incident.cause}" if incident.cause else ""
         words = f"{incident.target} is {incident.state} ({incident.reason}). {incident.summary}{cause}"
-        level = logging.ERROR if incident.severity == "critical" else logging.WARNING
-        log.log(level, "ALERT %s: %s Next: %s", incident.severity, words, incident.remedy, extra=_fields(incident))
-        self._dispatcher.announce(incident)
+        level = logging.ERROR if incident.alert_severity == "critical" else logging.WARNING
+        log.log(
+            level, "ALERT %s: %s Next: %s", incident.alert_severity, words, incident.remedy, extra=_fields(incident)
+        )
+        self._dispatcher.announce(incident, "update" if incident.grouped and incident.paged else None)
 
     def _resolve(self, incident: Incident, watch: Watch | None) -> None:
         log.info("RESOLVED: %s. %s", incident.target, incident.outcome, extra=_fields(incident))
@@ -116,7 +131,7 @@ class Responder:
 
     def forget_absent(self) -> None:
         """Close what an earlier run left for targets that are gone."""
-        for name in (self._served | self._ledger.open.keys()) - self._watches.keys():
+        for name in (self._served | {n for n, i in self._ledger.open.items() if not i.of_group}) - self._watches.keys():
             self.on_removed(name)
         self._baselines.keep_only(self._watches)
 

@@ -11,6 +11,7 @@ from apscheduler.schedulers.asyncio import AsyncIOScheduler
 
 from ..alerts import Dispatcher, Poster, Undelivered
 from ..clock import Clock
+from ..groups import Roster
 from ..incidents import Ledger, Silences, Store
 from ..probes import Connections
 from ..restart import Bundles, Restarter
@@ -46,13 +47,14 @@ class Service:
         self.bundles = Bundles(self.config.state_dir)
         self.dispatcher = Dispatcher(ledger, self.silences, store, clock, self._poster)
         self.restarter = Restarter(ledger, self.silences, store, clock, lambda i: self.dispatcher.announce(i, "update"))
-        self.fleet = Fleet(clock, self._connections)
+        self.fleet = Fleet(clock, self._connections, self.restarter.share)
         self.watches = self.fleet.watches
         self._errands = Errands()
         collector = Collector(ledger, self.bundles, self._errands, clock)
-        healer = Healer(self.watches, self.restarter, self._errands)
+        self.roster = Roster(self.watches, ledger, self.dispatcher, self.silences, store, clock)
+        healer = Healer(self.fleet, self.roster, self.restarter, self._errands, clock.wall())
         self.responder = self.fleet.listener = Responder(
-            self.watches, ledger, self.dispatcher, collector, healer, store, clock
+            self.watches, ledger, self.dispatcher, collector, healer, self.roster, store, clock
         )
         self.heartbeats: Counter[str] = Counter()
         self._ticked_at = clock.now()
@@ -65,6 +67,7 @@ class Service:
         self.silences.set_windows(config.maintenance)
         self.dispatcher.base_url, self.dispatcher.remind_every = config.base_url, config.remind_every
         self.dispatcher.configure(config.receivers)
+        self.roster.configure(config.groups)
         self.fleet.configure(config, loaded.catalogue)
 
     @contextlib.asynccontextmanager
@@ -118,6 +121,7 @@ class Service:
             f"Receiver {key} is failing: {c.last_error}" for key, c in self.dispatcher.channels.items() if c.failing
         ]
         found += [f"Discovery {key} is failing: {s.error}" for key, s in self.fleet.sources.items() if s.error]
+        found += [lease.problem for lease in self.fleet.leases if lease.problem]
         if self.store.problem:
             found.append(f"The store cannot be used, so nothing survives a restart: {self.store.problem}")
         if self.store.damaged_copy:
@@ -136,6 +140,7 @@ class Service:
                 self.responder.tick()
                 if self.fleet.complete:
                     self.responder.forget_absent()
+                self.roster.tick(self.fleet.pending(), complete=self.fleet.complete)
                 self.dispatcher.tick()
                 self._ticked_at = self.clock.now()
             except Exception:

@@ -19,7 +19,7 @@ WINDOW = 600
 CHUNK = 3000
 SIZE_LIMIT = 2**19
 # The last of each of these still holds when the observations around it have been dropped.
-LASTING = (seen.Configured, seen.Served, seen.Version, seen.OpenIncident, seen.Drain)
+LASTING = (seen.Configured, seen.Served, seen.Version, seen.OpenIncident, seen.Drain, seen.SiblingSpeed, seen.PodStatus)
 
 
 class _Chunk(NamedTuple):
@@ -45,7 +45,9 @@ class Recording:
         self._open += pickle.dumps(_flat(observation))
         if len(self._open) >= CHUNK:
             packer = zlib.compressobj(9, wbits=12, memLevel=4)  # the usual tables take longer to clear than to use
-            self._chunks.append(_Chunk(observation.at, packer.compress(self._open) + packer.flush(), self._lasting, latest.baseline))
+            self._chunks.append(
+                _Chunk(observation.at, packer.compress(self._open) + packer.flush(), self._lasting, latest.baseline)
+            )
             self._size, self._open = self._size + len(self._chunks[-1].data), bytearray()
             self._trim(_kept_from(latest))
 
@@ -99,7 +101,7 @@ def to_row(observation: seen.Observation) -> dict[str, Any]:
     return {"kind": type(observation).__name__, **asdict(observation, dict_factory=present)}
 
 
-_TEXTS = ("detail", "text", "problem", "summary", "remedy")
+_TEXTS = ("detail", "text", "problem", "summary", "remedy", "message")
 
 
 def write(header: dict[str, Any], observations: Iterable[seen.Observation]) -> bytes:

@@ -5,18 +5,22 @@ import logging
 import math
 import zlib
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 from .. import observations as seen
 from ..clock import Clock
 from ..config import Target
 from ..detection import Assessment, Judge, State, Verdict
+from ..discovery import Pod
 from ..logs import Catalogue, LogFollower
 from ..probes import Connections
+from ..redact import clean
 from ..text import rfc3339
 from ..threads import in_background
 from .history import History
 from .patrol import Patrol
+from .pod_log import PodLog
 from .recording import Recording
 
 FRESH = 0.05
@@ -36,6 +40,9 @@ class Watch:
         self.history, self.recording = History(), Recording()
         self.patrol: Patrol | None = None
         self.follower: LogFollower | None = None
+        self.pod: Pod | None = None
+        self.pod_log: PodLog | None = None
+        self.recovering = False  # it has an incident, and has worked since
         self.on_assessment: Callable[[Watch], None] = lambda watch: None
         self.since = clock.wall()
         self.observed_at: float | None = None  # when a probe or the log last reported
@@ -43,18 +50,59 @@ class Watch:
         self._outdated = False
         self._page = b""
         self._page_at = -math.inf
+        self._log_read_for: object = None
+        self._reading_log: asyncio.Task[None] | None = None
         self._tasks: list[asyncio.Task[None]] = []
 
     @property
     def verdict(self) -> Verdict:
         return self.assessment.verdict
 
+    @property
+    def model(self) -> str:
+        listed = self.patrol.prober.models if self.patrol else []
+        return self.assessment.baseline.model or (clean(listed[0], 200) if listed else "")
+
+    @property
+    def workload(self) -> str:
+        return self.pod.workload if self.pod else ""
+
+    @property
+    def log_tail(self) -> list[str]:
+        reader = self.follower or self.pod_log
+        return reader.tail if reader else []
+
+    def place(self, pod: Pod) -> None:
+        self.pod = pod
+        if pod.status.trouble == "failed":  # its address may be another pod's by now
+            self.stop()
+        self._probed(replace(pod.status, at=self.clock.now()))
+
+    def _read_pod_log(self) -> None:
+        """Once for each failure of each container."""
+        pod, reader, state = self.pod, self.pod_log, self.verdict.state
+        failure = (state, pod.status.restarts, pod.status.trouble) if pod and state.critical else None
+        if pod and reader and failure and failure != self._log_read_for and not self.follower:
+
+            async def read() -> None:
+                if cause := await reader.read(pod, self.clock.now, crashed="pod_restarts" in self.verdict.numbers):
+                    self.observe(replace(cause, at=self.clock.now()))
+
+            self._reading_log = asyncio.create_task(read())
+            self._tasks = [*(task for task in self._tasks if not task.done()), self._reading_log]
+        self._log_read_for = failure
+
+    async def gathered(self) -> None:
+        """Wait a little for what is being fetched for the evidence."""
+        if self._reading_log:
+            await asyncio.wait([self._reading_log], timeout=5)
+
     def start(self, connections: Connections, catalogue: Callable[[], Catalogue], delay: float = 0) -> None:
         """Begin probing, or begin again with changed settings. What the judge knows is kept."""
         self.stop()
         expect = self.target.expect
         self.observe(seen.Configured(self.clock.now(), self.target.changed(), expect.max_tokens if expect else 0))
-        if self.target.url:
+        if self.target.url and not (self.pod and self.pod.status.trouble == "failed"):
             self.patrol = Patrol(self.target, connections, self.clock, self._probed, self._current)
             self._tasks.append(asyncio.create_task(self.patrol.run(delay)))
         self.follower = LogFollower(self.target.log_file, catalogue()) if self.target.log_file else None
@@ -96,6 +144,7 @@ class Watch:
             self.history.note(observation, self.assessment)
             if isinstance(observation, seen.Scrape):
                 self._keep_page(observation.at)
+            self._read_pod_log()
             self.on_assessment(self)
 
     def _current(self) -> Assessment:
@@ -127,6 +176,7 @@ class Watch:
         found = [
             BALANCER_WARNING if self.assessment.balanced else "",
             self.follower.problem if self.follower else "",
+            self.pod_log.problem if self.pod_log else "",
             self.patrol.prober.warning if self.patrol else "",
         ]
         return [text for text in found if text]

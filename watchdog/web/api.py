@@ -1,7 +1,7 @@
 """The routes for programs."""
 
 import asyncio
-from typing import Annotated
+from typing import Annotated, Any
 
 from fastapi import APIRouter, HTTPException, Query, Response
 from fastapi.responses import JSONResponse, StreamingResponse
@@ -37,6 +37,11 @@ def find_incident(service: Service, incident_id: str) -> Incident:
     if incident_id not in service.ledger.by_id:
         raise HTTPException(404, "No such incident. It may be past its retention, or from before a restart.")
     return service.ledger.by_id[incident_id]
+
+
+def _group_json(service: Service, name: str) -> dict[str, Any]:
+    incident = service.ledger.open.get(name)
+    return service.roster.groups[name].to_json() | {"incident": incident.id if incident else None}
 
 
 def probe_routes(service: Service) -> APIRouter:
@@ -79,6 +84,10 @@ def read_routes(service: Service) -> APIRouter:
             found += [watch.to_json() for watch in watches[start : start + SLICE]]
             await asyncio.sleep(0)
         return JSONResponse({"targets": found})
+
+    @router.get("/api/v1/groups")
+    async def groups() -> Response:
+        return JSONResponse({"groups": [_group_json(service, name) for name in service.roster.groups]})
 
     @router.get("/api/v1/status")
     async def status() -> Response:
@@ -150,6 +159,17 @@ def change_routes(service: Service) -> APIRouter:
         watch.observe(Baseline(now, watch.assessment.baseline.model, watch.assessment.baseline.version))
         watch.observe(Tick(now))
         return JSONResponse(watch.to_json())
+
+    @router.post("/api/v1/retire/{name:path}")
+    async def retire(name: str) -> Response:
+        known = service.roster.groups
+        found = [each for each, group in known.items() if name in (each, ",".join(group.key.values()))]
+        if len(found) != 1:
+            raise HTTPException(
+                404, f"No one group is named {clean(name)!r}. There are: {clean(', '.join(known)) or 'none'}."
+            )
+        service.roster.retire(found[0])
+        return JSONResponse(_group_json(service, found[0]))
 
     @router.post("/api/v1/drain")
     @router.post("/api/v1/drain/{name:path}")

@@ -14,7 +14,9 @@ from prometheus_client.registry import Collector
 
 from .. import __version__
 from ..detection import Rank, State
+from ..groups import Standing
 from ..observations import Reading
+from ..redact import scrub
 from ..service import Service
 from ..watching import Watch
 
@@ -48,9 +50,10 @@ def _readings(value: Callable[[Reading], float | None]) -> Callable[[Watch, Serv
 
 def _open(watch: Watch, service: Service) -> Samples:
     incident = service.ledger.open.get(watch.target.name)
-    return [((level,), bool(incident and incident.severity == level)) for level in ("warning", "critical")]
+    return [((level,), bool(incident and incident.alert_severity == level)) for level in ("warning", "critical")]
 
 
+INFO = ("target_info", ("target", "model", "node", "…"), "Always 1. It has the target's own labels too.")
 _STATES = {shown: [((state.value,), state is shown) for state in State] for shown in State}
 TARGET_FAMILIES = (
     TargetFamily(
@@ -143,6 +146,18 @@ TARGET_FAMILIES = (
 OWN_FAMILIES = (
     OwnFamily("build_info", ("version",), "Always 1.", lambda s: [((__version__,), 1)]),
     OwnFamily("targets", (), "Targets watched.", lambda s: [((), len(s.watches))]),
+    OwnFamily(
+        "group_replicas",
+        ("group", "standing"),
+        "Members that are serving, starting, excused or out.",
+        lambda s: [((name, each), group.count(each)) for name, group in s.roster.groups.items() for each in Standing],
+    ),
+    OwnFamily(
+        "group_incident_open",
+        ("group",),
+        "1 while the group pages.",
+        lambda s: [((name,), name in s.ledger.open) for name in s.roster.groups],
+    ),
     OwnFamily("loop_lag_seconds", (), "How late the last pulse of the event loop came.", lambda s: [((), s.clock.lag)]),
     OwnFamily("late", (), "1 while the watchdog is past its capacity.", lambda s: [((), s.clock.late)]),
     OwnFamily(
@@ -211,12 +226,25 @@ class _Own(Collector):
             yield family
 
 
+def _escaped(value: str) -> str:
+    return value.replace("\\", r"\\").replace('"', r"\"").replace("\n", r"\n")
+
+
+def _info(target: str, watch: Watch, service: Service) -> str:
+    labels = "".join(f',{name}="{_escaped(scrub(value))}"' for name, value in service.roster.labels_of(watch).items())
+    return f'{PREFIX}{INFO[0]}{{target="{target}"{labels}}} 1\n'
+
+
 async def exposition(service: Service) -> AsyncIterator[bytes]:
     registry = CollectorRegistry()
     ProcessCollector(namespace=PREFIX.rstrip("_"), registry=registry)
     registry.register(_Own(service))
     yield generate_latest(registry)
-    watches = [(name.replace("\\", r"\\").replace('"', r"\""), watch) for name, watch in service.watches.items()]
+    watches = [(_escaped(name), watch) for name, watch in service.watches.items()]
+    yield f"# HELP {PREFIX}{INFO[0]} {INFO[2]}\n# TYPE {PREFIX}{INFO[0]} gauge\n".encode()
+    for start in range(0, len(watches), SLICE):
+        yield "".join(_info(target, watch, service) for target, watch in watches[start : start + SLICE]).encode()
+        await asyncio.sleep(0)
     for short, labels, text, samples in TARGET_FAMILIES:
         name = PREFIX + short
         line = name + '{target="%s"' + "".join(f',{label}="%s"' for label in labels) + "} %.10g\n"

@@ -10,6 +10,7 @@ from fastapi.responses import HTMLResponse
 
 from .. import __version__, text
 from ..detection import State
+from ..groups import Standing
 from ..service import Service
 from ..watching import Watch
 from . import charts
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
 
 PER_PAGE = 50
 RANKS_CHARTED = 4
+GROUPS_SHOWN = 24
 LIST_WINDOW = 900
 TARGET_WINDOW = 3600
 
@@ -34,9 +36,8 @@ def _templates() -> "jinja2.Environment":
     return templates
 
 
-def _wanted(watch: Watch, words: list[str]) -> bool:
+def _wanted(watch: Watch, labels: dict[str, str], words: list[str]) -> bool:
     """Each word is `label=value`, or part of the name or of a label's value."""
-    labels = watch.target.labels
     pairs = [f"{name}={value}".lower() for name, value in labels.items()]
     whole = " ".join([watch.target.name, *labels.values()]).lower()
     return all(word in pairs or word in whole for word in words)
@@ -55,7 +56,11 @@ def routes(service: Service) -> APIRouter:
 
     @router.get("/")
     async def index(q: str = "", state: str = "", page: int = 1) -> HTMLResponse:
-        named = [watch for watch in service.watches.values() if _wanted(watch, q.lower().split())]
+        named = [
+            watch
+            for watch in service.watches.values()
+            if not q or _wanted(watch, service.roster.labels_of(watch), q.lower().split())
+        ]
         found = [watch for watch in named if state in ("", watch.verdict.state)]
         found.sort(key=lambda watch: (-watch.verdict.state.badness, watch.target.name))
         pages = max(1, -(-len(found) // PER_PAGE))
@@ -73,11 +78,16 @@ def routes(service: Service) -> APIRouter:
             window=shown,
             tally=[(each, tally[each]) for each in reversed(State) if tally[each] or each == state],
             critical=sum(watch.verdict.state.critical for watch in service.watches.values()),
+            groups_paging=sum(name in service.ledger.open for name in service.roster.groups),
             total=len(service.watches),
             query={"q": q, "state": state},
             page=page,
             pages=pages,
             open=service.ledger.open,
+            groups=sorted(
+                service.roster.groups.values(),
+                key=lambda g: (g.name not in service.ledger.open, -g.count(Standing.OUT), g.name),
+            )[:GROUPS_SHOWN],
             incidents=service.ledger.newest_first()[:5],
             silences=service.silences.active(),
         )

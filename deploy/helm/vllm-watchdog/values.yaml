@@ -1,7 +1,10 @@
 image:
   # Required. No image is published: build the Dockerfile and push it.
   repository: ""
-  tag: latest
+  # Default: the chart's appVersion.
+  tag: ""
+  # Such as sha256:…, in place of the tag.
+  digest: ""
   pullPolicy: IfNotPresent
   pullSecrets: []
 
@@ -14,7 +17,8 @@ discovery:
   selector: app=vllm
   # Empty is the release's namespace. ["*"] is all of them, and needs a ClusterRole.
   namespaces: []
-  port: 8000
+  # A number or a port's name. Default: found from each pod.
+  port: ""
   # Pod labels to copy to alerts.
   podLabels: []
   # Target settings for these pods, such as api_key: ${VLLM_API_KEY}
@@ -40,6 +44,10 @@ persistence:
 
 rbac:
   create: true
+  # Lets it read vLLM's log for a page's cause. That log can hold users' prompts; the watchdog leaves them out.
+  logs: true
+  # Lets it evict pods, which restart.evict needs.
+  evict: false
 
 resources:
   requests: {cpu: 100m, memory: 192Mi}
@@ -48,9 +56,31 @@ resources:
 # null lets the cluster choose, as OpenShift requires.
 fsGroup: 65532
 podAnnotations: {}
+podLabels: {}
 priorityClassName: ""
 nodeSelector: {}
 tolerations: []
+affinity: {}
+extraVolumes: []
+extraVolumeMounts: []
+
+# For the status page. Set config.api_token and config.protect_reads before you expose it.
+ingress:
+  enabled: false
+  host: ""
+  className: ""
+  annotations: {}
+  tlsSecret: ""
+
+# Keeps a drain from taking all of the watchdog's pods at once.
+podDisruptionBudget:
+  enabled: false
+  maxUnavailable: 1
+
+# Limits who reaches the page, the API and the metrics. With no peers in `from`, only this namespace does.
+networkPolicy:
+  enabled: false
+  from: []
 
 serviceMonitor:
   enabled: false

@@ -37,7 +37,7 @@ class WebhookSender(Sender):
     async def send(self, notices: Sequence[Notice]) -> None:
         (notice,) = notices
         status = "firing" if notice.firing else "resolved"
-        group = {name: notice.labels[name] for name in ("alertname", "target")}
+        group = {name: notice.labels[name] for name in ("alertname", "target") if name in notice.labels}
         alert = _alert(notice, "0001-01-01T00:00:00Z") | {"status": status, "fingerprint": notice.fingerprint}
         await self._post(
             {

@@ -26,7 +26,7 @@ class PagerDutySender(Sender):
             event["links"] = [{"href": notice.link, "text": "The incident"}]
             event["payload"] = {
                 "summary": one_line(f"{headline(notice)}. {notice.annotations['summary']}", 1024),
-                "source": notice.labels["target"],
+                "source": notice.subject,
                 "severity": notice.labels["severity"],
                 "timestamp": rfc3339(notice.starts_at),
                 "component": "vllm",

@@ -9,6 +9,7 @@ from . import movement, presence, quality
 RULES: tuple[Callable[[Facts], Verdict | None], ...] = (
     presence.log_ends,
     presence.draining,
+    presence.pod_failed,
     presence.fatal_line,
     presence.bad_certificate,
     presence.loading,

@@ -1,12 +1,13 @@
 """Whether the server is there at all: loading, gone, silent, stopped on purpose, or not to be tested."""
 
 from ...observations import Fault, LogRefusals, Outcome
-from ...text import duration
+from ...text import count, duration
 from .. import reasons as r
 from ..assessment import Verdict
 from ..facts import Facts
 from ..meter import NEVER
 from ..schedule import QUICK_RETRY, QUICK_TRIES
+from ..witnesses.pod import describe
 
 STATS_LINE_LAG = 12  # a stats line counts tokens from up to ten seconds before it
 _REFUSED = {
@@ -31,6 +32,19 @@ def draining(f: Facts) -> Verdict | None:
     if not f.http and f.log.stopped_at is not None and f.log.stopped_at >= f.reach.answered_at:
         return Verdict(r.DRAINING, "The log shows a shutdown that was asked for.")
     return None
+
+
+def pod_failed(f: Facts) -> Verdict | None:
+    pod = f.server.pod.failure
+    if pod is None or (pod.trouble != "failed" and not f.reach.trouble and f.reach.answered_at > NEVER):
+        return None
+    meaning, what = {
+        "failed": (r.POD_FAILED, "Its pod has failed"),
+        "crash_loop": (r.CRASH_LOOP, f"Its container is in CrashLoopBackOff after {count(pod.restarts, 'restart')}"),
+        "cannot_start": (r.STARTUP_FAILED, "Its container cannot start"),
+    }.get(pod.trouble, (r.UNREACHABLE if f.reach.served else r.STARTUP_FAILED, "Its container has exited"))
+    numbers = {"pod_restarts": pod.restarts} | ({} if pod.exit_code is None else {"exit_code": pod.exit_code})
+    return Verdict(meaning, f"{what}: {describe(pod)}", f.server.pod.since, numbers)
 
 
 def fatal_line(f: Facts) -> Verdict | None:

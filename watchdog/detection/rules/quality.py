@@ -44,7 +44,7 @@ def _slow(f: Facts, meaning: r.Reason) -> Verdict | None:
             seconds, usual = spell.times
             summary = (
                 f"Slow for {duration(f.now - spell.since)}: {brief(seconds)} {what}, against a usual {brief(usual)}"
-                f" at this load; {f.load}."
+                f" at this load{' on its siblings' * measure.by_siblings}; {f.load}."
             )
             return f.verdict(meaning, summary, spell.since, times_usual=seconds / usual)
     return None

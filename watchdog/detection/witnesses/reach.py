@@ -63,7 +63,7 @@ class Reach:
                 self.restarts += self.looked_at > NEVER
             case Balanced():
                 self.balanced_until = event.until
-            case seen.Served():
+            case seen.Served() | seen.PodStatus(served=True):
                 self.served = True
 
     def _no_answer(self, trouble: seen.NoAnswer) -> None:

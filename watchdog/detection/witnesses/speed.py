@@ -58,6 +58,7 @@ class Measure:
     usual: float | None = None
     slow: Spell = field(default_factory=Spell)
     very_slow: Spell = field(default_factory=Spell)
+    by_siblings: bool = False  # `usual` is theirs, which is lower
     _usual_before: float = 0
     _quicker: int = 0
 
@@ -70,13 +71,16 @@ class Measure:
         *,
         floor: float = 0,
         reading: float = 1,
+        siblings: Sequence[float] = (),
     ) -> None:
         self.seconds = seconds
         if len(self.samples) < 4 * FIRST_SAMPLES:
             self.samples, self.usual = array("f", [*self.samples, *load, seconds]), None
             return
         usual, known = expected(self.samples, load, reading)
-        self.usual = max(usual, floor)
+        theirs = expected(siblings, load, reading)[0] if len(siblings) >= 4 * FIRST_SAMPLES else usual
+        self.by_siblings = theirs < usual / 2
+        self.usual = max(theirs if self.by_siblings else usual, floor)
         proved = self.slow.lasted(PAGE_AFTER, span[1])  # from then on it must fall well below the limit
         slow = seconds >= max(1.5, NOISE * limits.slow_ratio / (1 + proved)) * self.usual
         self._usual_before = self._usual_before if slow and self._usual_before else self.usual
@@ -146,7 +150,7 @@ class RankSpeed:
     _queued_at: float = NEVER
     _unfinished: float = 0  # tokens read since the last first token
 
-    def read(self, delta: Delta, limits: Thresholds) -> None:
+    def read(self, delta: Delta, limits: Thresholds, siblings: Sequence[float]) -> None:
         at = delta.scrape.at
         period = self._period = self._period or Period(at - delta.seconds)
         period.add(delta)
@@ -168,7 +172,12 @@ class RankSpeed:
         if period.tokens and period.token_seconds:
             load = (decoding, 1 + period.usage / period.readings / KV_USAGE, reading)
             self.token.take(
-                period.token_seconds / period.tokens, load, (at - PERIOD, at), limits, reading=self._reading_weight()
+                period.token_seconds / period.tokens,
+                load,
+                (at - PERIOD, at),
+                limits,
+                reading=self._reading_weight(),
+                siblings=siblings,
             )
         seconds = period.first_token_seconds / max(1, period.first_tokens)
         if seconds and self._queued_at < period.began - seconds:
@@ -190,12 +199,15 @@ class RankSpeed:
 class Speed:
     ranks: dict[str, RankSpeed] = field(default_factory=dict)
     baseline: seen.Baseline = field(default_factory=lambda: seen.Baseline(0))
+    siblings: Sequence[float] = ()
 
     def observe(self, event: Event, limits: Thresholds) -> None:
         known = self.baseline
         match event:
             case Delta() if event.seconds > 0 and not event.exact:
                 self._read(event, limits)
+            case seen.SiblingSpeed():
+                self.siblings = event.token
             case seen.Baseline():
                 self._adopt(event)
             case seen.Scrape(model=model) if model and model != known.model:
@@ -216,7 +228,7 @@ class Speed:
     def _read(self, delta: Delta, limits: Thresholds) -> None:
         rank = self.ranks.get(delta.engine) or self.ranks.setdefault(delta.engine, RankSpeed())
         before = rank.token.samples, rank.first_token.samples
-        rank.read(delta, limits)
+        rank.read(delta, limits, self.siblings)
         if rank.token.samples is not before[0] or rank.first_token.samples is not before[1]:
             self.ranks = {name: kept for name, kept in self.ranks.items() if name in delta.scrape.engines}
             token = {name: kept.token.samples for name, kept in self.ranks.items()}

@@ -10,6 +10,11 @@ groups:
             {{ $labels.target }} has an open incident
             {{- with printf "vllm_watchdog_reason_info{target=%q}" $labels.target | query }}:
             {{ . | first | label "reason" }}{{ end }}.
+      - alert: VllmGroupIncidentOpen
+        expr: max by (group) (last_over_time(vllm_watchdog_group_incident_open[1m])) == 1
+        labels: {severity: critical}
+        annotations:
+          summary: "Too few replicas of {{ $labels.group }} serve."
       - alert: VllmRestartingOften
         expr: max by (target) (increase(vllm_watchdog_engine_restarts_total[1h])) > 2.5
         labels: {severity: warning}

@@ -18,3 +18,15 @@ helm.sh/chart: {{ .Chart.Name }}-{{ .Chart.Version }}
 {{- $names := .Values.discovery.namespaces | default (list .Release.Namespace) -}}
 {{- if not .Values.discovery.selector }}[]{{ else if has "*" $names }}["*"]{{ else }}{{ toJson $names }}{{ end -}}
 {{- end -}}
+
+{{/* Not empty if the watchdog may restart the pods that it finds. */}}
+{{- define "watchdog.restarts" -}}
+{{- $restart := merge (dig "restart" dict .Values.discovery.defaults | deepCopy) (dig "defaults" "restart" dict .Values.config) -}}
+{{- if and .Values.discovery.selector (or .Values.rbac.evict $restart.command) }}yes{{ end -}}
+{{- end -}}
+
+{{- define "watchdog.image" -}}
+{{- $image := .Values.image -}}
+{{- required "set image.repository to the image that you built and pushed" $image.repository -}}
+{{- if $image.digest }}@{{ $image.digest }}{{ else }}:{{ $image.tag | default .Chart.AppVersion }}{{ end -}}
+{{- end -}}

@@ -4,6 +4,13 @@
 {{- range include "watchdog.namespaces" . | fromJsonArray }}
 {{- $blocks = append $blocks (dict "type" "kubernetes" "selector" $pods.selector "namespace" . "port" $pods.port "pod_labels" $pods.podLabels "defaults" $pods.defaults) }}
 {{- end }}
+{{- $evicts := or (dig "restart" "evict" false $pods.defaults) (dig "defaults" "restart" "evict" false $config) }}
+{{- if and $evicts .Values.rbac.create (not .Values.rbac.evict) }}
+{{- fail "restart.evict needs the right to evict pods: set rbac.evict to true" }}
+{{- end }}
+{{- if and $config.groups (gt (int .Values.shards) 1) }}
+{{- fail "groups cannot be used with shards, since each shard sees only some of a group's replicas" }}
+{{- end }}
 {{- if not (or $blocks $config.targets) }}
 {{- fail "there is nothing to watch: set discovery.selector, config.discovery or config.targets" }}
 {{- end }}

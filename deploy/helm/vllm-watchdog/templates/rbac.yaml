@@ -7,6 +7,30 @@ metadata:
   labels: {{- include "watchdog.labels" . | nindent 4 }}
 automountServiceAccountToken: false
 {{- if .Values.rbac.create }}
+{{- if include "watchdog.restarts" . }}
+---
+# One replica at a time restarts engines: the one that holds a lease.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: {{ $name }}-lease
+  namespace: {{ .Release.Namespace | quote }}
+  labels: {{- include "watchdog.labels" . | nindent 4 }}
+rules:
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    verbs: [get, create, update]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: {{ $name }}-lease
+  namespace: {{ .Release.Namespace | quote }}
+  labels: {{- include "watchdog.labels" . | nindent 4 }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: {{ $name }}-lease}
+subjects:
+  - {kind: ServiceAccount, name: {{ $name }}, namespace: {{ .Release.Namespace | quote }}}
+{{- end }}
 {{- $role := printf "%s:%s" .Release.Namespace $name }}
 {{- range include "watchdog.namespaces" . | fromJsonArray }}
 {{- $kind := ternary "ClusterRole" "Role" (eq . "*") }}
@@ -23,6 +47,16 @@ rules:
   - apiGroups: [""]
     resources: [pods]
     verbs: [list, watch]
+  {{- if $.Values.rbac.logs }}
+  - apiGroups: [""]
+    resources: [pods/log]
+    verbs: [get]
+  {{- end }}
+  {{- if $.Values.rbac.evict }}
+  - apiGroups: [""]
+    resources: [pods/eviction]
+    verbs: [create]
+  {{- end }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: {{ $kind }}Binding

@@ -13,7 +13,7 @@ spec:
     matchLabels: {{- include "watchdog.selector" . | nindent 6 }}
   template:
     metadata:
-      labels: {{- include "watchdog.selector" . | nindent 8 }}
+      labels: {{- merge (include "watchdog.selector" . | fromYaml) .Values.podLabels | toYaml | nindent 8 }}
       annotations: {{- toYaml .Values.podAnnotations | nindent 8 }}
     spec:
       serviceAccountName: {{ $name }}
@@ -30,6 +30,7 @@ spec:
       {{- end }}
       nodeSelector: {{- toYaml .Values.nodeSelector | nindent 8 }}
       tolerations: {{- toYaml .Values.tolerations | nindent 8 }}
+      affinity: {{- toYaml .Values.affinity | nindent 8 }}
       topologySpreadConstraints:
         - maxSkew: 1
           topologyKey: kubernetes.io/hostname
@@ -44,7 +45,7 @@ spec:
         {{- end }}
       containers:
         - name: watchdog
-          image: "{{ required "set image.repository to the image that you built and pushed" .Values.image.repository }}:{{ .Values.image.tag }}"
+          image: {{ include "watchdog.image" . | quote }}
           imagePullPolicy: {{ .Values.image.pullPolicy }}
           ports:
             - {name: http, containerPort: 9188}
@@ -80,7 +81,13 @@ spec:
             {{- range $index, $secret := .Values.secrets.files }}
             - {name: secret-{{ $index }}, mountPath: /etc/vllm-watchdog-secrets/{{ $secret }}, readOnly: true}
             {{- end }}
+            {{- with .Values.extraVolumeMounts }}
+            {{- toYaml . | nindent 12 }}
+            {{- end }}
       volumes:
+        {{- with .Values.extraVolumes }}
+        {{- toYaml . | nindent 8 }}
+        {{- end }}
         - {name: config, configMap: {name: {{ $name }}}}
         {{- range $index, $secret := .Values.secrets.files }}
         - {name: secret-{{ $index }}, secret: {secretName: {{ quote $secret }}}}

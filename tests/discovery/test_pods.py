@@ -1,0 +1,99 @@
+"""What a pod's status says, and what the judge makes of it."""
+
+import pytest
+
+from tests.rig import Rig
+from tests.virtual_time import virtual
+from vllm_watchdog.discovery.pods import read_pod, serving_container, workload
+from vllm_watchdog.simulator import Simulator
+
+LOOPING = {"waiting": {"reason": "CrashLoopBackOff"}}
+OOM = {"terminated": {"reason": "OOMKilled", "exitCode": 137}}
+
+
+def pod(state=None, restarts=0, last=None, probe=False, key="containerStatuses", **status):
+    own = {"name": "vllm", "state": state or {"running": {}}, "restartCount": restarts, "lastState": last or {}}
+    spec = {"nodeName": "gpu-1", "containers": [{"name": "vllm"} | ({"readinessProbe": {}} if probe else {})]}
+    return read_pod(
+        {"metadata": {"name": "a", "namespace": "ml"}, "spec": spec, "status": {key: [own], **status}}, "vllm"
+    )
+
+
+@pytest.mark.parametrize(
+    ("wanted", "ports", "found"),
+    [
+        (None, {}, ("vllm", 8000)),
+        (None, {"proxy": ("http", 80), "vllm": ("http", 8080)}, ("vllm", 8080)),
+        (None, {"proxy": ("http", 80), "server": ("other", 8000)}, ("server", 8000)),
+        ("openai", {"server": ("openai", 5000)}, ("server", 5000)),
+        ("openai", {"vllm": ("http", 8000)}, ("vllm", None)),
+        (81, {"vllm": ("http", 8000)}, ("vllm", 81)),
+    ],
+)
+def test_the_port_is_found_by_number_or_name(wanted, ports, found):
+    listed = [{"name": name, "ports": [{"name": port, "containerPort": n}]} for name, (port, n) in ports.items()]
+    assert serving_container({"spec": {"containers": listed or [{"name": "vllm"}]}}, wanted) == found
+
+
+@pytest.mark.parametrize("labels", [{}, {"pod-template-hash": "5d4f8c7b9"}])
+def test_the_replica_sets_of_a_deployment_are_one_workload(labels):
+    owners = [{"kind": "ReplicaSet", "name": "qwen-32b-5d4f8c7b9", "controller": True}]
+    assert (
+        workload({"metadata": {"namespace": "ml", "labels": labels, "ownerReferences": owners}})
+        == "ml/Deployment/qwen-32b"
+    )
+
+
+@pytest.mark.parametrize(
+    ("probe", "ready", "changed", "served"),
+    [
+        (True, "True", "00:00", True),
+        (False, "True", "00:00", False),
+        (True, "False", "00:02", False),
+        (True, "False", "09:00", True),
+    ],
+)
+def test_ready_means_served_only_behind_a_probe(probe, ready, changed, served):
+    conditions = [{"type": "Ready", "status": ready, "lastTransitionTime": f"2026-01-01T00:{changed}Z"}]
+    assert pod(probe=probe, conditions=conditions, startTime="2026-01-01T00:00:00Z").status.served == served
+
+
+@pytest.mark.parametrize(
+    ("serves", "status", "reason", "words"),
+    [
+        (False, pod(LOOPING, 3, OOM), "crash_loop", "after 3 restarts: OOMKilled, exit code 137, on node gpu-1"),
+        (False, pod(LOOPING, 3, key="initContainerStatuses"), "crash_loop", "on node gpu-1"),
+        (False, pod({"waiting": {"reason": "ImagePullBackOff", "message": "no tag"}}), "startup_failed", "no tag"),
+        (False, pod(None, 1, OOM), "startup_failed", "OOMKilled"),
+        (True, pod(OOM), "unreachable", "OOMKilled"),
+        (True, pod(phase="Failed", reason="Evicted"), "unreachable", "Evicted, on node gpu-1"),
+    ],
+)
+@virtual
+async def test_each_failure_pages_once_and_ends_when_it_serves(serves, status, reason, words):
+    async with Rig(Simulator(listening=serves)) as rig:
+        rig.watch.place(pod())
+        await rig.pass_(10)
+        rig.sim.kill()
+        rig.watch.place(status)
+        await rig.pass_(15)
+        (page,) = rig.pager.alerts()
+        assert page.annotations["reason"] == reason and words in page.annotations["summary"]
+        if status.status.trouble != "failed":
+            rig.watch.place(pod(None, status.status.restarts))
+        await rig.pass_(100)
+        assert (rig.incidents[0].reason, rig.incidents[0].closed_at, await rig.code("/live")) == (reason, None, 200)
+        rig.sim.restart()  # for a failed pod, this is another one at its address
+        await rig.pass_(45)
+        assert len(rig.pager.alerts("resolved")) == (status.status.trouble != "failed")
+
+
+@pytest.mark.parametrize("log_stats", [True, False])
+@virtual
+async def test_an_old_crash_and_a_status_that_comes_late_page_nobody(log_stats):
+    async with Rig(Simulator(log_stats=log_stats)) as rig:
+        rig.watch.place(pod(None, 1, OOM))
+        await rig.pass_(10)
+        rig.watch.place(pod(None, 2, OOM))
+        await rig.pass_(60)
+        assert not rig.incidents and not rig.watch.assessment.cause
