@@ -167,7 +167,7 @@ class LogFatal:
 
 @dataclass(frozen=True, slots=True)
 class LogCause:
-    """The error that the log blames. Empty `text` takes it back."""
+    """A likely cause, and what to do about it. As an observation it is the log's, and empty `text` takes it back."""
 
     at: float
     text: str
@@ -244,6 +244,55 @@ class PodStatus:
 
 
 @dataclass(frozen=True, slots=True)
+class Stack:
+    at: float
+    doing: str  # as in inside/data/frames.yaml
+    frame: str
+    cause: str = ""
+    remedy: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class Process:
+    name: str
+    engine: str  # empty for the API server
+    state: Literal["running", "sleeping", "stopped", "gone"]
+    cpu: float = 0  # seconds so far, of its main thread and its helper processes
+    all_cpu: float = 0
+    compiler: bool = False  # one of those helpers is a compiler
+    futex: bool = False  # its main thread sleeps as on a lock
+    stack: Stack | None = None  # the last that was taken
+
+
+@dataclass(frozen=True, slots=True)
+class Inside:
+    at: float
+    started: float
+    processes: tuple[Process, ...]
+    accelerated: bool = True
+    partial: bool = False  # the server has ranks on other hosts
+
+
+@dataclass(frozen=True, slots=True)
+class Gpu:
+    name: str
+    xid: float | None = None
+    memory_errors: float | None = None
+    thermal_time: float | None = None  # nanoseconds so far
+    throttle_bits: float | None = None
+    temperature: float | None = None
+    clock: float | None = None
+    busy: float | None = None  # percent
+    memory_busy: float | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Gpus:
+    at: float
+    cards: tuple[Gpu, ...]
+
+
+@dataclass(frozen=True, slots=True)
 class Served:
     """The server is known to have run, so a refused connection means death and not loading."""
 
@@ -292,6 +341,8 @@ News = (
     | LogRefusals
     | OpenIncident
     | PodStatus
+    | Inside
+    | Gpus
     | Drain
     | Tick
 )

@@ -58,67 +58,67 @@ class Day:
                 if not self._holds[engine]:
                     engine.thaw()
 
-    async def load(self):
-        self.sim.set_users(self.rng.choice([0, 0, 0, 1, 3, 6, 20, 60] if self.sim.hardware is GPU else [0, 0, 1, 3]))
+    async def load(self, rng):
+        self.sim.set_users(rng.choice([0, 0, 0, 1, 3, 6, 20, 60] if self.sim.hardware is GPU else [0, 0, 1, 3]))
 
-    async def long_prompts(self):
-        engine, longest = self.rng.choice(self.sim.engines), 120_000 if self.sim.hardware is GPU else 7000
-        for _ in range(self.rng.randint(1, 3)):
-            engine.submit(Job(self.rng.randint(longest // 3, longest), 20))
+    async def long_prompts(self, rng):
+        engine, longest = rng.choice(self.sim.engines), 120_000 if self.sim.hardware is GPU else 7000
+        for _ in range(rng.randint(1, 3)):
+            engine.submit(Job(rng.randint(longest // 3, longest), 20))
 
-    async def compile(self):
-        engine = self.rng.choice(self.sim.engines)
+    async def compile(self, rng):
+        engine = rng.choice(self.sim.engines)
         await engine.until_thawed()
         # On a CPU the step after it may be a prefill's, and leaves no trace until it ends.
         longest = STILLEST - (1 if self.sim.hardware is GPU else 18)
         with self._holding([engine]):
-            await asyncio.sleep(self.rng.uniform(3, min(25, longest)))
+            await asyncio.sleep(rng.uniform(3, min(25, longest)))
         await asyncio.sleep(20)
 
-    async def rest(self):
+    async def rest(self, rng):
         with self._holding(self.sim.engines):
-            setattr(self.sim, kind := self.rng.choice(["asleep", "paused"]), True)
-            await asyncio.sleep(self.rng.uniform(1, 120))
+            setattr(self.sim, kind := rng.choice(["asleep", "paused"]), True)
+            await asyncio.sleep(rng.uniform(1, 120))
             setattr(self.sim, kind, False)
         await asyncio.sleep(15)
 
-    async def slow_replies(self):
-        self.sim.reply_delay = self.rng.uniform(1, 40)
-        await asyncio.sleep(self.rng.uniform(5, 100))
+    async def slow_replies(self, rng):
+        self.sim.reply_delay = rng.uniform(1, 40)
+        await asyncio.sleep(rng.uniform(5, 100))
         self.sim.reply_delay = 0
         await asyncio.sleep(40)
 
-    async def lost_canary(self):
+    async def lost_canary(self, rng):
         self.sim.lose_requests = 1
         while self.sim.lose_requests:
             await asyncio.sleep(5)
         await asyncio.sleep(30)
 
-    async def network_blip(self):
+    async def network_blip(self, rng):
         self.sim.listen(False)
-        await asyncio.sleep(self.rng.uniform(0.5, 5))
+        await asyncio.sleep(rng.uniform(0.5, 5))
         self.sim.listen(True)
         await asyncio.sleep(45)
 
-    async def watchdog_frozen(self):
-        asyncio.get_running_loop().stand_still(self.rng.uniform(1, 5))
+    async def watchdog_frozen(self, rng):
+        asyncio.get_running_loop().stand_still(rng.uniform(1, 5))
 
-    async def blip(self):
+    async def blip(self, rng):
         """Half a minute of slow steps, of errors or of wrong answers is nothing to be woken for."""
-        if self.sim.hardware is GPU and self.rng.random() < 0.5:
-            (engine := self.rng.choice(self.sim.engines)).slowdown = self.rng.uniform(2, 10)
-            await asyncio.sleep(self.rng.uniform(5, 30))
+        if self.sim.hardware is GPU and rng.random() < 0.5:
+            (engine := rng.choice(self.sim.engines)).slowdown = rng.uniform(2, 10)
+            await asyncio.sleep(rng.uniform(5, 30))
             engine.slowdown = 1
         else:
-            self.sim.error_share = self.rng.uniform(0.1, 0.6)
-            await asyncio.sleep(self.rng.uniform(1, 20))
+            self.sim.error_share = rng.uniform(0.1, 0.6)
+            await asyncio.sleep(rng.uniform(1, 20))
             self.sim.error_share = 0
         await asyncio.sleep(130)
 
-    async def other_traffic(self):
-        self.sim.bad_request_share = self.rng.choice([0, 0, 0.5])
-        self.sim.longest_reply = self.rng.choice([20, 300, 300, 1000])
-        self.sim.queue_limit = self.rng.choice([0, 0, 0, 40]) if self.sim.version >= (0, 32) else 0
+    async def other_traffic(self, rng):
+        self.sim.bad_request_share = rng.choice([0, 0, 0.5])
+        self.sim.longest_reply = rng.choice([20, 300, 300, 1000])
+        self.sim.queue_limit = rng.choice([0, 0, 0, 40]) if self.sim.version >= (0, 32) else 0
 
     HARMLESS = (
         blip,
@@ -136,12 +136,13 @@ class Day:
     HIDING = (blip, rest, slow_replies, network_blip, watchdog_frozen, compile)
 
     async def _repeat(self, event, spacing):
+        rng = random.Random(f"{self.seed} {event.__name__}")
         while True:
-            await asyncio.sleep(self.rng.expovariate(1 / spacing))
+            await asyncio.sleep(rng.expovariate(1 / spacing))
             if not (self._in_fault and (event in self.HIDING or event.__name__ in self._spared)):
                 self._note(event.__name__)
                 self._hiding += event in self.HIDING
-                await event(self)
+                await event(self, rng)
                 self._hiding -= event in self.HIDING
 
     # Faults: what begins it, what ends it, and its deadline
@@ -197,6 +198,8 @@ class Day:
         begin()
         while not self._pages() and now() - began < deadline:
             await asyncio.sleep(1)
+            if name in ("very slow", "crawl"):  # these show in tokens, and a lone prompt gives none
+                deadline += any(e.running and not any(job.generated for job in e.running) for e in self.sim.engines)
         if self._pages() and (took := self._pages()[0].at - began) <= deadline:
             self.tally.caught.setdefault(name, []).append(took)
         else:

@@ -45,6 +45,7 @@ def execute(args: argparse.Namespace) -> int:
     if args.json:
         print(json.dumps(watch.to_json(), indent=2))
     else:
+        say(f"\nWitnesses: {', '.join(watch.witnesses) or 'none'}. {watch.hint}")
         say("\n", target.name, " is ", marked(verdict.state), f" ({verdict.reason}). {verdict.summary}")
         if verdict.meaning.remedy:
             say(f"Next: {MENDS.get(verdict.reason, verdict.meaning.remedy)}")
@@ -70,7 +71,10 @@ async def examine(target: Target, timeout: float, connections: Connections, cloc
                 say(marked("stalled", 8), f"{watch.verdict.summary} Waiting to see whether it is only slow.")
                 shown.add(("", ""))
             shown.update(lines)
-            if watch.assessment.settled or clock.now() - started >= timeout:
+            searching = watch.assessment.answers and watch.patrol.inspector and not watch.patrol.inspector.searched
+            if (
+                watch.assessment.settled and not (searching and clock.now() - started < 5)
+            ) or clock.now() - started >= timeout:
                 return watch
     finally:
         watch.stop()

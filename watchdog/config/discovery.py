@@ -48,7 +48,7 @@ class KubernetesDiscovery(Discovery):
     namespace: str | None = Field(None, description="Default: the watchdog's own. `*` is all of them.")
     port: Annotated[int | str | None, BeforeValidator(_port_or_name)] = Field(
         None,
-        description="A number or a name. Default: the one that the pod lists as 8000, `vllm`, `http` or `api`; or 8000.",
+        description="A number or a name. Default: what the pod lists as 8000, `vllm`, `http` or `api`; or 8000.",
     )
     pod_labels: Annotated[list[str], BeforeValidator(as_list)] = Field([], description="Pod labels to copy to alerts.")
     api_server: Url | None = Field(None, description="Default: the cluster that the watchdog runs in.")

@@ -4,15 +4,27 @@ import ipaddress
 import socket
 import ssl
 from functools import cache
-from typing import Any, Self
+from typing import Annotated, Any, Literal, Self
 from urllib.parse import urlsplit
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, field_validator, model_validator
 
 from ..text import one_line
 from .values import Command, Duration, FilePath, Headers, Labels, Period, Secret, Section, Share, split_engine_url
 
 CREDENTIALS = ("api_key", "headers")
+
+
+def _switch(value: Any) -> Any:
+    word = str(value).strip().lower()
+    return "off" if word in ("false", "no") else "auto" if word in ("true", "yes", "on") else word
+
+
+def _plain_url(value: str) -> str:
+    url, authorization = split_engine_url(value)
+    if authorization:
+        raise ValueError("this URL takes no user or password")
+    return url
 
 
 class Thresholds(Section):
@@ -36,6 +48,9 @@ class Thresholds(Section):
     )
     warmup_limit: Period = Field(
         300, description="Patience with the first request, which may compile. A hang in it pages this late."
+    )
+    compile_limit: Period = Field(
+        600, description="Patience with a compile that the processes show. A compile that never ends pages this late."
     )
     crawl_step: Period = Field(
         5, description="A decode step slower than this is a crawl. Raise it for very slow hardware."
@@ -154,6 +169,12 @@ class TargetSettings(Thresholds):
     ca_file: FilePath | None = Field(None, description="PEM file of a private CA, trusted in place of the system's.")
     model: str | None = Field(None, description="Model for the canary. Default: the first base model served.")
     log_file: FilePath | None = Field(None, description="vLLM's log, as a path or glob.")
+    process: Annotated[Literal["auto", "off"], BeforeValidator(_switch)] = Field(
+        "auto", description="Look at the processes of a server on this host while it stalls, or `off`."
+    )
+    gpu_metrics_url: Annotated[str, AfterValidator(_plain_url)] | None = Field(
+        None, description="dcgm-exporter on its node, such as `localhost:9400`. It names causes."
+    )
     labels: Labels = Field({}, description="Added to alerts, and used for routing and silences.")
     drain_early: bool = Field(False, description="Fail `/ready` on `stalled` and `crawling` too. Only for fleets.")
     expect: Expect | None = None

@@ -48,6 +48,7 @@ class Plan(NamedTuple):
     canaries: tuple[CanarySent, ...]
     health: bool
     pause: bool  # ask whether it is asleep or paused
+    processes: bool  # look at them
     wait: float  # until the next read of the metrics
 
 
@@ -61,6 +62,8 @@ class Assessment(NamedTuple):
     limits: Thresholds
     baseline: Baseline  # the same object until it changes
     error_share: float
+    head_start: float  # seconds by which proof shortens an alert's delay
+    witnesses: tuple[str, ...]  # those over HTTP that work
     version: str
     served: bool
     restarts: int

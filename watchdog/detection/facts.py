@@ -14,6 +14,7 @@ from .meter import NEVER
 from .reasons import Reason
 from .witnesses.answer import Answer
 from .witnesses.canary import Canary
+from .witnesses.cards import Cards
 from .witnesses.crashes import Crashes
 from .witnesses.errors import Errors
 from .witnesses.health import Health
@@ -23,6 +24,7 @@ from .witnesses.pace import Pace
 from .witnesses.pause import Pause
 from .witnesses.pod import Pod
 from .witnesses.preemption import Preemption
+from .witnesses.processes import Processes
 from .witnesses.progress import Progress
 from .witnesses.reach import Reach
 from .witnesses.speed import Speed
@@ -44,6 +46,8 @@ class ServerWitnesses:
     errors: Errors = field(default_factory=Errors)
     crashes: Crashes = field(default_factory=Crashes)
     pod: Pod = field(default_factory=Pod)
+    processes: Processes = field(default_factory=Processes)
+    cards: Cards = field(default_factory=Cards)
 
 
 @dataclass(slots=True)
@@ -104,7 +108,23 @@ class Facts:
         self.looked_at = self.reach.looked_at
         if self.reach.blind and not self.reach.trouble and self.now - self.looked_at < RECENT_REPLY:
             self.looked_at = self.now
-        self.quiet = 0.0 if self.owed_since is None else self._quiet(self.owed_since)
+        self.compiled_at, self.quiet = NEVER, 0.0
+        if self.owed_since is not None:
+            # Ranks may step together, so one's compile holds up all.
+            last = max(server.processes.compiled_at.values(), default=NEVER)
+            self.compiled_at = (
+                min(last, self.owed_since + self.limits.compile_limit) if last > self.owed_since else NEVER
+            )
+            self.quiet = self._quiet(max(self.owed_since, self.compiled_at))
+        self.stalled_since = self._stalled_since()
+        self.suspect = None if self.stalled_since is None else server.processes.suspect(name, self.stalled_since)
+
+    def _stalled_since(self) -> float | None:
+        """Since when anything has been amiss that the processes might explain."""
+        if self.reach.trouble:
+            return max(self.moved_at, self.reach.trouble_since if self.owed_since is None else self.owed_since)
+        failing = self.canary.failing_since
+        return self.owed_since if failing is None or self.flowing else max(failing, self.moved_at)
 
     def _rest(self) -> tuple[str, float]:
         """Why it rests, if it does, and when it last did."""
@@ -144,6 +164,11 @@ class Facts:
     def _quiet(self, since: float) -> float:
         unseen = sum(max(0, outage.at - max(outage.since, since)) for outage in self.reach.outages)
         return max(0, self.looked_at - since - unseen)
+
+    @property
+    def proved(self) -> bool:
+        """Whether the processes show a hang, so that there is no need to wait."""
+        return self.suspect is not None and self.suspect.proved
 
     @property
     def one_witness(self) -> bool:

@@ -7,14 +7,14 @@ from typing import Any
 from .. import observations as seen
 from ..config import Thresholds
 from ..text import duration
-from . import reasons, schedule
+from . import causes, reasons, schedule
 from .assessment import Assessment, Rank, Verdict
 from .facts import Facts, RankWitnesses, Scene, ServerWitnesses
 from .meter import NEVER, Delta, Meter, NewProcess
 from .reasons import State
 from .rules import decide
 
-OUTLIVED = 15  # an error that the engine has worked on past for so long is not the cause of its next failure
+PROOF_SAVES = 3  # of the wait that tells death from a blip of the network
 _OF_SERVER, _OF_RANK = (attrgetter(*panel.__dataclass_fields__) for panel in (ServerWitnesses, RankWitnesses))
 _FOR_ONE_RANK = (Delta, seen.CanarySent, seen.CanaryToken, seen.CanaryEnded)
 
@@ -48,24 +48,24 @@ class Judge:
                     witness.observe(event, self._limits)
 
     def assess(self, now: float) -> Assessment:
-        scene, reach, cause = Scene(now, self._began, self._limits, self._server, self._ranks), self._server.reach, None
+        scene, reach = Scene(now, self._began, self._limits, self._server, self._ranks), self._server.reach
         facts = [Facts(scene, name, http=self._http) for name in self._ranks]
         ranks = tuple(map(_rank, facts))
         verdict = self._overall(ranks, facts)
-        if (logged := self._server.log.cause) and scene.moved_at <= logged.at + OUTLIVED:
-            cause = logged
         final = verdict.state.critical or verdict.state is State.SLEEPING or verdict.meaning is reasons.TLS
         waits = verdict.state in (State.STARTING, State.STALLED)
         return Assessment(
             at=now,
             verdict=verdict,
             ranks=ranks,
-            cause=self._server.pod.cause or cause,
+            cause=causes.likeliest(verdict, facts),
             plan=schedule.plan(facts),
             settled=final or (not waits and all(map(schedule.settled, facts))),
             limits=self._limits,
             baseline=self._server.speed.baseline,
             error_share=max(self._server.errors.users.share, self._server.errors.canaries.share),
+            head_start=PROOF_SAVES if any(f.proved for f in facts) else 0,
+            witnesses=_witnesses(facts[0]),
             version=reach.version,
             served=reach.served or not self._http,
             restarts=reach.restarts,
@@ -93,6 +93,12 @@ class Judge:
 def _weight(verdict: Verdict) -> tuple[object, ...]:
     pages = verdict.meaning.severity == "critical"
     return pages, verdict.state.badness, not verdict.ready(), verdict.reason != "idle", -(verdict.onset or 0)
+
+
+def _witnesses(f: Facts) -> tuple[str, ...]:
+    deep = f.health.last is not None and f.health.last.stuck is not None
+    tested = f.http and f.limits.canary and f.canary.outcome not in schedule.REFUSED
+    return ("metrics",) * (f.http and f.reading is not None) + ("canary",) * tested + ("health_generate",) * deep
 
 
 def _rank(f: Facts) -> Rank:

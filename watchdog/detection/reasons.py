@@ -76,6 +76,7 @@ _RESTART = "restart vLLM's whole process group"
 _DIAGNOSE = "run vllm-watchdog diagnose on it"
 
 SERVING, IDLE, PREFILLING = (Reason(State.HEALTHY, name) for name in ("serving", "idle", "prefilling"))
+COMPILING = Reason(State.HEALTHY, "compiling")
 UNUSED = Reason(State.HEALTHY, "idle", "warning", "The engine works. Check the router and the clients in front of it.")
 LOADING, WARMING_UP = (Reason(State.STARTING, name, ready=False) for name in ("loading", "warming_up"))
 ASLEEP, PAUSED, DRAINING = (Reason(State.SLEEPING, name, ready=False) for name in ("asleep", "paused", "draining"))

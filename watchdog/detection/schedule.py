@@ -10,14 +10,16 @@ from .witnesses.answer import WRONG_IN_A_ROW
 from .witnesses.canary import LARGE
 
 RANKS_AT_ONCE = 4
+REFUSED = (Outcome.UNAUTHORIZED, Outcome.UNKNOWN_MODEL, Outcome.BAD_ENDPOINT)
 RETRY = {
     **dict.fromkeys((Outcome.ODD, Outcome.FAILED, Outcome.ENGINE_DEAD), 5),
-    **dict.fromkeys((Outcome.UNAUTHORIZED, Outcome.UNKNOWN_MODEL, Outcome.BAD_ENDPOINT), 8),
+    **dict.fromkeys(REFUSED, 8),
 }
 BACKUP_AFTER = 1.5
 SEEN_LATE = 1  # progress is about this old when a reading shows it
 REPLACE_SPACING = 60
 LONGEST_FLIGHT = 300
+ERRORS_FOLLOWED_FOR = 45
 DOUBT_AFTER = 1.5
 QUICK_RETRY, QUICK_TRIES = 1.1, 10  # while it does not answer
 SHORTEST_WAIT = 0.25
@@ -28,7 +30,9 @@ def plan(ranks: Sequence[Facts]) -> Plan:
     first = ranks[0]
     now, limits, reach = first.now, first.limits, first.reach
     if reach.trouble:
-        return Plan((), False, False, min(limits.interval, QUICK_RETRY if reach.faults < QUICK_TRIES else 5))
+        return Plan(
+            (), False, False, reach.served, min(limits.interval, QUICK_RETRY if reach.faults < QUICK_TRIES else 5)
+        )
     turns = RANKS_AT_ONCE
     if len(ranks) > RANKS_AT_ONCE:
         turns = max(0, turns - sum(f.canary.sent_at > now - limits.canary_idle_interval for f in ranks))
@@ -43,7 +47,8 @@ def plan(ranks: Sequence[Facts]) -> Plan:
     stopped = first.pause.rest is not None
     health = stopped or first.health.failing_since is not None or any(map(_in_doubt, ranks))
     pause = health and (stopped or any(f.owed for f in ranks))
-    return Plan(tuple(due), health, pause, max(min(SHORTEST_WAIT, limits.interval), until - now))
+    suspected = any(f.stalled_since is not None and now - f.stalled_since >= DOUBT_AFTER for f in ranks)
+    return Plan(tuple(due), health, pause, suspected, max(min(SHORTEST_WAIT, limits.interval), until - now))
 
 
 def _canary(f: Facts, ranks: Sequence[Facts], *, backup: bool) -> CanarySent:
@@ -76,6 +81,8 @@ def _canary_due(f: Facts) -> float:
     idle = max(last.at, f.used_at - SEEN_LATE) + limits.canary_idle_interval
     if f.progress.corrupted_at > last.at:
         return min(idle, last.at + 10)
+    if f.now - max(f.server.errors.users.last_at, f.server.errors.canaries.last_at) < ERRORS_FOLLOWED_FOR:
+        return min(idle, last.at + RETRY[Outcome.FAILED])  # on a quiet server, users alone give too few to go by
     return min(FOREVER if f.flowing else idle, last.at + limits.canary_busy_interval, _question_due(f))
 
 

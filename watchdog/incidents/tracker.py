@@ -86,10 +86,10 @@ class Tracker:
         if meaning.severity == "critical" or (meaning.severity and (milder or not outage)):
             self.well, self._well_for, self._failed_at = False, 0, now
         else:
-            waits = meaning.state in (State.STALLED, State.STARTING)
+            waits = meaning.state in (State.STALLED, State.STARTING) or (outage and meaning.state is State.SLEEPING)
             self.well = not waits and (not outage or self._has_moved(latest, incident))
         delay = getattr(latest.limits, meaning.alert_after) if meaning.alert_after else 0
-        return meaning.severity if self._spent.get(meaning.state, 0) >= delay else None
+        return meaning.severity if self._spent.get(meaning.state, 0) >= delay - latest.head_start else None
 
     def _has_moved(self, latest: Assessment, incident: Incident | None) -> bool:
         """Only progress ends an outage: a 404, a pause or a lost witness does not."""

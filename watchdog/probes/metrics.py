@@ -50,11 +50,11 @@ def read_page(page: bytes, started: float, at: float) -> Scrape:
     engines: dict[str, dict[str, float]] = {}
     rejections, model = None, ""
     samples = next((samples for samples in _SAMPLES if samples.search(page)), _SAMPLES[0])
-    for number, found in enumerate(samples.finditer(page)):
-        if len(engines) > MOST_ENGINES or number > 8 * len(FIELDS) * MOST_ENGINES:
+    for count, found in enumerate(samples.finditer(page)):
+        if len(engines) > MOST_ENGINES or count > 8 * len(FIELDS) * MOST_ENGINES:
             return Scrape(started, at, {}, problem=TOO_MANY)
         name, labels, text = found.groups(b"")
-        field, value = FIELDS[name], _number(text)
+        field, value = FIELDS[name], number(text)
         if value is None:
             if field in _NEEDED:
                 return Scrape(started, at, {}, problem=f"/metrics has no valid number for {name.decode()}")
@@ -84,7 +84,7 @@ def read_page(page: bytes, started: float, at: float) -> Scrape:
     start = _PROCESS_START.search(page)
     problem = "/metrics is a web page" if not readings and page[:200].lstrip().startswith(b"<") else ""
     return Scrape(
-        started, at, readings, _number(start[1]) if start else None, rejections, problem, *_responses(page), model
+        started, at, readings, number(start[1]) if start else None, rejections, problem, *_responses(page), model
     )
 
 
@@ -98,11 +98,15 @@ def _responses(page: bytes) -> tuple[float | None, float | None]:
     for labels, text in _RESPONSE.findall(page, first, len(page) if last < 0 else last):
         digit = labels.partition(b'status="')[2][:1]
         if digit in counts and b'method="POST"' in labels:
-            counts[digit] += _number(text) or 0
+            counts[digit] += number(text) or 0
     return counts[b"2"] + counts[b"5"], counts[b"5"]
 
 
-def _number(text: bytes | str) -> float | None:
+def labels_of(text: bytes) -> dict[str, str]:
+    return dict(_LABEL.findall(text.decode(errors="replace")))
+
+
+def number(text: bytes | str) -> float | None:
     try:
         value = float(text)
     except ValueError:
@@ -112,19 +116,19 @@ def _number(text: bytes | str) -> float | None:
 
 @lru_cache(maxsize=2048)
 def _engine(labels: bytes) -> str:
-    found = dict(_LABEL.findall(labels.decode(errors="replace")))
+    found = labels_of(labels)
     name = "/".join(filter(None, (found.get("ReplicaId"), found.get("engine", "0"))))
     return re.sub(r"[^\w./#-]", "_", name[:80], flags=re.ASCII) or "0"
 
 
 @lru_cache(maxsize=512)
 def _model(labels: bytes) -> str:
-    return clean(dict(_LABEL.findall(labels.decode(errors="replace"))).get("model_name", ""), 200)
+    return clean(labels_of(labels).get("model_name", ""), 200)
 
 
 @lru_cache(maxsize=512)
 def _cache_size(labels: bytes) -> dict[str, float]:
-    found = {name: _number(value) for name, value in _LABEL.findall(labels.decode(errors="replace"))}
+    found = {name: number(value) for name, value in labels_of(labels).items()}
     block = found.get("block_size")
     tokens = found.get("kv_cache_size_tokens") or (block or 0) * (found.get("num_gpu_blocks") or 0)
     return {"kv_tokens": tokens, "block_size": block} if block and tokens else {}

@@ -26,6 +26,8 @@ _UNLISTED = (
     seen.Served,
     seen.Baseline,
     seen.SiblingSpeed,
+    seen.Inside,
+    seen.Gpus,
     seen.CanarySent,
     seen.CanaryToken,
 )
@@ -47,6 +49,7 @@ class Collector:
                 texts = {
                     "incident.json": json.dumps(incident.to_json(), indent=1),
                     "metrics.txt": watch.metrics_page,
+                    "stacks.txt": watch.stacks,
                     "log.txt": "\n".join(watch.log_tail),
                 }
                 record = self._record(watch, epoch, listed=True)

@@ -116,7 +116,7 @@ class Engine:
             await asyncio.sleep(self.step_length)
             await self._unfrozen.wait()
             self._finish_steps(shares, steps, waiting)
-            if not self.running and all(job.held for job in self.waiting):
+            if not self.running and waiting == len(self.waiting) and all(job.held for job in self.waiting):
                 self._work.clear()
 
     def _schedule(self) -> dict[Job, int]:

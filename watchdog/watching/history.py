@@ -28,7 +28,7 @@ _CHUNK = 16
 # Three digits are enough for a chart. Tokens per second are stored in sixteens, since these end at 65,504.
 _ROW = struct.Struct(f"{len(COLUMNS)}e")
 _UNITS = (16, *[1] * (len(COLUMNS) - 1))
-_SHADED = ("prefilling",)  # reasons with a colour of their own
+SHADED = ("prefilling", "compiling")  # reasons with a colour of their own
 
 
 class Span(NamedTuple):
@@ -99,7 +99,7 @@ class History:
 
     def note(self, observation: Observation, latest: Assessment) -> None:
         new, old = latest.verdict.meaning, REASONS[self._span_kinds[-1]] if self._span_kinds else None
-        if not old or (old is not new and (old.state is not new.state or old.name in _SHADED or new.name in _SHADED)):
+        if not old or (old is not new and (old.state is not new.state or old.name in SHADED or new.name in SHADED)):
             self._span_times.append(latest.at)
             self._span_kinds.append(REASONS.index(new))
             del self._span_times[:-SPANS], self._span_kinds[:-SPANS]

@@ -8,9 +8,10 @@ from typing import Any
 
 from ..clock import Clock
 from ..config import Target
-from ..detection import Assessment
+from ..detection import Assessment, State
+from ..inside import Inspector, local_port
 from ..observations import CanaryEnded, CanarySent, Fault, Health, NoAnswer, Observation, Outcome, Rest, Scrape
-from ..probes import Canary, Connections, Endpoint, Exhausted, Prober
+from ..probes import Canary, Connections, Endpoint, Exhausted, GpuProbe, Prober
 from ..probes.prober import QUICK
 
 PATIENT = 60
@@ -18,6 +19,9 @@ CERTAIN_SILENCE = 30
 HEALTH_SPACING = 3.9
 REST_SPACING = 5
 CONFIRM_AFTER = 0.8
+FIND_SPACING = 600
+GPU_SPACING, GPU_SPACING_IN_TROUBLE = 30, 5
+STACK_SPACING, STACK_SPACING_WHEN_HUNG = 3, 30
 log = logging.getLogger(__name__)
 
 
@@ -33,6 +37,9 @@ class Patrol:
         self._name, self._clock, self._report, self._assess = target.name, clock, report, assess
         self.prober = Prober(Endpoint(target, connections), clock)
         self.canary = Canary(self.prober, target, clock, self._canary_said)
+        address = local_port(target.url or "") if target.process == "auto" else None
+        self.inspector = Inspector(address, clock.now) if address else None
+        self.gpus = GpuProbe(target, connections, clock) if target.gpu_metrics_url else None
         self.sweep_at = math.inf
         self.grid = 0.0  # a large fleet wakes in batches, which takes less CPU than waking for each target
         self._errands: dict[str, asyncio.Task[None]] = {}
@@ -111,12 +118,19 @@ class Patrol:
         flying = {rank.name for rank in latest.ranks if rank.canary_since is not None}
         for key in [key for key, task in self._flights.items() if task.done() or key[0] not in flying]:
             self._flights.pop(key).cancel()
+        if latest.plan.processes and self.inspector and self.inspector.family:
+            self._ask("inside", 0, self._look_inside)
+        if self.gpus:
+            self._ask("gpus", GPU_SPACING_IN_TROUBLE if latest.plan.processes else GPU_SPACING, self._read_gpus)
         if not latest.answers or self._scaling:
             return
         if self._known_process != latest.restarts:
             self._known_process = latest.restarts
             self.prober.forget_routes()
             self._ask("version", 0, self._version)
+            if self.inspector:
+                self.inspector.family = None
+                self._ask("find", 0, self.inspector.find)
         if latest.at >= self.sweep_at:
             self.sweep_at = math.inf
             self._ask("sweep", 0, self._sweep)
@@ -148,6 +162,20 @@ class Patrol:
                 await asyncio.sleep(CONFIRM_AFTER)
                 await self._health(confirm=False)
 
+    async def _look_inside(self) -> None:
+        """Stacks are taken beside this loop, so that a py-spy which hangs holds up nothing."""
+        inspector, began = self.inspector, self._clock.now()
+        while inspector and (latest := self._assess()).plan.processes and (look := await inspector.look()):
+            self._report(look)
+            settled = latest.verdict.state.critical and look.at - began > STACK_SPACING_WHEN_HUNG
+            if look.at - began >= 0.9:  # most doubts are over by then
+                self._ask("stacks", STACK_SPACING_WHEN_HUNG if settled else STACK_SPACING, inspector.take_stacks)
+            await asyncio.sleep(5 if settled else 1)
+
+    async def _read_gpus(self) -> None:
+        if self.gpus and (reading := await self.gpus.read()):
+            self._report(reading)
+
     async def _version(self) -> None:
         if version := await self.prober.version():
             self._report(version)
@@ -160,6 +188,9 @@ class Patrol:
     async def _sweep(self) -> None:
         await self.prober.sweep_models()
         await self._health()
+        latest = self._assess()
+        if self.inspector and latest.verdict.state is State.HEALTHY and not latest.plan.processes:
+            self._ask("find", FIND_SPACING if self.inspector.whole else 0, self.inspector.find)
         if not self._assess().version:
             await self._version()
 

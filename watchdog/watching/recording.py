@@ -19,7 +19,16 @@ WINDOW = 600
 CHUNK = 3000
 SIZE_LIMIT = 2**19
 # The last of each of these still holds when the observations around it have been dropped.
-LASTING = (seen.Configured, seen.Served, seen.Version, seen.OpenIncident, seen.Drain, seen.SiblingSpeed, seen.PodStatus)
+LASTING = (
+    seen.Configured,
+    seen.Served,
+    seen.Version,
+    seen.OpenIncident,
+    seen.Drain,
+    seen.SiblingSpeed,
+    seen.PodStatus,
+    seen.Gpus,
+)
 
 
 class _Chunk(NamedTuple):

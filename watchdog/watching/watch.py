@@ -5,6 +5,7 @@ import logging
 import math
 import zlib
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -94,8 +95,45 @@ class Watch:
 
     async def gathered(self) -> None:
         """Wait a little for what is being fetched for the evidence."""
+        inspector = self.patrol and self.patrol.inspector
+        if inspector and self.verdict.state.critical and self.clock.now() - inspector.stacks_at > 5:
+            with suppress(TimeoutError):
+                await asyncio.wait_for(inspector.take_stacks(), 10)
         if self._reading_log:
             await asyncio.wait([self._reading_log], timeout=5)
+
+    @property
+    def stacks(self) -> str:
+        inspector = self.patrol and self.patrol.inspector
+        return inspector.stacks_text if inspector and self.clock.now() - inspector.stacks_at < 60 else ""
+
+    @property
+    def witnesses(self) -> list[str]:
+        inspector, gpus = self.patrol and self.patrol.inspector, self.patrol and self.patrol.gpus
+        others = {
+            "log": any(reader and not reader.problem for reader in (self.follower, self.pod_log)),
+            "pod": self.pod,
+            "process": inspector and inspector.family,
+            "stacks": inspector and inspector.family and not inspector.stack_problem,
+            "gpu": gpus and gpus.works,
+        }
+        return [*self.assessment.witnesses, *(name for name, works in others.items() if works)]
+
+    @property
+    def hint(self) -> str:
+        """How to gain the most useful witness that it lacks."""
+        has, inspector = self.witnesses, self.patrol and self.patrol.inspector
+        if "metrics" not in has and self.target.url and self.assessment.answers and self.assessment.served:
+            return "Without engine metrics a hang takes twice as long to page. Start vLLM without --disable-log-stats."
+        if inspector and inspector.hint:
+            return inspector.hint
+        missing = {
+            "Run it beside the server to page sooner and name the stuck frame.": not inspector
+            and self.target.process == "auto",
+            "Set log_file to get a crash's cause.": "log" not in has and not self.pod,
+            "Set gpu_metrics_url to get a GPU's faults as causes.": not self.target.gpu_metrics_url,
+        }
+        return next((text for text, lacks in missing.items() if lacks), "")
 
     def start(self, connections: Connections, catalogue: Callable[[], Catalogue], delay: float = 0) -> None:
         """Begin probing, or begin again with changed settings. What the judge knows is kept."""
@@ -177,6 +215,7 @@ class Watch:
             BALANCER_WARNING if self.assessment.balanced else "",
             self.follower.problem if self.follower else "",
             self.pod_log.problem if self.pod_log else "",
+            self.patrol.gpus.problem if self.patrol and self.patrol.gpus else "",
             self.patrol.prober.warning if self.patrol else "",
         ]
         return [text for text in found if text]
@@ -193,6 +232,8 @@ class Watch:
             "since": rfc3339(self.since),
             "labels": self.target.labels,
             "version": self.assessment.version or None,
+            "witnesses": self.witnesses,
+            "hint": self.hint or None,
             "warnings": self.warnings,
             "engines": [{"engine": r.name, **fields(r.verdict), "numbers": dict(r.verdict.numbers)} for r in ranks],
         }

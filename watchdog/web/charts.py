@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from ..text import brief
-from ..watching.history import History, Series
+from ..watching.history import SHADED, History, Series
 
 WIDTH, HEIGHT = 600, 100
 SHORTEST_WINDOW = 30
@@ -66,7 +66,7 @@ def bands(history: History, shown: Window) -> list[Band]:
         Band(
             shown.x(span.since),
             round(max(1, shown.x(end) - shown.x(span.since)), 1),
-            "prefilling" if span.reason == "prefilling" else span.state,
+            span.reason if span.reason in SHADED else span.state,
             f"{span.state} ({span.reason})",
         )
         for span, end in zip(spans, ends, strict=False)

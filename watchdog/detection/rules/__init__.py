@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from ..assessment import Verdict
 from ..facts import Facts
-from . import movement, presence, quality
+from . import inside, movement, presence, quality
 
 RULES: tuple[Callable[[Facts], Verdict | None], ...] = (
     presence.log_ends,
@@ -13,6 +13,7 @@ RULES: tuple[Callable[[Facts], Verdict | None], ...] = (
     presence.fatal_line,
     presence.bad_certificate,
     presence.loading,
+    inside.process_gone,
     presence.unreachable,
     presence.unresponsive,
     presence.engine_dead,
@@ -26,6 +27,7 @@ RULES: tuple[Callable[[Facts], Verdict | None], ...] = (
     quality.very_slow,
     quality.often_erroring,
     presence.still_out,
+    inside.compiling,
     movement.stalled,
     quality.slow,
     quality.erroring,

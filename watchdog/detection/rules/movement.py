@@ -6,6 +6,7 @@ from .. import reasons as r
 from ..assessment import Verdict
 from ..facts import Facts
 from ..meter import NEVER
+from .inside import about
 
 REJECTION_MEMORY = 15
 THRASHING_AFTER = 20
@@ -18,16 +19,17 @@ def _no_progress(f: Facts, meaning: r.Reason) -> Verdict:
         "/health_generate gets no answer from it" * ("health_generate" in f.owed),
         "without engine metrics, a long queue looks the same" * (f.reading is None and "health_generate" not in f.owed),
     ]
-    summary = f"No progress for {duration(f.quiet)}: {'; '.join(filter(None, signs))}."
+    summary = f"No progress for {duration(f.quiet)}: {'; '.join(filter(None, signs))}. {about(f)}".strip()
+    if f.owed_since is not None and f.compiled_at >= f.owed_since + f.limits.compile_limit:
+        summary += f" Before that it compiled for {duration(f.limits.compile_limit)}, which is the limit."
     numbers = {"seconds_without_progress": f.quiet, "hung_after_seconds": f.hung_limit}
-    witnesses = tuple(dict.fromkeys([*f.owed, *["metrics"] * bool(f.reading)]))
+    witnesses = tuple(dict.fromkeys([*f.owed, *["metrics"] * bool(f.reading), *["process"] * f.proved]))
     return f.verdict(meaning, summary, f.looked_at - f.quiet, **numbers)._replace(witnesses=witnesses)
 
 
 def hung(f: Facts) -> Verdict | None:
-    if not f.quiet or f.quiet < f.hung_limit or (f.reach.traceless and "canary" not in f.owed):
-        return None
-    return _no_progress(f, r.HUNG)
+    overdue = f.quiet and f.quiet >= f.hung_limit and not (f.reach.traceless and "canary" not in f.owed)
+    return _no_progress(f, r.HUNG) if overdue or (f.proved and f.owed) else None
 
 
 def stalled(f: Facts) -> Verdict | None:
@@ -40,6 +42,8 @@ def crawling(f: Facts) -> Verdict | None:
         return None
     if f.scene.prefilled_at > max(f.pace.prefilled_at, f.now - f.limits.crawl_after):
         return None  # another rank's prefill sets the pace
+    if max(f.server.processes.compiled_at.values(), default=NEVER) > f.now - f.limits.crawl_after:
+        return None
     summary = f"Crawling for {duration(f.now - since)}: one decode step about every {duration(step)}; {f.load}."
     return f.verdict(r.CRAWLING, summary, since, step_seconds=step)
 

@@ -8,6 +8,7 @@ from ..facts import Facts
 from ..meter import NEVER
 from ..schedule import QUICK_RETRY, QUICK_TRIES
 from ..witnesses.pod import describe
+from .inside import about
 
 STATS_LINE_LAG = 12  # a stats line counts tokens from up to ten seconds before it
 _REFUSED = {
@@ -97,10 +98,16 @@ def unresponsive(f: Facts) -> Verdict | None:
     trouble, since = f.reach.trouble, f.reach.fault_since
     if not trouble or (silent := trouble.at - f.reach.trouble_since) < f.limits.stall_after:
         return None
-    if f.quiet >= f.hung_limit and trouble.fault is not Fault.CONNECT_TIMEOUT:
+    api_stopped = f.suspect is not None and f.suspect.proved and not f.suspect.track.now.engine
+    if (
+        f.quiet >= f.hung_limit or (f.proved and f.owed and not api_stopped)
+    ) and trouble.fault is not Fault.CONNECT_TIMEOUT:
         return None  # a hang that was proved before the server fell silent stays proved
-    summary, numbers = f"No HTTP reply for {duration(silent)}: {trouble.detail}.", {"silent_seconds": round(silent)}
-    if trouble.fault is Fault.TIMEOUT and trouble.at - since >= f.limits.one_witness_hung_after:
+    summary, numbers = (
+        f"No HTTP reply for {duration(silent)}: {trouble.detail}. {about(f)}".strip(),
+        {"silent_seconds": round(silent)},
+    )
+    if trouble.fault is Fault.TIMEOUT and (api_stopped or trouble.at - since >= f.limits.one_witness_hung_after):
         return Verdict(r.UNRESPONSIVE, summary, since, numbers, ("http",))
     return still_out(f) or Verdict(r.SLOW_TO_ANSWER, summary, since, numbers)
 

@@ -95,7 +95,7 @@ class Pace:
         # A short new prompt takes a block of its own, and a request that ends may free more than a prefill takes.
         admitted = prompts + block * max(1, new.running - old.running) if prompts else 0
         fills = delta.filled > 2 * tokens + admitted or prompts >= LONG_PROMPT
-        masked = delta.filled < 0 and self._was_filling
+        masked = self._was_filling and (delta.filled < 0 or delta.rise("finished") > 0) and not fills
         self._filled, self._decoded = self._filled + delta.filled, self._decoded + tokens
         # Decoding takes at most one block more than its tokens need for each request; a prefill takes far more.
         beyond_decoding = self._filled > 2 * self._decoded + 1.1 * block * max(1, old.running, new.running)
@@ -109,7 +109,10 @@ class Pace:
             self.prefill_step = step
         elif not (masked and self.prefill_step and step > self.prefill_step / 2):
             self.prefill_step = None
-        self._was_filling, self._unfinished = fills, masked or (fills and prompts < LONG_PROMPT)
+        self._was_filling, self._unfinished = (
+            fills or (masked and self._unfinished and delta.filled < 0),
+            masked or (fills and prompts < LONG_PROMPT),
+        )
         if prompts >= LONG_PROMPT:
             self._filled = self._decoded = 0
             self._learn_speed(delta, quick=step < limits.crawl_step / 2)
@@ -117,7 +120,12 @@ class Pace:
             self.prefilled_at = at
         if step >= limits.crawl_step / 2:
             self._add_slow(
-                Stretch(seconds, steps, self._seen_still or delta.exact, not (fills or masked or self.prefill_step)),
+                Stretch(
+                    seconds,
+                    steps,
+                    self._seen_still or delta.exact,
+                    not (fills or masked or self.prefill_step or delta.rise("preemptions")),
+                ),
                 at,
                 limits,
             )

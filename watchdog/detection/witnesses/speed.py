@@ -204,6 +204,8 @@ class Speed:
     def observe(self, event: Event, limits: Thresholds) -> None:
         known = self.baseline
         match event:
+            case seen.Rest(reason="asleep" | "paused") | Delta(new=seen.Reading(awake=0)) | NewProcess():
+                self._adopt(known)  # which ends any spell
             case Delta() if event.seconds > 0 and not event.exact:
                 self._read(event, limits)
             case seen.SiblingSpeed():
@@ -215,8 +217,6 @@ class Speed:
             case seen.Version(version=version) if version != known.version:
                 kept = ({}, {}) if known.version else (known.token, known.first_token)
                 self._adopt(seen.Baseline(event.at, known.model, version, *kept))
-            case NewProcess():
-                self._adopt(known)
 
     def _adopt(self, baseline: seen.Baseline) -> None:
         self.baseline = baseline

@@ -1,0 +1,136 @@
+"""One local server's processes: found once it answers, and looked at only while a stall is suspected."""
+
+import asyncio
+import ipaddress
+import math
+import socket
+import sys
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from functools import lru_cache
+from typing import TYPE_CHECKING
+from urllib.parse import urlsplit
+
+from ..observations import Inside, Process, Stack
+from ..threads import in_background
+from . import stacks
+from .frames import read_stack
+
+if TYPE_CHECKING:
+    import psutil
+
+    from .family import Family, Member
+
+AT_ONCE = 4
+SCAN_HOLDS_FOR = 2
+NOT_FOUND = "No vLLM process is seen behind its port. Share its PID namespace to page sooner and name the stuck frame."
+
+
+def local_port(url: str) -> tuple[str, int] | None:
+    parts = urlsplit(url)
+    host, port = parts.hostname or "", parts.port or (443 if parts.scheme == "https" else 80)
+    if sys.platform != "linux" or parts.path:  # a path prefix means a proxy
+        return None
+    if host in ("localhost", socket.gethostname().lower()):
+        return "localhost", port
+    with suppress(ValueError, OSError), socket.socket(socket.AF_INET6 if ":" in host else socket.AF_INET) as probe:
+        probe.bind((str(ipaddress.ip_address(host)), 0))  # which only an address of this host allows
+        return host, port
+    return None
+
+
+@lru_cache(maxsize=1)
+def _turn(loop: asyncio.AbstractEventLoop) -> asyncio.Lock:
+    """One search at a time, so that one scan of the processes serves every local target."""
+    return asyncio.Lock()
+
+
+@lru_cache(maxsize=1)
+def _servers(period: int) -> "list[psutil.Process]":
+    from .family import servers  # psutil is loaded only beside a local server
+
+    return servers()
+
+
+class Inspector:
+    def __init__(self, address: tuple[str, int], now: Callable[[], float]) -> None:
+        self._address, self._now = address, now
+        self.family: Family | None = None
+        self.searched = False
+        self.stack_problem = ""
+        self.stacks_text = ""
+        self.stacks_at = -math.inf
+        self._stacks: dict[int, Stack] = {}
+
+    @property
+    def hint(self) -> str:
+        if self.family is None:
+            return NOT_FOUND * self.searched
+        return (
+            self.stack_problem
+            and f"There are no stacks, as {self.stack_problem}. Run as vLLM's user, or add SYS_PTRACE."
+        )
+
+    @property
+    def whole(self) -> bool:
+        """False if a process that was found has gone."""
+        return self.family is None or all(member.process.is_running() for member in self.family.members)
+
+    async def find(self) -> None:
+        """Again after each new process, and now and then, since ranks can come and go."""
+        async with _turn(asyncio.get_running_loop()):
+            known, self.family = self.family, await in_background(self._find)
+        if self.family and self.family != known:
+            self._stacks = {}
+            await self._dump(self.family.members[1], asyncio.Semaphore())  # to learn whether that is allowed
+        self.searched = True
+
+    def _find(self) -> "Family | None":
+        from .family import find
+
+        candidates = _servers(int(time.monotonic() / SCAN_HOLDS_FOR))
+        found = find(*self._address, candidates) if candidates else None
+        return found if found and len(found.members) > 1 else None
+
+    async def look(self) -> Inside | None:
+        from .family import usage
+
+        family, started = self.family, self._now()
+        if family is None:
+            return None
+        try:
+            found = await in_background(lambda: [usage(member, family) for member in family.members])
+        except Exception:  # whatever /proc refuses, the other witnesses go on
+            self.family = None
+            return None
+        if (
+            found[0].state == "gone" or family is not self.family
+        ):  # the rest are orphans, and another may serve the port
+            return None
+        processes = tuple(
+            Process(member.name, member.engine, *used, self._stacks.get(member.process.pid))
+            for member, used in zip(family.members, found, strict=True)
+        )
+        return Inside(self._now(), started, processes, family.accelerated, family.partial)
+
+    async def take_stacks(self) -> None:
+        if self.family:
+            turn, began = asyncio.Semaphore(AT_ONCE), self._now()
+            texts = await asyncio.gather(*(self._dump(member, turn) for member in self.family.members))
+            self.stacks_text, self.stacks_at = "\n".join(texts), began
+
+    async def _dump(self, member: "Member", turn: asyncio.Semaphore) -> str:
+        pid, head = member.process.pid, f"{member.name} (pid {member.process.pid})"
+        async with turn:
+            if not member.process.is_running():
+                return f"{head} is gone.\n"
+            at = self._now()
+            try:
+                threads = await stacks.dump(pid)
+            except stacks.NoStacks as failure:
+                self.stack_problem = str(failure) if pid not in self._stacks else self.stack_problem
+                return f"{head}: {failure}.\n"
+        line = await in_background(lambda: stacks.source_line(pid, threads[0].frames[0]))
+        self._stacks[pid], self.stack_problem = read_stack(threads, line, at), ""
+        return f"{head}\n{stacks.as_text(threads)}"
