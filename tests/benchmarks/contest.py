@@ -13,6 +13,7 @@ from tests.real.parts import alerts, pager, watchdog
 from vllm_watchdog.probes.metrics import read_page
 
 DETECTORS = ("vllm-watchdog", "/health", "blackbox chat", "Prometheus rule", "Dynamo stand-in")
+GRACE = 20  # for an alarm raised during the load to clear
 RULES = [
     {"alert": "blackbox chat", "expr": "probe_success == 0", "for": "15s"},
     {
@@ -36,15 +37,29 @@ class Contest:
     def __init__(self, engines):
         self.engines = engines
         self._alarms = defaultdict(list)
+        self._up_since, self._loaded = {}, set()
 
     def first_alarm(self, detector, name, since):
         times = self._alarms[detector, name]
         if detector == "vllm-watchdog":
-            times = [alert.at for alert in alerts(self._posts) if alert.labels["target"] == name]
+            times = [
+                alert.at
+                for alert in alerts(self._posts, severities=("warning", "critical"))
+                if alert.labels["target"] == name
+            ]
         return next((round(at - since, 1) for at in times if at >= since), None)
 
     def _alarm(self, detector, name):
-        self._alarms[detector, name].append(time.monotonic())
+        """Every peer gets the grace that a startup probe gives."""
+        if name in self._up_since and time.monotonic() - self._up_since[name] > GRACE * (name in self._loaded):
+            self._alarms[detector, name].append(time.monotonic())
+
+    def calm(self):
+        """Whether no detector has an alarm up."""
+        latest = max((times[-1] for times in self._alarms.values() if times), default=0)
+        kinds = ("warning", "critical")
+        open_ = len(alerts(self._posts, severities=kinds)) - len(alerts(self._posts, "resolved", severities=kinds))
+        return not open_ and time.monotonic() - latest > 4
 
     @contextlib.asynccontextmanager
     async def running(self, folder):
@@ -96,16 +111,18 @@ class Contest:
                 self._alarm(found["metric"]["alertname"], found["metric"]["case"])
             await asyncio.sleep(0.5)
 
-    async def _started(self, client, url):
+    async def _started(self, client, name, url):
         """Wait for the model to load, as a startup probe does."""
         while True:
             with contextlib.suppress(httpx.HTTPError):
-                return await client.get(f"{url}/health")
+                await client.get(f"{url}/health")
+                return self._up_since.setdefault(name, time.monotonic())
+            self._loaded.add(name)
             await asyncio.sleep(1)
 
     async def _health(self, client, name):
         """Every 5 s, with a 5 s timeout; three failures in a row."""
-        await self._started(client, self.engines[name]["url"]("/health"))
+        await self._started(client, name, self.engines[name]["url"]("/health"))
         failures = 0
         while True:
             began, failures = time.monotonic(), failures + 1
@@ -121,7 +138,7 @@ class Contest:
         """After 10 s without output from the engine, one request with a 3 s timeout. It needs no key."""
         engine = self.engines[name]
         url = engine["url"]("Dynamo stand-in")
-        await self._started(client, url)
+        await self._started(client, name, url)
         heard_at, total = time.monotonic(), None
         while True:
             await asyncio.sleep(1)

@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import random
 import threading
 import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -11,7 +12,7 @@ from types import SimpleNamespace
 import httpx
 import psutil
 
-from tests.real.programs import PARTS, WATCHDOG, eventually, free_port, get, program, running
+from tests.real.programs import PARTS, ROOT, WATCHDOG, eventually, free_port, get, program, running
 
 VLLM_FLAGS = ["--max-num-seqs", "4"]
 
@@ -41,14 +42,14 @@ def pager(delay=0):
             server.shutdown()
 
 
-def alerts(posts, status="firing", path=None):
-    """Critical alerts in webhook posts, ours or Alertmanager's, leaving out updates."""
+def alerts(posts, status="firing", path=None, severities=("critical",)):
+    """Alerts in webhook posts, ours or Alertmanager's, leaving out updates."""
     return [
         SimpleNamespace(at=post.at, **alert)
         for post in list(posts)
         if path in (None, post.path) and post.body.get("notification_reason") not in ("update", "reminder")
         for alert in post.body["alerts"]
-        if alert["status"] == status and alert["labels"]["severity"] == "critical"
+        if alert["status"] == status and alert["labels"]["severity"] in severities
     ]
 
 
@@ -85,18 +86,39 @@ def alertmanager(folder, hook, cluster=("--cluster.listen-address=",), port=None
 
 
 class Vllm:
-    def __init__(self, folder):
+    def __init__(self, folder, *flags):
+        self._fault = folder / "fault"
+        self._fault.touch()
         self.port, self.log = free_port(), folder / "vllm.log"
         self.url = f"http://127.0.0.1:{self.port}"
-        self.command = [str(PARTS / "vllm/serve"), "--port", str(self.port), *VLLM_FLAGS]
+        self.command = [str(PARTS / "vllm/serve"), "--port", str(self.port), *VLLM_FLAGS, *flags]
         assert os.access(self.command[0], os.X_OK), "vLLM is not installed; .ci/install-parts installs it"
         self.pid = None
 
     @contextlib.contextmanager
-    def running(self, **options):
-        with running(self.command, self.log, **options) as process:
+    def running(self, **variables):
+        injector = {"PYTHONPATH": str(ROOT / "tests/real/inject"), "VLLM_FAULT_FILE": str(self._fault)}
+        with running(self.command, self.log, env=os.environ | injector | variables) as process:
             self.pid = process.pid
             yield
+
+    @contextlib.contextmanager
+    def fault(self, order):
+        """One of those in inject/sitecustomize.py."""
+        self._fault.write_text(order)
+        try:
+            yield
+        finally:
+            self._fault.write_text("")
+
+    @contextlib.contextmanager
+    def stopped(self, title):
+        process = self.part(title) if title else self.family()[0]
+        process.suspend()
+        try:
+            yield
+        finally:
+            process.resume()
 
     def family(self):
         return [psutil.Process(self.pid), *psutil.Process(self.pid).children(recursive=True)]
@@ -113,12 +135,13 @@ class Vllm:
         return self.complete([1000 + (start + 7 * n) % 40_000 for n in range(tokens)], 2)
 
     @contextlib.contextmanager
-    def users(self, number):
+    def users(self, number, prompt_tokens=5, max_tokens=150):
         stop = threading.Event()
 
         def use():
-            body = {"model": "smol", "prompt": "Tell a story.", "max_tokens": 150, "ignore_eos": True, "stream": True}
+            body = {"model": "smol", "max_tokens": max_tokens, "ignore_eos": True, "stream": True}
             while not stop.is_set():
+                body["prompt"] = random.choices(range(1000, 40_000), k=prompt_tokens)
                 with (
                     contextlib.suppress(httpx.HTTPError),
                     httpx.stream(

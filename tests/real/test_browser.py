@@ -65,8 +65,8 @@ def test_a_hang_appears_and_is_followed_by_keyboard_under_a_prefix(browser, site
     looks_right()
 
     page.keyboard.press("Enter")  # the focus has survived every refresh
-    expect(page.locator("svg.chart")).to_have_count(4)
-    assert page.locator("svg.chart rect.hung").count() == 4
+    expect(page.locator("svg.chart")).to_have_count(5)
+    assert page.locator("svg.chart rect.hung").count() == 5
     looks_right()
 
     page.get_by_role("link", name="See the incident").click()

@@ -4,6 +4,7 @@ import contextlib
 import json
 import os
 import re
+import shutil
 import signal
 import socket
 import subprocess
@@ -132,6 +133,8 @@ def test_the_compose_files_carry_a_hang_to_alertmanager(tmp_path):
     folder = DEPLOY / "compose"
     command = [program("docker-compose"), "-f", folder / "compose.yaml", "config", "--format", "json"]
     services = json.loads(subprocess.check_output(command, env=PATH))["services"]
+    inside = json.loads(subprocess.check_output([*command[:3], "-f", folder / "inside.yaml", *command[3:]], env=PATH))
+    assert all(inside["services"][name]["pid"] == "service:pod" for name in ("vllm", "watchdog"))
     assert Path(services["watchdog"]["build"]["context"], "Dockerfile").is_file()
     volumes = [volume for service in services.values() for volume in service["volumes"] if volume["type"] == "bind"]
     for volume in volumes:
@@ -159,6 +162,8 @@ def test_systemd_accepts_the_units(tmp_path):
     for unit in (DEPLOY / "systemd").glob("*.service"):
         units.append(tmp_path / unit.name)
         units[-1].write_text(re.sub(r"(?m)^ExecStart=\S+", f"ExecStart={sys.executable}", unit.read_text()))
+    (tmp_path / "vllm-watchdog.service.d").mkdir()
+    shutil.copy(DEPLOY / "systemd/inside.conf", tmp_path / "vllm-watchdog.service.d")
     done = subprocess.run([program("systemd-analyze"), "verify", *units], capture_output=True, text=True)
     assert (len(units), done.returncode, done.stdout + done.stderr) == (2, 0, "")
 

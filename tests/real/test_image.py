@@ -66,6 +66,7 @@ def image(tmp_path_factory):
 def test_it_is_small_and_runs_as_nobody_special(image):
     assert subprocess.check_output(image.command("id", "-u")).strip() == b"65532"
     assert "VLLM_WATCHDOG_LISTEN=0.0.0.0:9188" in image.config["Env"]
+    assert subprocess.check_output(image.command("/opt/vllm-watchdog/bin/py-spy", "--version")).startswith(b"py-spy")
     assert not (image.root / "src").exists()
     added = sum(path.lstat().st_size for path in (image.root / "opt").rglob("*"))
     print(f"the image adds {added / 1e6:.0f} MB to its base")

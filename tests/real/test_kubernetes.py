@@ -63,6 +63,10 @@ def test_the_sidecar_manifest_is_accepted(cluster, namespace):
     (target,) = load(environ=environment(sidecar, "ml", "vllm-abc")).targets
     assert (target.name, target.labels) == ("ml/vllm-abc", {"namespace": "ml", "pod": "vllm-abc"})
     assert target.startup_limit > 3600
+    cluster.kubectl("-n", namespace, "patch", "deployment", "vllm", "--patch-file", manifest.with_name("inside.yaml"))
+    pod = cluster.get(namespace, "deployment/vllm")["spec"]["template"]["spec"]
+    rights = pod["initContainers"][0]["securityContext"]
+    assert pod["shareProcessNamespace"] and rights["readOnlyRootFilesystem"] and rights["capabilities"]["add"]
 
 
 def test_the_chart_with_every_option(cluster, namespace, tmp_path):

@@ -9,6 +9,7 @@ import subprocess
 import sys
 import time
 import zipfile
+from datetime import datetime
 from types import SimpleNamespace
 
 import psutil
@@ -34,7 +35,8 @@ def site(tmp_path_factory):
     vllm, pids = Vllm(folder), folder / "pids"
     restart = {"command": [sys.executable, "-c", RESTART, str(pids), str(vllm.log), json.dumps(vllm.command)]}
     target = {"name": "smol", "url": vllm.url, "log_file": str(vllm.log), "restart": restart}
-    target["flapping_resolve_after"] = 30  # the one change: these incidents in a row are not flapping
+    # These incidents in a row are not flapping, and the deadlines are those from outside.
+    target |= {"flapping_resolve_after": 30, "process": "off"}
     with pager() as hook, alertmanager(folder, f"{hook.url}/am") as manager:
         receivers = [{"type": "alertmanager", "urls": [manager.url]}, {"type": "webhook", "url": f"{hook.url}/own"}]
         settings = {"targets": [target], "receivers": receivers, "state_dir": str(folder / "state")}
@@ -90,6 +92,21 @@ def test_saturation_pages_nobody(site):
     assert not incidents(site)
 
 
+def test_another_load_stays_quiet_and_slow_steps_page_in_100_seconds(site):
+    with site.vllm.users(1):
+        eventually(lambda: "usual_token_seconds{" in get(f"{site.dog.url}/metrics").text, 150, "the baseline")
+        with site.vllm.users(3, 1200, 10):
+            time.sleep(75)
+        assert not incidents(site) and site.dog.state() != "degraded"
+        time.sleep(15)
+        with site.vllm.fault("slow 25"):
+            began = time.monotonic()
+            (page,) = eventually(lambda: alerts(site.posts, path="/own"), 130, "the page")
+        eventually(lambda: alerts(site.posts, "resolved", "/am"), 95, "the resolve")
+    print(f"MEASURED paged={page.at - began:.1f} {page.annotations['summary']}")
+    assert page.at - began <= 100 and "a token, against a usual" in page.annotations["summary"]
+
+
 @pytest.mark.parametrize("users", [3, 0])
 def test_a_frozen_engine_pages_once_and_resolves(site, users):
     with site.vllm.users(users):
@@ -113,7 +130,7 @@ def test_a_frozen_engine_pages_once_and_resolves(site, users):
     assert len(alerts(site.posts, path="/am")) == len(alerts(site.posts, path="/own")) == 1
 
 
-def test_a_hang_gets_one_page_one_bundle_one_restart_no_orphan_and_one_resolve(site):
+def test_a_hang_gets_one_page_one_bundle_one_restart_no_orphan_and_one_resolve(site, tmp_path):
     family = site.vllm.family()
     site.vllm.part("Worker").suspend()
     eventually(lambda: len(site.pids.read_text().split()) == 2, 140, "the restart")
@@ -125,6 +142,11 @@ def test_a_hang_gets_one_page_one_bundle_one_restart_no_orphan_and_one_resolve(s
     incident = incidents(site)[0]
     bundle = zipfile.ZipFile(io.BytesIO(get(f"{site.dog.url}/api/v1/incidents/{incident['id']}/evidence").content))
     assert b"vllm:num_requests_running" in bundle.read("metrics.txt") and bundle.read("log.txt")
+    (tmp_path / "recording.jsonl").write_bytes(bundle.read("recording.jsonl"))
+    replayed = subprocess.check_output([*WATCHDOG, "replay", tmp_path / "recording.jsonl", "--json"])
+    again = json.loads(replayed)["incidents"][0]
+    apart = datetime.fromisoformat(again["opened_at"]) - datetime.fromisoformat(incident["opened_at"])
+    assert (again["state"], again["reason"], round(apart.total_seconds(), 1)) == ("hung", "no_progress", 0)
     eventually(lambda: alerts(site.posts, "resolved", "/own"), 60, "the resolve")
     assert len(alerts(site.posts, path="/own")) == len(alerts(site.posts, "resolved", "/own")) == 1
     assert len(site.pids.read_text().split()) == 2

@@ -3,7 +3,9 @@ holds the fault, and an empty file lifts it.
 
 deadlock, collective, spin    last until they are lifted
 slow N                        makes every step take N times as long
-compile, compute              are harmless, and run once: torch.compile for 45 s, or one product of large matrices
+garbage, nonsense             turn the logits into NaN, or shift them to other words
+errors                        fails half of the requests to /v1/completions
+compile, compute              are harmless, and run once: torch.compile for 45 s, or products of large matrices for 20 s
 """
 
 import ctypes
@@ -102,18 +104,50 @@ def faulty(step, *, first):
     return stepped
 
 
+def spoiled(compute_logits):
+    def compute(*arguments, **options):
+        logits, name = compute_logits(*arguments, **options), order()[:1]
+        return logits * float("nan") if name == ["garbage"] else logits.roll(7, -1) if name == ["nonsense"] else logits
+
+    return compute
+
+
+def patch_worker(module):
+    worker, load_model = module.Worker, module.Worker.load_model
+
+    def load_and_spoil(self, *arguments, **options):
+        load_model(self, *arguments, **options)
+        self.get_model().compute_logits = spoiled(self.get_model().compute_logits)
+
+    worker.load_model, worker.execute_model = load_and_spoil, faulty(worker.execute_model, first=True)
+    worker.sample_tokens = faulty(worker.sample_tokens, first=False)
+
+
+def patch_route(module):
+    create = module.OpenAIServingCompletion.create_completion
+
+    async def create_or_fail(*arguments, **options):
+        if order() == ["errors"] and random.random() < 0.5:
+            raise RuntimeError("an injected failure")
+        return await create(*arguments, **options)
+
+    module.OpenAIServingCompletion.create_completion = create_or_fail
+
+
+# The CPU's worker inherits from the GPU's.
+PATCHES = {"vllm.v1.worker.gpu_worker": patch_worker, "vllm.entrypoints.openai.completion.serving": patch_route}
+
+
 class PatchOnImport:
     def find_spec(self, name, path, target=None):
-        if name != "vllm.v1.worker.gpu_worker":  # the CPU's worker inherits from it
+        if name not in PATCHES:
             return None
         spec = importlib.machinery.PathFinder.find_spec(name, path)
         load = spec.loader.exec_module
 
         def load_and_patch(module):
             load(module)
-            module.Worker.execute_model = faulty(module.Worker.execute_model, first=True)
-            if hasattr(module.Worker, "sample_tokens"):
-                module.Worker.sample_tokens = faulty(module.Worker.sample_tokens, first=False)
+            PATCHES[name](module)
 
         spec.loader.exec_module = load_and_patch
         return spec

@@ -41,7 +41,7 @@ class Tally:
             self.requests, self.errors = self.requests - requests, self.errors - errors
         before = min(0.99, self.errors / max(1, self.requests - self._clean + 1))
         if self.errors <= 0 or (
-            (1 - before) ** max(0, self._clean) < OVER and (before > 0.9 or at - self.last_at >= 15)
+            (1 - before) ** max(0, self._clean) < OVER and (before > 0.9 or at - self.last_at >= 30)
         ):
             self.rows, self.requests, self.errors = None, 0, 0
 

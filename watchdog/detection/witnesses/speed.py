@@ -87,7 +87,8 @@ class Measure:
         self.slow.note(*span, (seconds, self.usual), slow=slow)
         # A slow engine gathers a backlog, which must not excuse it.
         very = seconds >= NOISE * limits.very_slow_ratio * min(self.usual, self._usual_before)
-        self.very_slow.note(*span, (seconds, self.usual), slow=slow and very)
+        if very or not slow or self.very_slow.lasted(PAGE_AFTER, span[1]):  # a generous scaling disproves nothing
+            self.very_slow.note(*span, (seconds, self.usual), slow=slow and very)
         self._quicker = self._quicker + 1 if known and seconds < usual / 3 else 0
         if self._quicker > FIRST_SAMPLES:  # it was slow while it learned
             self.samples, self._quicker = (), 0
