@@ -20,13 +20,15 @@ class _Selector(selectors.DefaultSelector):
             self.now += 0 if events else min(timeout or 0, 0.005)
             return events
         assert timeout is not None, "nothing is left to wait for"
-        self.now += timeout
+        # To the timer's own time: sums would round by whatever woke the loop before, and no run would repeat.
+        self.now = max(self.now, min(self.now + timeout + 1e-6, self.next_timer())) if timeout else self.now
         return super().select(0) if len(self.get_map()) > 1 else []
 
 
 class VirtualLoop(asyncio.SelectorEventLoop):
     def __init__(self):
         super().__init__(_Selector())
+        self._selector.next_timer = lambda: self._scheduled[0].when()
 
     def time(self):
         return self._selector.now

@@ -100,7 +100,8 @@ if __name__ == "__main__":
             command = [
                 "VLLM::EngineCore",
                 "-c",
-                f"import runpy, sys; sys.executable = {sys.executable!r}; runpy.run_path({__file__!r}, run_name='__main__')",
+                f"import runpy, sys; sys.executable = {sys.executable!r}"
+                f"; runpy.run_path({__file__!r}, run_name='__main__')",
                 "core",
             ]
             pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}

@@ -9,6 +9,7 @@ from ..observations import Baseline
 from ..watching import Watch
 
 KIND = "baseline"
+SAVE_EVERY = 300  # once it has only new loads to add
 
 
 def _restore(record: dict[str, Any]) -> Baseline:
@@ -19,6 +20,11 @@ def _restore(record: dict[str, Any]) -> Baseline:
     if not baseline.sound:
         raise ValueError
     return baseline
+
+
+def _size(baseline: Baseline) -> tuple[str, str, int]:
+    rows = (*baseline.token.values(), *baseline.first_token.values())
+    return baseline.model, baseline.version, sum(map(len, rows))
 
 
 class Baselines:
@@ -32,7 +38,12 @@ class Baselines:
 
     def keep(self, watch: Watch) -> None:
         name, new = watch.target.name, watch.assessment.baseline
-        if new is not self._kept.get(name) and (new.token or name in self._kept):
+        old = self._kept.get(name)
+        if (
+            new is not old
+            and (new.token or old)
+            and (not old or _size(new) != _size(old) or new.at - old.at > SAVE_EVERY)
+        ):
             self._kept[name] = new
             token, first = ({rank: list(row) for rank, row in table.items()} for table in (new.token, new.first_token))
             self._store.put(

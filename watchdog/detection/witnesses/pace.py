@@ -42,6 +42,7 @@ class Pace:
     _filled: float = 0
     _decoded: float = 0
     _reading_from: float = NEVER
+    _slow_at: float = NEVER
     _speeds: tuple[float, ...] = ()
 
     def observe(self, event: Event, limits: Thresholds) -> None:
@@ -115,10 +116,11 @@ class Pace:
         )
         if prompts >= LONG_PROMPT:
             self._filled = self._decoded = 0
-            self._learn_speed(delta, quick=step < limits.crawl_step / 2)
+            self._learn_speed(delta, quick=step < limits.crawl_step / 2 and at - self._slow_at > 3 * MEMORY)
         if (self.prefill_step or 0) > limits.crawl_step / 2:
             self.prefilled_at = at
         if step >= limits.crawl_step / 2:
+            self._slow_at = at
             self._add_slow(
                 Stretch(
                     seconds,
@@ -145,6 +147,8 @@ class Pace:
     def _learn_speed(self, delta: Delta, *, quick: bool) -> None:
         """A prompt counts only when it is all read, so it may have been under way since the one before it."""
         read, took = delta.prompts - delta.rise("cached_tokens"), delta.scrape.at - self._reading_from
+        if not delta.old.running:  # the gauges do not show a first step
+            took = max(took, delta.rise("first_token_seconds"))
         if quick and read >= LONG_PROMPT and 0 < took < -NEVER:
             self._speeds = (*self._speeds, read / took)[-SPEEDS_KEPT:]
         self._reading_from = delta.scrape.at - delta.seconds

@@ -1,7 +1,7 @@
 """How fast each rank is, against what it has learned to be usual at a like load. It outlives the process.
 
 A rank keeps samples of ten seconds: its first two minutes, and later a few at each load that is new to it. The usual
-time is the median of the nearest, scaled up where the load is now higher. A later sample can only lower that, so
+time is the median of the nearest, scaled up where the load is now higher. A later sample is cut to that, so
 neither a lasting fault nor a slow decay becomes usual.
 """
 
@@ -83,7 +83,9 @@ class Measure:
         self.usual = max(theirs if self.by_siblings else usual, floor)
         proved = self.slow.lasted(PAGE_AFTER, span[1])  # from then on it must fall well below the limit
         slow = seconds >= max(1.5, NOISE * limits.slow_ratio / (1 + proved)) * self.usual
-        self._usual_before = self._usual_before if slow and self._usual_before else self.usual
+        self._usual_before = (
+            self._usual_before if slow and self._usual_before else min(self.usual, max(2 * seconds, floor))
+        )
         self.slow.note(*span, (seconds, self.usual), slow=slow)
         # A slow engine gathers a backlog, which must not excuse it.
         very = seconds >= NOISE * limits.very_slow_ratio * min(self.usual, self._usual_before)
@@ -92,8 +94,10 @@ class Measure:
         self._quicker = self._quicker + 1 if known and seconds < usual / 3 else 0
         if self._quicker > FIRST_SAMPLES:  # it was slow while it learned
             self.samples, self._quicker = (), 0
-        elif not known and seconds < 2 * usual and len(self.samples) < 4 * MOST_SAMPLES:
-            self.samples = array("f", [*self.samples, *load, min(seconds, usual)])
+        elif not known and seconds < 2 * usual:  # the first samples always stay, and bound the later
+            first, later = self.samples[: 4 * FIRST_SAMPLES], self.samples[4 * FIRST_SAMPLES :]
+            later = later[4:] if len(self.samples) >= 4 * MOST_SAMPLES else later
+            self.samples = array("f", [*first, *later, *load, min(seconds, usual)])
 
 
 def expected(samples: Sequence[float], load: Load, reading: float) -> tuple[float, bool]:
