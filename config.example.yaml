@@ -11,6 +11,7 @@ targets:
     #~ model: qwen3_32b              # default: the first base model served
     #~ log_file: /var/log/vllm.log   # gives alerts their cause
     #~ expect: {prompt: "What is 2+2?", pattern: "4|four"}   # pages on wrong answers
+    #~ gpu_metrics_url: localhost:9400   # dcgm-exporter, for causes
     #~ restart:                      # off unless given; read docs/restart.md first
     #~   command: [systemctl, restart, vllm]
     #~   dry_run: true

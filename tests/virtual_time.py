@@ -20,15 +20,13 @@ class _Selector(selectors.DefaultSelector):
             self.now += 0 if events else min(timeout or 0, 0.005)
             return events
         assert timeout is not None, "nothing is left to wait for"
-        # To the timer's own time: sums would round by whatever woke the loop before, and no run would repeat.
-        self.now = max(self.now, min(self.now + timeout + 1e-6, self.next_timer())) if timeout else self.now
+        self.now += timeout
         return super().select(0) if len(self.get_map()) > 1 else []
 
 
 class VirtualLoop(asyncio.SelectorEventLoop):
     def __init__(self):
         super().__init__(_Selector())
-        self._selector.next_timer = lambda: self._scheduled[0].when()
 
     def time(self):
         return self._selector.now
@@ -53,7 +51,13 @@ class VirtualLoop(asyncio.SelectorEventLoop):
 
 def run_virtually(coroutine):
     inline = SimpleNamespace(Thread=lambda target, daemon: SimpleNamespace(start=target))
-    with mock.patch("vllm_watchdog.threads.threading", inline), asyncio.Runner(loop_factory=VirtualLoop) as runner:
+    # APScheduler's timer goes by the real clock, and would shuffle timers that tie, so that no run repeats.
+    calendar = mock.patch("vllm_watchdog.service.service.AsyncIOScheduler")
+    with (
+        calendar,
+        mock.patch("vllm_watchdog.threads.threading", inline),
+        asyncio.Runner(loop_factory=VirtualLoop) as runner,
+    ):
         return runner.run(coroutine)
 
 

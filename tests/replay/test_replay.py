@@ -182,3 +182,10 @@ def test_no_damage_to_the_file_is_worse_than_an_error(freeze, place, noise, lost
         assert [incident.reason for incident in play(read_bundle(path), {})] == ["no_progress"]
     except Damaged as damage:
         assert str(damage)
+
+
+def test_real_vllm_through_changes_of_load_then_steps_4_times_as_long_from_514_s_and_20_times_from_705_s():
+    recorded = read_bundle(DATA / "real-cpu-slowdowns.zip")
+    warned, paged = play(recorded, {})
+    assert (warned.reason, warned.severity, paged.reason, paged.severity) == ("slow", "warning", "slow", "critical")
+    assert 514 < warned.opened_at - recorded.epoch <= 514 + 180 and paged.opened_at - recorded.epoch <= 705 + 100
