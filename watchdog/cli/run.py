@@ -1,6 +1,7 @@
 """vllm-watchdog run"""
 
 import argparse
+import asyncio
 import logging
 import signal
 import sys
@@ -30,11 +31,10 @@ def execute(args: argparse.Namespace) -> int:
     # httpx loads a command line of its own, and rich and pygments for it, unless that import fails. It is 5 MB.
     sys.modules.setdefault("httpx._main", cast(ModuleType, None))
 
-    import uvloop
-
     from ..config import ConfigError, Overrides
     from ..incidents import StateDirInUse
     from ..service import Service
+    from ..service.fleet import SMALL_FLEET
     from ..service.reloader import Reloader
     from ..text import count
     from .logging_setup import set_up_logging
@@ -58,5 +58,10 @@ def execute(args: argparse.Namespace) -> int:
     log.info("vllm-watchdog %s is watching %s. Status page: %s/", __version__, watched, config.base_url)
     if not config.receivers:
         log.warning("There are no receivers, so alerts go to this log only")
-    uvloop.run(serve(service, listener))
+    if config.discovery or len(config.targets) > SMALL_FLEET:
+        import uvloop  # which saves a fleet CPU, and would only cost a sidecar memory
+
+        uvloop.run(serve(service, listener))
+    else:
+        asyncio.run(serve(service, listener))
     return 0

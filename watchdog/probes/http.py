@@ -41,15 +41,16 @@ class Connections:
 
     def __init__(self, transport: httpx.AsyncBaseTransport | None = None) -> None:
         self._given = transport
-        self._pools: dict[bytes | None, httpx.AsyncBaseTransport] = {}
+        self._pools: dict[bytes | bool, httpx.AsyncBaseTransport] = {}
 
-    def pool(self, ca_file: Path | None) -> httpx.AsyncBaseTransport:
+    def pool(self, ca_file: Path | None, *, tls: bool = False) -> httpx.AsyncBaseTransport:
         if self._given:
             return self._given
-        key = ca_file.read_bytes() if ca_file else None
+        key = ca_file.read_bytes() if ca_file else tls
         if key not in self._pools:
             limits = httpx.Limits(max_connections=None, keepalive_expiry=KEEPALIVE)
-            context = ssl.create_default_context(cafile=ca_file)
+            # The system's CAs take megabytes, and plain HTTP has no use for them.
+            context = ssl.create_default_context(cafile=ca_file) if key else ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
             self._pools[key] = AiohttpTransport(verify=context, trust_env=False, limits=limits)
         return self._pools[key]
 
@@ -61,7 +62,7 @@ class Connections:
 class Endpoint:
     def __init__(self, target: Target, connections: Connections) -> None:
         self.url = target.url or ""
-        self._transport = connections.pool(target.ca_file)
+        self._transport = connections.pool(target.ca_file, tls=self.url.startswith("https:"))
         self._headers = httpx.Headers({"User-Agent": f"vllm-watchdog/{__version__}", "Accept-Encoding": "identity"})
         if target.api_key:
             self._headers["Authorization"] = f"Bearer {target.api_key}"

@@ -12,9 +12,9 @@ from ..groups import Roster
 from ..incidents import Change, Incident, Ledger, Store, Subject, Tracker
 from ..observations import Served, Tick
 from ..watching import Watch
+from .auto_restart import AutoRestart
 from .baselines import Baselines
 from .collector import Collector
-from .healer import Healer
 
 LOG_LINES = 15
 SHORT_ABSENCE = 120
@@ -28,13 +28,13 @@ class Responder:
         ledger: Ledger,
         dispatcher: Dispatcher,
         collector: Collector,
-        healer: Healer,
+        auto_restart: AutoRestart,
         roster: Roster,
         store: Store,
         clock: Clock,
     ) -> None:
         self._watches, self._ledger, self._dispatcher = watches, ledger, dispatcher
-        self._collector, self._healer, self._store, self._clock = collector, healer, store, clock
+        self._collector, self._auto_restart, self._store, self._clock = collector, auto_restart, store, clock
         self._roster = roster
         self._served = self._restore_served()
         self._baselines = Baselines(store)
@@ -94,7 +94,7 @@ class Responder:
         elif change is Change.NEWS:
             self._dispatcher.announce(incident, "update")
         self._collector.keep_up(watch, incident)
-        self._healer.consider(watch, incident)
+        self._auto_restart.consider(watch, incident)
 
     def _group(self, watch: Watch, incident: Incident, *, new: bool) -> None:
         """A member's alert is a warning with its groups' labels. If it is no longer a member, it pages itself."""
@@ -117,7 +117,7 @@ class Responder:
         self._ledger.save(incident)
         self._dispatcher.resolve(incident)
         self._collector.finish(watch, incident)
-        self._healer.forget(incident)
+        self._auto_restart.forget(incident)
 
     def on_removed(self, name: str) -> None:
         if incident := self._ledger.open.get(name):

@@ -17,10 +17,10 @@ from ..probes import Connections
 from ..restart import Bundles, Restarter
 from ..threads import in_background
 from . import systemd
+from .auto_restart import AutoRestart
 from .collector import Collector
 from .errands import Errands
 from .fleet import Fleet
-from .healer import Healer
 from .reloader import Loaded, Reloader
 from .responder import Responder
 
@@ -52,9 +52,9 @@ class Service:
         self._errands = Errands()
         collector = Collector(ledger, self.bundles, self._errands, clock)
         self.roster = Roster(self.watches, ledger, self.dispatcher, self.silences, store, clock)
-        healer = Healer(self.fleet, self.roster, self.restarter, self._errands, clock.wall())
+        auto_restart = AutoRestart(self.fleet, self.roster, self.restarter, self._errands, clock.wall())
         self.responder = self.fleet.listener = Responder(
-            self.watches, ledger, self.dispatcher, collector, healer, self.roster, store, clock
+            self.watches, ledger, self.dispatcher, collector, auto_restart, self.roster, store, clock
         )
         self.heartbeats: Counter[str] = Counter()
         self._ticked_at = clock.now()

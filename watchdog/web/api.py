@@ -12,7 +12,7 @@ from ..incidents import Incident
 from ..observations import Baseline, Drain, Tick
 from ..redact import clean
 from ..service import Service
-from ..service.healer import should_kill
+from ..service.auto_restart import should_kill
 from ..text import rfc3339
 from ..threads import in_background
 from ..watching import Watch

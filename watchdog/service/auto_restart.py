@@ -21,7 +21,7 @@ def should_kill(watch: Watch) -> bool:
     return killable(watch.assessment, watch.target.restart, watch.clock.now())
 
 
-class Healer:
+class AutoRestart:
     def __init__(self, fleet: Fleet, roster: Roster, restarter: Restarter, errands: Errands, started_at: float) -> None:
         self._fleet, self._watches, self._roster = fleet, fleet.watches, roster
         self._restarter, self._errands = restarter, errands
