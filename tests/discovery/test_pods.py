@@ -1,11 +1,14 @@
 """What a pod's status says, and what the judge makes of it."""
 
+import time
+
 import pytest
 
 from tests.rig import Rig
 from tests.virtual_time import virtual
 from vllm_watchdog.discovery.pods import read_pod, serving_container, workload
 from vllm_watchdog.simulator import Simulator
+from vllm_watchdog.text import rfc3339
 
 LOOPING = {"waiting": {"reason": "CrashLoopBackOff"}}
 OOM = {"terminated": {"reason": "OOMKilled", "exitCode": 137}}
@@ -15,7 +18,7 @@ def pod(state=None, restarts=0, last=None, probe=False, key="containerStatuses",
     own = {"name": "vllm", "state": state or {"running": {}}, "restartCount": restarts, "lastState": last or {}}
     spec = {"nodeName": "gpu-1", "containers": [{"name": "vllm"} | ({"readinessProbe": {}} if probe else {})]}
     return read_pod(
-        {"metadata": {"name": "a", "namespace": "ml"}, "spec": spec, "status": {key: [own], **status}}, "vllm"
+        {"metadata": {"name": "a", "namespace": "ml"}, "spec": spec, "status": {key: [own], **status}}, "vllm", 1800
     )
 
 
@@ -45,17 +48,19 @@ def test_the_replica_sets_of_a_deployment_are_one_workload(labels):
 
 
 @pytest.mark.parametrize(
-    ("probe", "ready", "changed", "served"),
+    ("probe", "ready", "started", "changed", "served"),
     [
-        (True, "True", "00:00", True),
-        (False, "True", "00:00", False),
-        (True, "False", "00:02", False),
-        (True, "False", "09:00", True),
+        (True, "True", 60, 10, True),
+        (True, "False", 600, 598, False),
+        (True, "False", 600, 60, True),
+        (False, "True", 600, 598, False),
+        (False, "True", 4000, 3998, True),
+        (False, "False", 600, 60, False),
     ],
 )
-def test_ready_means_served_only_behind_a_probe(probe, ready, changed, served):
-    conditions = [{"type": "Ready", "status": ready, "lastTransitionTime": f"2026-01-01T00:{changed}Z"}]
-    assert pod(probe=probe, conditions=conditions, startTime="2026-01-01T00:00:00Z").status.served == served
+def test_ready_means_served_behind_a_probe_or_after_the_longest_load(probe, ready, started, changed, served):
+    conditions = [{"type": "Ready", "status": ready, "lastTransitionTime": rfc3339(time.time() - changed)}]
+    assert pod(probe=probe, conditions=conditions, startTime=rfc3339(time.time() - started)).status.served == served
 
 
 @pytest.mark.parametrize(

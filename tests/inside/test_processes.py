@@ -74,6 +74,7 @@ async def test_a_py_spy_that_hangs_or_fails_leaves_the_rest(server, tmp_path, mo
     monkeypatch.setattr(stacks.shutil, "which", lambda *_, **__: str(tmp_path / "py-spy"))
     monkeypatch.setattr(stacks, "PATIENCE", 0.5 if "sleep" in script else 30)
     await server[1].find()
+    await server[1].take_stacks()
     assert words in server[1].hint and len((await server[1].look()).processes) == 4
 
 

@@ -78,6 +78,15 @@ def test_a_hang_appears_and_is_followed_by_keyboard_under_a_prefix(browser, site
     page.close()
 
 
+def test_selected_text_does_not_hide_a_hang(browser, site):
+    page = browser.new_page()
+    page.goto(site.url)
+    page.locator("h1").select_text()
+    eventually(lambda: site.state() == "hung", 40, "the hang")
+    expect(page.locator("h1")).to_have_text("1 of 1 needs you", timeout=6000)
+    page.close()
+
+
 def test_the_page_says_when_it_has_lost_the_watchdog(browser, site):
     page = browser.new_page()
     page.goto(site.url)

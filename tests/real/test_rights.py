@@ -21,7 +21,9 @@ from vllm_watchdog.inside import Inspector
 async def look():
     inside = Inspector(("127.0.0.1", int(sys.argv[1])), time.monotonic)
     await inside.find()
+    foreseen = inside.hint
     await inside.take_stacks()
+    assert bool(foreseen) == bool(inside.hint)
     seen = await inside.look()
     print(json.dumps([{p.name: p.stack and p.stack.doing for p in seen.processes} if seen else None, inside.hint]))
 asyncio.run(look())

@@ -63,6 +63,27 @@ async def test_an_incident_of_a_target_removed_while_we_were_down_resolves(tmp_p
 
 
 @virtual
+async def test_a_refused_page_is_sent_after_a_restart_and_only_then(tmp_path):
+    async def wrong_key(post):
+        return httpx.Response(400)
+
+    async with Rig(state_dir=tmp_path) as rig:
+        rig.pager.reply = wrong_key
+        await outage(rig)
+        rig.pager.reply = None
+        for _ in range(2):
+            await rig.stop()
+            await rig.start()
+            await rig.pass_(10)
+            assert len(rig.pager.alerts()) == 1
+
+
+def test_a_field_of_a_later_release_is_kept():
+    record = Incident("a", None, {}, "critical", 1, 1).to_record() | {"later": [1]}
+    assert Incident.from_record(record).to_record() == record
+
+
+@virtual
 async def test_a_store_of_format_1_opens_whole(tmp_path):
     with contextlib.closing(sqlite3.connect(tmp_path / "watchdog.db")) as db:
         db.executescript((Path(__file__).parents[1] / "data/store-1.sql").read_text())

@@ -42,9 +42,9 @@ class Dispatcher:
             if channel:
                 self._tasks[key].cancel()  # it may be waiting out the old address's backoff
                 channel.sender = sender
-                self._announce_again(channel)
             else:
                 channel = self.channels[key] = Channel(sender, self._store, self._clock, partial(self._record, key))
+            self._announce_again(key)
             self._tasks[key] = asyncio.create_task(channel.run())
         for number, (key, notice) in self._stored.items():
             if key in self.channels:
@@ -53,12 +53,11 @@ class Dispatcher:
                 self._store.delete("outbox", number)
         self._stored = {}
 
-    def _announce_again(self, channel: Channel) -> None:
-        """A receiver that refused a page, and whose settings have now changed, should get it after all."""
-        queued = {notice.incident for notice in channel.queue.values()}
+    def _announce_again(self, key: str) -> None:
+        """A receiver that refused a page gets it after all, once its settings change or the watchdog restarts."""
         for incident in self._ledger.open.values():
-            if channel.failing and incident.id not in queued:
-                incident.paged.pop(channel.sender.key, None)
+            if key in incident.refused_by:
+                incident.paged.pop(key, None)
 
     def close(self) -> None:
         for task in self._tasks.values():
@@ -129,5 +128,8 @@ class Dispatcher:
     def _record(self, key: str, notice: Notice, words: str) -> None:
         incident = self._ledger.by_id.get(notice.incident)
         if incident and notice.kind != "refresh" and not notice.repeated:
+            if notice.firing and not words.endswith("retrying"):
+                others = [other for other in incident.refused_by if other != key]
+                incident.refused_by = others if words == "sent" else [*others, key]
             incident.note(self._clock.wall(), "delivery", f"{key}: {notice.kind} {words}")
             self._ledger.save(incident)

@@ -81,7 +81,7 @@ class KubernetesSource(Source):
         """Readiness is ignored, since a hung engine's pod is the first to lose it."""
         name, about, status = _name(subject), subject["metadata"], subject.get("status", {})
         container, port = serving_container(subject, self.settings.port)
-        pod, known = read_pod(subject, container), self.pods.get(name)
+        pod, known = read_pod(subject, container, self.settings.defaults.startup_limit), self.pods.get(name)
         leaving = deleted or about.get("deletionTimestamp") or status.get("phase") in ("Succeeded", "Failed")
         self.pending.pop(name, None)
         if pod.status.trouble == "failed" and known and known.uid == pod.uid:

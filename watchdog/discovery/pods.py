@@ -1,6 +1,7 @@
 """What a pod's spec and status say about the server in it."""
 
 import re
+import time
 from datetime import datetime
 from typing import Any, NamedTuple
 
@@ -33,10 +34,15 @@ def serving_container(pod: Any, wanted: int | str | None) -> tuple[str, int | No
     return containers[0].get("name", ""), None if isinstance(wanted, str) else wanted or USUAL_PORT
 
 
-def read_pod(pod: Any, container: str) -> Pod:
+def read_pod(pod: Any, container: str, longest_load: float) -> Pod:
     about = pod["metadata"]
     return Pod(
-        about["namespace"], about["name"], about.get("uid", ""), container, workload(pod), _status(pod, container)
+        about["namespace"],
+        about["name"],
+        about.get("uid", ""),
+        container,
+        workload(pod),
+        _status(pod, container, longest_load),
     )
 
 
@@ -52,7 +58,7 @@ def workload(pod: Any) -> str:
     return f"{about['namespace']}/{kind}/{name}"
 
 
-def _status(pod: Any, container: str) -> PodStatus:
+def _status(pod: Any, container: str, longest_load: float) -> PodStatus:
     status, spec = pod.get("status", {}), pod.get("spec", {})
     own: Any = next((one for one in status.get("containerStatuses") or () if one.get("name") == container), {})
     looping = [one for one in status.get("initContainerStatuses") or () if _waits_for(one) == "CrashLoopBackOff"]
@@ -69,7 +75,7 @@ def _status(pod: Any, container: str) -> PodStatus:
     elif "terminated" in own.get("state", {}):
         trouble = "exited"
     code, restarts, node = ended.get("exitCode"), int(own.get("restartCount", 0)), clean(spec.get("nodeName", ""), 253)
-    served = _has_served(pod, container)
+    served = _has_served(pod, container, longest_load)
     return PodStatus(
         0, trouble, clean(reason, 60), None if code is None else int(code), clean(message, 200), node, restarts, served
     )
@@ -79,14 +85,16 @@ def _waits_for(container_status: Any) -> str:
     return str(container_status.get("state", {}).get("waiting", {}).get("reason", ""))
 
 
-def _has_served(pod: Any, container: str) -> bool:
-    """Ready means that only where a probe stands behind it. Without one, a pod is Ready while it loads."""
+def _has_served(pod: Any, container: str, longest_load: float) -> bool:
+    """Without a probe a pod is Ready while it loads, so then that must have lasted for longer than any load."""
     status, containers = pod.get("status", {}), pod.get("spec", {}).get("containers") or ()
     probed = any(one.get("name") == container and {"readinessProbe", "startupProbe"} & one.keys() for one in containers)
     ready: Any = next((one for one in status.get("conditions") or () if one.get("type") == "Ready"), {})
-    if not probed or ready.get("status") == "True":
-        return probed
-    changed, started = ready.get("lastTransitionTime"), status.get("startTime")
-    if not (changed and started):
-        return False
-    return (datetime.fromisoformat(changed) - datetime.fromisoformat(started)).total_seconds() > SET_UP_WITHIN
+    changed, started = _time(ready.get("lastTransitionTime")), _time(status.get("startTime"))
+    if ready.get("status") == "True":
+        return probed or time.time() - changed > longest_load
+    return started > 0 and changed - started > (SET_UP_WITHIN if probed else longest_load)
+
+
+def _time(text: str | None) -> float:
+    return datetime.fromisoformat(text).timestamp() if text else 0

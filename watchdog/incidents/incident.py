@@ -40,6 +40,7 @@ class Incident:
     outcome: str = ""
     has_evidence: bool = False
     paged: dict[str, str] = field(default_factory=dict)  # the severity that each channel was told
+    refused_by: list[str] = field(default_factory=list)  # the channels that would not take its page
     notified_at: float = 0
     restart_ran: bool = False  # for this hang; a new process or a recovery clears it
     restart_unproved: bool = False  # a command ran, and the engine has not served since

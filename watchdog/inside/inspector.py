@@ -82,8 +82,7 @@ class Inspector:
         async with _turn(asyncio.get_running_loop()):
             known, self.family = self.family, await in_background(self._find)
         if self.family and self.family != known:
-            self._stacks = {}
-            await self._dump(self.family.members[1], asyncio.Semaphore())  # to learn whether that is allowed
+            self._stacks, self.stack_problem = {}, stacks.obstacle(self.family.members[1].process.pid)
         self.searched = True
 
     def _find(self) -> "Family | None":

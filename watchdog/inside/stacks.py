@@ -12,6 +12,7 @@ from ..redact import clean
 
 PATIENCE = 3
 TRIES = 3  # a stack that changes while it is read fails about one time in ten
+_FORBIDDEN = "py-spy may not read them"
 DEEPEST, MOST_THREADS = 200, 200
 
 
@@ -31,10 +32,25 @@ class NoStacks(Exception):
     pass
 
 
-async def dump(pid: int) -> list[Thread]:
+def _program() -> str:
     program = shutil.which("py-spy", path=sysconfig.get_path("scripts")) or shutil.which("py-spy")
     if program is None:
         raise NoStacks("py-spy is not installed")
+    return program
+
+
+def obstacle(pid: int) -> str:
+    """What would keep py-spy from a process, as far as that can be told without running it."""
+    try:
+        _program()
+        Path(f"/proc/{pid}/maps").open("rb").close()
+    except (NoStacks, OSError) as error:
+        return str(error) if isinstance(error, NoStacks) else _FORBIDDEN
+    return ""
+
+
+async def dump(pid: int) -> list[Thread]:
+    program = _program()
     problem = ""
     for _ in range(TRIES):
         output, errors = await _run(program, "dump", "--json", "--nonblocking", "--pid", str(pid))
@@ -44,7 +60,7 @@ async def dump(pid: int) -> list[Thread]:
                 return sorted(threads, key=lambda thread: not thread.main)
         problem = clean(errors.decode(errors="replace").partition("\n")[0], 100)
         if "ermission" in problem or "not permitted" in problem:
-            raise NoStacks("py-spy may not read them")
+            raise NoStacks(_FORBIDDEN)
     raise NoStacks(f"py-spy failed ({problem or 'no stack'})")
 
 

@@ -102,7 +102,9 @@ def healthy(f: Facts) -> Verdict:
 
 def preempting(f: Facts) -> Verdict | None:
     run, since = f.rank.preemption, f.rank.preemption.since
-    if since is None or not f.reading or run.last_at - since < THRASHING_AFTER or run.count < max(5, run.admitted / 10):
+    if since is None or not f.reading or run.last_at - since < THRASHING_AFTER:
+        return None
+    if run.count < max(5, min(run.admitted / 10, (run.last_at - since) / 2)):  # one request in ten, or one in 2 s
         return None
     summary = (
         f"The KV cache is too small for its load: {count(run.count, 'request')} thrown out of it in"

@@ -1,7 +1,14 @@
 // Fetches this page again every two seconds and swaps its body in.
 const EVERY = 2000;
 const PATIENCE = 4000;
+const HOLD = 20000;
 let heardAt = new Date();
+let swappedAt = 0;
+let pressedAt = 0;
+
+// A click is lost if its link is replaced between the press and the release.
+addEventListener("pointerdown", () => (pressedAt = Date.now()));
+for (const end of ["click", "pointercancel"]) addEventListener(end, () => (pressedAt = 0));
 
 function showLocalTimes(root) {
   for (const time of root.querySelectorAll("time")) {
@@ -11,13 +18,21 @@ function showLocalTimes(root) {
   }
 }
 
+function verdicts(root) {
+  return [...root.querySelectorAll("h1, .badge, .banner")].map((part) => part.textContent).join();
+}
+
 function swap(page) {
   const live = document.getElementById("live");
   const fresh = page.getElementById("live");
   const focused = live.contains(document.activeElement) && document.activeElement.getAttribute("href");
   showLocalTimes(fresh);
   document.title = page.title;
-  if (!getSelection().isCollapsed && live.contains(getSelection().anchorNode)) return; // somebody is copying
+  // Somebody who is copying may hold back the numbers for a while, but never a change of state.
+  const copying = !getSelection().isCollapsed && live.contains(getSelection().anchorNode);
+  if (copying && Date.now() - swappedAt < HOLD && verdicts(live) === verdicts(fresh)) return;
+  if (Date.now() - pressedAt < PATIENCE) return;
+  swappedAt = Date.now();
   live.replaceChildren(...fresh.childNodes);
   [...live.querySelectorAll("a")].find((link) => link.getAttribute("href") === focused)?.focus({ preventScroll: true });
 }
