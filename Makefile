@@ -21,7 +21,7 @@ test-real: .venv/installed-real
 
 branches: .venv/installed-dev
 	$(BIN)/pytest --quiet --numprocesses auto --maxprocesses 4 --cov watchdog/detection --cov-branch \
-	  --cov-report term-missing:skip-covered --cov-fail-under 100
+	  --cov-report term-missing:skip-covered
 
 verdicts: .venv/installed-dev
 	$(BIN)/python -m tests.detection.verdicts

@@ -50,7 +50,7 @@ async def test_check_reaches_the_right_exit_for_each_scenario(name):
     sim.start()
     await asyncio.sleep(1)
     scenario.begin(sim)
-    await asyncio.sleep(0.2)
+    await asyncio.sleep(20 if name == "erroring" else 0.2)  # until a user has had an error, only luck finds one
     watch = await examine(
         Target(url="e:1", **scenario.target), 70, Connections(Network({"e": sim})), virtual_clock(), show=False
     )

@@ -20,6 +20,7 @@ SEEN_LATE = 1  # progress is about this old when a reading shows it
 REPLACE_SPACING = 60
 LONGEST_FLIGHT = 300
 ERRORS_FOLLOWED_FOR = 45
+ERRORS_AWAITED_FOR = 10  # by a check, of a server that has had some
 DOUBT_AFTER = 1.5
 QUICK_RETRY, QUICK_TRIES = 1.1, 10  # while it does not answer
 SHORTEST_WAIT = 0.25
@@ -68,8 +69,9 @@ def _canary_due(f: Facts) -> float:
     if canary.flying:
         if canary.cut_off and not f.flowing:
             return f.now
-        # While others are served and nothing waits, it is not in the queue.
-        overtaken = f.flowing and not f.step and not canary.streaming and f.reading and not f.reading.waiting
+        # While others are served and nothing waits, it is not in the queue. In a prefill the gauges lag by a step.
+        lagging = f.step and f.moved_at - canary.flying.at < REPLACE_SPACING
+        overtaken = f.flowing and not lagging and not canary.streaming and f.reading and not f.reading.waiting
         lost = max(canary.flying.at, NEVER if overtaken else f.moved_at) + limits.canary_lost_after + f.reach.slack
         lost += limits.hung_after * canary.streaming  # it reached the engine, so only a broken connection could lose it
         return max(canary.replaced_at + REPLACE_SPACING, min(lost, canary.flying.at + LONGEST_FLIGHT))
@@ -123,7 +125,8 @@ def settled(f: Facts) -> bool:
     canary, progress = f.canary, f.progress
     if f.reach.trouble or canary.failures or canary.needs_confirming or f.pace.slow_since is not None:
         return False
-    if f.server.errors.users.errors or f.server.errors.canaries.errors:
+    errors = f.server.errors
+    if errors.users.errors or errors.canaries.errors or (errors.ever and f.now - f.scene.began < ERRORS_AWAITED_FOR):
         return False
     if f.server.memory.answer_tokens and f.rank.answer.right_at == NEVER and canary.outcome not in RETRY:
         return not f.limits.canary

@@ -56,6 +56,11 @@ class Errors:
     _own_errors: float = 0
     _version: str = ""
 
+    @property
+    def ever(self) -> bool:
+        """Whether the server has counted an error since it started."""
+        return self._totals is not None and max(self._totals[1::2]) > 0
+
     def observe(self, event: Event, limits: Thresholds) -> None:
         match event:
             case seen.Scrape() if event.engines or event.responses is not None:
