@@ -1,13 +1,16 @@
 """The command line, as a process, against the simulator over real HTTP."""
 
 import asyncio
+import contextlib
 import json
 import os
+import resource
 import signal
 import socket
 import subprocess
 import sys
 
+import psutil
 import pytest
 
 from tests.real.parts import pager, watchdog
@@ -126,3 +129,18 @@ def test_a_running_watchdog_from_start_to_sigterm(tmp_path, engine):
             assert dog.process.wait(30) == 0
     lines = [json.loads(line) for line in (tmp_path / "watchdog.log").read_text().splitlines()]
     assert [line["state"] for line in lines if "state" in line] == ["starting", "healthy"]
+
+
+def test_slow_clients_leave_the_probes_and_the_routes_their_sockets(tmp_path, engine):
+    def few_files():
+        resource.setrlimit(resource.RLIMIT_NOFILE, (256, 256))
+
+    with watchdog(tmp_path, {"targets": [engine]}, preexec_fn=few_files) as dog, contextlib.ExitStack() as clients:
+        address = ("127.0.0.1", int(dog.url.rpartition(":")[2]))
+        for _ in range(30):
+            for _ in range(10):
+                clients.enter_context(socket.create_connection(address)).sendall(b"GET / HTTP/1.1\r\n")
+            assert get(f"{dog.url}/healthz").is_success
+        eventually(lambda: dog.state() == "healthy", 30)
+        assert psutil.Process(dog.process.pid).num_fds() < 128
+    assert "open files" not in (tmp_path / "watchdog.log").read_text()

@@ -162,3 +162,20 @@ async def test_receivers_honour_the_proxy_variables(monkeypatch):
             monkeypatch.setenv(name, value)
         await send("webhook")
     assert proxy.posts[0].path == URL
+
+
+@pytest.mark.parametrize("status", [200, 400])
+async def test_feishus_throttle_is_tried_again(respx_mock, status):
+    respx_mock.post().respond(status, json={"code": 9499, "msg": "too many request"})
+    with pytest.raises(Undelivered) as failure:
+        await send("feishu")
+    assert failure.value.retry
+
+
+@pytest.mark.parametrize(("kind", "status"), [("webhook", 404), ("slack", 500), ("wecom", 200)])
+@pytest.mark.parametrize("path", ["hook/s3cr3t", "s3cr3t/in", "send?key=s3cr3t", "hook/s3%63r3t"])
+async def test_a_short_token_that_the_receiver_echoes_is_not_shown(respx_mock, kind, status, path):
+    respx_mock.post().respond(status, json={"errcode": 1, "errmsg": f"Cannot POST /{path}: who is s3cr3t?"})
+    with pytest.raises(Undelivered, match="Cannot POST") as failure:
+        await send(kind, url=f"http://127.0.0.1:1/{path}")
+    assert "s3" not in str(failure.value)

@@ -6,6 +6,7 @@ from prometheus_client.parser import text_string_to_metric_families
 from tests.alerts.test_delivery import outage
 from tests.rig import TOKEN, Rig
 from tests.virtual_time import virtual
+from vllm_watchdog import redact
 from vllm_watchdog.simulator import Simulator
 
 ODD_NAME = 'ns/a "b" \\ <script>é'
@@ -61,7 +62,15 @@ async def test_changes_need_the_token_and_are_off_without_one():
 
 
 @pytest.mark.parametrize(
-    "change", [{"match": {}}, {"duration": "soon"}, {"duration": -1}, {"duration": 1e30}, {"until": 1}]
+    "change",
+    [
+        {"match": {}},
+        {"match": {"target": "x" * 301}},
+        {"duration": "soon"},
+        {"duration": -1},
+        {"duration": 1e30},
+        {"until": 1},
+    ],
 )
 @virtual
 async def test_a_bad_silence_is_refused(change):
@@ -113,3 +122,13 @@ async def test_history_is_bounded():
     async with Rig() as rig:
         await rig.pass_(1800)
         assert 380 <= len(rig.watch.history.series["0"].times) <= 400
+
+
+@virtual
+async def test_a_silence_for_a_name_that_is_also_a_headers_value_mutes_no_other_target():
+    redact.register(name := "qwen-72b-instruct-production")
+    async with Rig() as rig:
+        made = await rig.web.post("/api/v1/silences", json={"match": {"target": name}, "duration": 600})
+        assert made.json()["match"] == {"target": name}
+        await outage(rig)
+        assert rig.pager.alerts()

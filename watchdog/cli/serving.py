@@ -11,6 +11,7 @@ import threading
 from collections.abc import Iterator
 
 import uvicorn
+from uvicorn.protocols.http.h11_impl import H11Protocol
 
 from ..config import ConfigError
 from ..config.values import parse_listen
@@ -19,6 +20,7 @@ from ..web import create_app
 from .heap import collect_when_grown
 
 FILES_PER_TARGET = 4
+MOST_CLIENTS = 2048
 EXIT_WITHIN = 0.6
 log = logging.getLogger(__name__)
 
@@ -28,6 +30,22 @@ class _Server(uvicorn.Server):
     def capture_signals(self) -> Iterator[None]:
         """uvicorn's handlers would raise the signal again on the way out."""
         yield
+
+
+class _Client(H11Protocol):
+    """Past the limit, a new client takes the place of the oldest. So slow ones leave the probes their sockets."""
+
+    def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
+        super().connection_made(transport)
+        self.since = self.loop.time()
+        clients = [each for each in self.connections if isinstance(each, _Client) and not each.transport.is_closing()]
+        if len(clients) > _most_clients():
+            min(clients, key=lambda each: each.since).transport.abort()
+
+
+def _most_clients() -> int:
+    files = resource.getrlimit(resource.RLIMIT_NOFILE)[0]
+    return MOST_CLIENTS if files < 0 else min(MOST_CLIENTS, files // 4)
 
 
 def bind(listen: str) -> socket.socket:
@@ -56,7 +74,14 @@ def raise_file_limit(targets: int) -> None:
 
 async def serve(service: Service, listener: socket.socket) -> None:
     settings = uvicorn.Config(
-        create_app(service), lifespan="off", ws="none", log_config=None, access_log=False, timeout_graceful_shutdown=1
+        create_app(service),
+        http=_Client,
+        backlog=max(1, _most_clients() // 4),  # so many are accepted at once, before any is counted
+        lifespan="off",
+        ws="none",
+        log_config=None,
+        access_log=False,
+        timeout_graceful_shutdown=1,
     )
     server, loop = _Server(settings), asyncio.get_running_loop()
     for number in (signal.SIGTERM, signal.SIGINT):

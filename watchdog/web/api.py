@@ -138,7 +138,9 @@ def change_routes(service: Service) -> APIRouter:
 
     @router.post("/api/v1/silences")
     async def add_silence(new: NewSilence) -> Response:
-        match = {clean(name, 200): clean(value, 300) for name, value in new.match.items()}
+        match = {name.strip(): value.strip() for name, value in new.match.items()}  # a mask would match every target
+        if any(len(text) > 300 or not text.isprintable() for text in (*match, *match.values())):
+            raise HTTPException(422, "Each name and pattern in match must be one line of at most 300 characters.")
         if not match:
             raise HTTPException(422, 'match is empty; to silence everything, give {"target": "*"}.')
         silence = service.silences.add(match, new.duration, clean(new.comment))

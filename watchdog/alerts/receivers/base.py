@@ -1,28 +1,41 @@
 """What all senders share."""
 
 import asyncio
+import re
+import ssl
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from email.utils import parsedate_to_datetime
 from typing import Any
+from urllib.parse import unquote
 
 import httpx
 
 from ... import __version__
 from ...config.receivers import AnyReceiver
-from ...redact import clean
+from ...redact import MASK, clean
 from ..notice import Notice
 
 TIMEOUT = 10
 REPLY_LIMIT = 65_536
 LONGEST_RETRY_AFTER = 900
+OUR_PATHS = {"alerts", "enqueue", "timestamp", "sign"}
 
 
 class Undelivered(Exception):
     def __init__(self, detail: str, *, retry: bool = True, wait: float = 0) -> None:
         super().__init__(detail)
         self.retry, self.wait = retry, wait
+
+
+def quoted(reply: str, url: str | httpx.URL) -> str:
+    """A receiver's words, without any part of the address that it may echo: each could be its token."""
+    tail = str(url).partition("://")[2].partition("/")[2]
+    pieces = {form for piece in re.split("[/?&=]", tail) for form in (piece, unquote(piece)) if len(form) >= 4}
+    for piece in sorted(pieces - OUR_PATHS, key=len, reverse=True):
+        reply = reply.replace(piece, MASK)
+    return clean(reply, 150)
 
 
 class Poster:
@@ -38,8 +51,10 @@ class Poster:
             if self._client is None:
                 headers = {"User-Agent": f"vllm-watchdog/{__version__}", "Accept-Encoding": "identity"}
                 limits = httpx.Limits(max_connections=None, keepalive_expiry=4)
+                trust = httpx.create_ssl_context()
+                trust.load_default_certs(ssl.Purpose.SERVER_AUTH)  # a company's own CA is in the system's store
                 self._client = httpx.AsyncClient(
-                    transport=self._transport, headers=headers, limits=limits, timeout=None
+                    verify=trust, transport=self._transport, headers=headers, limits=limits, timeout=None
                 )
             async with asyncio.timeout(TIMEOUT), self._client.stream(method, url, **options) as response:
                 async for chunk in response.aiter_bytes():
@@ -49,11 +64,12 @@ class Poster:
         except TimeoutError:
             raise Undelivered(f"no reply within {TIMEOUT} s") from None
         except (httpx.HTTPError, httpx.InvalidURL, OSError, ValueError, ImportError) as error:
-            raise Undelivered(clean(f"{type(error).__name__}: {error}", 150)) from None
+            raise Undelivered(quoted(f"{type(error).__name__}: {error}", url)) from None
         status = response.status_code
         if not response.is_success:
-            detail = f"HTTP {status} {clean(body.decode(errors='replace'), 150)}".strip()
-            raise Undelivered(detail, retry=status >= 500 or status in (408, 425, 429), wait=_retry_after(response))
+            detail = f"HTTP {status} {quoted(body.decode(errors='replace'), url)}".strip()
+            retry = status >= 500 or status in (408, 425, 429)
+            raise Undelivered(detail, retry=retry, wait=_retry_after(response))
         return body
 
     async def close(self) -> None:

@@ -8,10 +8,9 @@ from collections.abc import Sequence
 
 import httpx
 
-from ...redact import clean
 from ..notice import Notice
 from ..wording import message
-from .base import Sender, Undelivered
+from .base import Sender, Undelivered, quoted
 
 
 class ChatSender(Sender):
@@ -42,7 +41,7 @@ class _Bot(ChatSender):
         except (ValueError, TypeError, StopIteration):
             raise Undelivered("the reply has no result code") from None
         if code != 0:
-            detail = clean(f"error {code}: {reply.get('msg') or reply.get('errmsg') or ''}", 150)
+            detail = quoted(f"error {code}: {reply.get('msg') or reply.get('errmsg') or ''}", self._url)
             raise Undelivered(detail, retry=code not in self.permanent, wait=60 if code in self.throttled else 0)
 
     @property
@@ -59,7 +58,11 @@ class FeishuSender(_Bot):
         if self._secret:
             now = str(int(self._wall()))
             body |= {"timestamp": now, "sign": _signature(f"{now}\n{self._secret}", "")}
-        self._check(await self._post(body))
+        try:
+            self._check(await self._post(body))
+        except Undelivered as error:  # 9499 is a bad request and also its throttle, which may come in an HTTP 400
+            error.retry |= "too many request" in str(error).lower() or "11232" in str(error)
+            raise
 
 
 class DingTalkSender(_Bot):
