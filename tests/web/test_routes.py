@@ -132,3 +132,14 @@ async def test_a_silence_for_a_name_that_is_also_a_headers_value_mutes_no_other_
         assert made.json()["match"] == {"target": name}
         await outage(rig)
         assert rig.pager.alerts()
+
+
+@virtual
+async def test_an_endless_body_is_refused_at_the_limit():
+    async def endless():
+        while True:
+            yield b" " * 10_000
+
+    async with Rig() as rig:
+        refusal = await rig.web.post("/api/v1/silences", content=endless())
+        assert (refusal.status_code, refusal.json()["detail"]) == (413, "The body is over the limit of 256 kB.")

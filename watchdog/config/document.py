@@ -13,6 +13,7 @@ from .errors import ConfigError, Place, dotted
 
 _VARIABLE = re.compile(r"\$(\$)?\{([A-Za-z_]\w*)(?::-([^}]*))?\}")
 _DEEPEST = 20
+_LARGEST_MB, _MOST_VALUES = 4, 250_000
 
 
 @dataclass
@@ -30,9 +31,12 @@ class Document:
 
 def read_text(path: Path) -> str:
     try:
-        data = path.read_bytes()
+        with path.open("rb") as file:
+            data = file.read(_LARGEST_MB * 2**20 + 1)
     except OSError as error:
         raise ConfigError(f"cannot read {path}: {error.strerror}") from None
+    if len(data) > _LARGEST_MB * 2**20:
+        raise ConfigError(f"{path} is over the limit of {_LARGEST_MB} MB; is it the right file?")
     if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         return data.decode("utf-16", errors="replace")
     try:
@@ -72,10 +76,14 @@ class _Reader:
     def __init__(self, path: Path, environ: Mapping[str, str] | None) -> None:
         self._path = path
         self._environ = environ
+        self._values = 0
         self.origins: dict[Place, str] = {}
 
     def convert(self, node: yaml.Node, place: Place) -> Any:
         where = self.origins.setdefault(place, f"{self._path}:{node.start_mark.line + 1}")
+        self._values += 1
+        if self._values > _MOST_VALUES:
+            raise ConfigError(f"{self._path} has over {_MOST_VALUES:,} values, counting each use of an anchor")
         if len(place) > _DEEPEST:
             raise ConfigError(f"{where}: an anchor refers to itself, or the file is nested too deeply")
         if isinstance(node, yaml.MappingNode):

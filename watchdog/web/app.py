@@ -6,7 +6,7 @@ import hmac
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from fastapi import FastAPI
+from fastapi import FastAPI, HTTPException
 from fastapi.responses import JSONResponse
 from fastapi.staticfiles import StaticFiles
 from starlette.datastructures import Headers
@@ -16,6 +16,7 @@ from ..service import Service
 from . import api, pages
 
 OPEN_ROUTES = ("ready", "live", "healthz")
+LARGEST_BODY_KB = 256
 _POLICY = (
     b"default-src 'none'; style-src 'self'; script-src 'self'; img-src 'self'; connect-src 'self'; "
     b"form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
@@ -47,10 +48,20 @@ class Gate:
         self._app, self._service = app, service
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        size = 0
+
         async def send_with_headers(message: Message) -> None:
             if message["type"] == "http.response.start":
                 message["headers"] = [*message.get("headers", []), *_HEADERS]
             await send(message)
+
+        async def receive_within_limit() -> Message:
+            nonlocal size
+            message = await receive()
+            size += len(message.get("body", b""))
+            if size > LARGEST_BODY_KB * 1024:
+                raise HTTPException(413, f"The body is over the limit of {LARGEST_BODY_KB} kB.")
+            return message
 
         if scope["type"] != "http":
             return
@@ -58,7 +69,7 @@ class Gate:
         prefix = urlsplit(self._service.config.external_url or "").path.rstrip("/")
         if prefix and scope["path"].startswith(prefix + "/"):
             scope = {**scope, "path": scope["path"].removeprefix(prefix)}
-        await (self._refusal(scope) or self._app)(scope, receive, send_with_headers)
+        await (self._refusal(scope) or self._app)(scope, receive_within_limit, send_with_headers)
 
     def _refusal(self, scope: Scope) -> JSONResponse | None:
         config, reading = self._service.config, scope["method"] in ("GET", "HEAD")
