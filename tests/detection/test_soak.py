@@ -10,3 +10,9 @@ async def test_an_hour_of_overlapping_events_pages_for_each_fault_and_for_nothin
     tally = await Day(seed).live(3600, spacing=120)
     assert not tally.wrong
     assert tally.caught
+
+
+@virtual
+async def test_long_prompts_and_compiles_on_a_cpu_are_no_slowdown():
+    tally = await Day(1023).live(4400, spacing=300)
+    assert not tally.wrong

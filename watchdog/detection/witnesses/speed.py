@@ -17,6 +17,7 @@ from ..meter import NEVER, Delta, Event, NewProcess
 PERIOD = 10
 FIRST_SAMPLES, MOST_SAMPLES, NEAREST = 11, 32, 5
 LIKE, LONGER = 1.3, 2  # loads within the first factor are alike; prompts past the second are other work
+PILING = 1.1  # the growth of the batch from one sample to the next
 NOISE = 0.875  # a ratio counts as reached at this share of it
 WARN_AFTER, PAGE_AFTER, FORGET_AFTER = 100, 60, 150
 # What may double the time of a step. They are set by a CPU, and so leave a card more room than it needs.
@@ -60,6 +61,7 @@ class Measure:
     very_slow: Spell = field(default_factory=Spell)
     by_siblings: bool = False  # `usual` is theirs, which is lower
     _usual_before: float = 0
+    _batch: float = 0
     _quicker: int = 0
 
     def take(
@@ -82,8 +84,9 @@ class Measure:
         theirs = expected(siblings, load, reading)[0] if len(siblings) >= 4 * FIRST_SAMPLES else usual
         self.by_siblings = theirs < usual / 2
         self.usual = max(theirs if self.by_siblings else usual, floor)
-        # Once proved, it must fall well below the limit.
-        proved = self.slow.lasted(PAGE_AFTER, span[1]) or self.very_slow.lasted(2 * PERIOD - 1, span[1])
+        # Once proved, or while requests pile up behind it, it must fall well below the limit.
+        piling, self._batch = load[0] > PILING * self._batch, load[0]
+        proved = self.slow.lasted(PAGE_AFTER, span[1]) or (piling and self.very_slow.lasted(2 * PERIOD - 1, span[1]))
         slow = seconds >= max(1.5, NOISE * limits.slow_ratio / (1 + proved)) * self.usual
         if new_work or not (slow and self._usual_before):
             self._usual_before = min(self.usual, max(2 * seconds, floor))
