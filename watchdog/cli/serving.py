@@ -33,7 +33,7 @@ class _Server(uvicorn.Server):
 
 
 class _Client(H11Protocol):
-    """Past the limit, a new client takes the place of the oldest. So slow ones leave the probes their sockets."""
+    """Past the limit, a new client replaces the one longest without a reply. So the probes keep their sockets."""
 
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         super().connection_made(transport)
@@ -41,6 +41,10 @@ class _Client(H11Protocol):
         clients = [each for each in self.connections if isinstance(each, _Client) and not each.transport.is_closing()]
         if len(clients) > _most_clients():
             min(clients, key=lambda each: each.since).transport.abort()
+
+    def on_response_complete(self) -> None:
+        self.since = self.loop.time()
+        super().on_response_complete()
 
 
 def _most_clients() -> int:
