@@ -50,7 +50,7 @@ async def test_it_finds_the_processes_behind_its_own_port_and_their_states(serve
     assert (states["Worker 0"], states["Worker 1"], states["The engine core"]) == ("stopped", "gone", "sleeping")
     ours.kill()
     eventually(lambda: ours.status() == "zombie", 10)
-    assert await inside.look() is None
+    assert (await inside.look()).processes[0].state == "gone"
 
 
 async def test_a_port_that_another_program_holds_has_no_processes(server):

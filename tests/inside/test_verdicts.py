@@ -92,6 +92,32 @@ async def test_proof_pages_early_and_all_else_keeps_its_deadline(table, doing, f
         assert rig.pager.alerts("resolved")
 
 
+@pytest.mark.parametrize("users", [0, 2])
+@pytest.mark.parametrize("phase", [10, 11.1, 12.3])
+@pytest.mark.parametrize("lingers", [0, 1, 3.5, 4.5, 5.6])
+@virtual
+async def test_a_vanished_worker_pages_in_12_seconds_whenever_the_server_follows_it(table, lingers, phase, users):
+    async with Rig(Simulator(users=users, longest_prompt=300)) as rig:
+        await rig.pass_(phase)
+        table.doing["Worker 1"] = "other gone"
+        rig.sim.engine.freeze()
+        await rig.pass_(lingers)
+        table.doing, rig.sim.listening = dict.fromkeys(SOUND, "other gone"), False
+        await rig.pass_(20)
+        (page,) = rig.pager.alerts()
+        assert page.at - phase <= 12 and "exited" in page.annotations["summary"]
+
+
+@virtual
+async def test_the_processes_of_a_server_that_was_replaced_prove_nothing(table):
+    async with Rig(Simulator(users=2)) as rig:
+        await rig.pass_(10)
+        table.doing = dict.fromkeys(SOUND, "other gone")
+        rig.sim.engine.freeze()
+        await rig.pass_(20)
+        assert table.looks and not rig.incidents
+
+
 @virtual
 async def test_the_evidence_has_the_stacks_and_replays_and_the_restart_keeps_its_delay(table, tmp_path):
     async with Rig(Simulator(users=2)) as rig:

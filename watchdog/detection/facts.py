@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from ..config import Thresholds
-from ..observations import Outcome
+from ..observations import Fault, Outcome
 from .assessment import Verdict
 from .meter import NEVER
 from .reasons import Reason
@@ -116,8 +116,10 @@ class Facts:
                 min(last, self.owed_since + self.limits.compile_limit) if last > self.owed_since else NEVER
             )
             self.quiet = self._quiet(max(self.owed_since, self.compiled_at))
-        self.stalled_since = self._stalled_since()
-        self.suspect = None if self.stalled_since is None else server.processes.suspect(name, self.stalled_since)
+        self.stalled_since, self.suspect = self._stalled_since(), None
+        if self.stalled_since is not None:
+            refused = self.reach.fault is Fault.REFUSED
+            self.suspect = server.processes.suspect(name, self.stalled_since, self.moved_at, refused=refused)
 
     def _stalled_since(self) -> float | None:
         """Since when anything has been amiss that the processes might explain."""

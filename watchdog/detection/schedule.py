@@ -48,8 +48,13 @@ def plan(ranks: Sequence[Facts]) -> Plan:
     stopped = first.pause.rest is not None
     health = stopped or first.health.failing_since is not None or any(map(_in_doubt, ranks))
     pause = health and (stopped or any(f.owed for f in ranks))
-    suspected = any(f.stalled_since is not None and now - f.stalled_since >= DOUBT_AFTER for f in ranks)
+    suspected = any(f.stalled_since is not None and now - f.stalled_since >= _doubt(f) for f in ranks)
     return Plan(tuple(due), health, pause, suspected, max(min(SHORTEST_WAIT, limits.interval), until - now))
+
+
+def _doubt(f: Facts) -> float:
+    """An error is suspect at once, as the server may be about to exit and take the evidence with it."""
+    return 0 if f.canary.failures else DOUBT_AFTER
 
 
 def _canary(f: Facts, ranks: Sequence[Facts], *, backup: bool) -> CanarySent:

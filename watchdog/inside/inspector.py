@@ -103,9 +103,7 @@ class Inspector:
         except Exception:  # whatever /proc refuses, the other witnesses go on
             self.family = None
             return None
-        if (
-            found[0].state == "gone" or family is not self.family
-        ):  # the rest are orphans, and another may serve the port
+        if family is not self.family:
             return None
         processes = tuple(
             Process(member.name, member.engine, *used, self._stacks.get(member.process.pid))

@@ -16,6 +16,9 @@ def about(f: Facts) -> str:
     track, others = f.suspect.track, f.suspect.others_wait
     name, stack, since = track.now.name, track.now.stack, f.stalled_since or NEVER
     if track.now.state == "gone":
+        api = f.server.processes.tracks[0]
+        if api.now.state == "gone" and api.state_since <= track.state_since:  # so there is no telling which went first
+            return "The server's processes have exited." if track is not api else f"{name} has exited."
         return f"{name} has exited."
     if track.now.state == "stopped" or stack is None:
         return f"{name} is stopped, as by SIGSTOP."

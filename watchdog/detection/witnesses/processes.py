@@ -65,18 +65,21 @@ class Processes:
             if works and track.now.engine and (track.now.compiler or in_compile):
                 self.compiled_at[track.now.engine] = look.at
 
-    def suspect(self, rank: str, since: float) -> Suspect | None:
+    def suspect(self, rank: str, since: float, moved_at: float, *, refused: bool) -> Suspect | None:
         """The process at fault for a stall that began at `since`, and not those that wait for it."""
         look = self.last
-        if look is None or look.started < since:
-            return None
         ranks = {track.now.engine for track in self.tracks}
         own = [track for track in self.tracks if track.now.engine in (rank, "") or len(ranks) <= 2]
-        if halted := [track for track in own if track.now.state in ("gone", "stopped")]:
-            first = min(reversed(halted), key=lambda track: (track.now.state != "gone", track.state_since))
-            return Suspect(
-                first, first.now.state == "gone" or look.at - max(since, first.state_since) >= STOPPED_FOR, 0
-            )
+        if look is None or look.started < moved_at or not own or (self.tracks[0].now.state == "gone" and not refused):
+            return None  # the rest are orphans, and another server has the port
+        # An exit holds until something moves. Of those seen at once, a worker's brings down the others.
+        if gone := [track for track in reversed(own) if track.now.state == "gone"]:
+            return Suspect(min(gone, key=lambda track: track.state_since), True, 0)
+        if look.started < since:
+            return None
+        if stopped := [track for track in reversed(own) if track.now.state == "stopped"]:
+            first = min(stopped, key=lambda track: track.state_since)
+            return Suspect(first, look.at - max(since, first.state_since) >= STOPPED_FOR, 0)
         known = [track for track in own if track.now.engine and track.now.stack and track.now.stack.at >= since]
         active = [track for track in known if track.doing not in _BYSTANDERS]
         if not active:
