@@ -1,12 +1,13 @@
 """Many busy engines in one cheap process, each on its own loopback address, serving a real 51 kB page.
 
-GET /control/MODE/FIRST/LAST sets engines FIRST to LAST - 1 to busy, frozen, silent or gone.
+GET /control/MODE/FIRST/LAST sets engines FIRST to LAST - 1 to busy, idle, frozen, silent or gone.
 """
 
 import asyncio
 import re
 import sys
 import time
+from collections import Counter
 from pathlib import Path
 
 from vllm_watchdog.cli.serving import raise_file_limit
@@ -15,10 +16,11 @@ PAGE = (Path(__file__).parents[1] / "data/recordings/metrics-0.32.0.txt").read_b
 PAGE = re.sub(rb"(?m)^(vllm:num_requests_running\S+) .*$", rb"\1 4.0", PAGE)
 MOVING = rb"generation_tokens_total|iteration_tokens_total_count|inter_token_latency_seconds_(?:count|sum)"
 PARTS = re.sub(rb"(?m)^(vllm:(?:%s)\S+) .*$" % MOVING, rb"\1 @@", PAGE).split(b"@@")
+IDLE_PARTS = [re.sub(rb"(?m)^(vllm:num_requests_running\S+) .*$", rb"\1 0.0", part) for part in PARTS]
 WORDS = b"".join(b'data: {"choices":[{"delta":{"content":"%s"}}]}\n\n' % word for word in (b"a", b"b", b"c"))
 COMPLETION = WORDS + b'data: {"choices":[{"delta":{"content":"d"},"finish_reason":"length"}]}\n\ndata: [DONE]\n\n'
 BODIES = {b"/v1/models": b'{"data":[{"id":"smol"}]}', b"/health": b"", b"/version": b'{"version":"0.32.0"}'}
-modes = {}
+modes, answered = {}, Counter()
 
 
 def address(number):
@@ -45,8 +47,10 @@ class Engine(asyncio.Protocol):
         elif mode == "silent" or (mode == "frozen" and data.startswith(b"POST")):
             pass
         elif path == b"/metrics":
-            self.reply((b"%d" % ((time.time() if mode == "busy" else since) * 50)).join(PARTS))
+            tokens = (time.time() if mode == "busy" else since) * 50 + answered[self.host]
+            self.reply((b"%d" % tokens).join(IDLE_PARTS if mode == "idle" else PARTS))
         else:
+            answered[self.host] += 4 * data.startswith(b"POST")
             self.reply(COMPLETION if data.startswith(b"POST") else BODIES.get(path))
 
     def reply(self, body):

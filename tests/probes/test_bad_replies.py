@@ -13,7 +13,7 @@ from vllm_watchdog.clock import Clock
 from vllm_watchdog.config import Target
 from vllm_watchdog.observations import CanarySent, Fault
 from vllm_watchdog.probes import Canary, Connections, Endpoint, Prober
-from vllm_watchdog.probes.http import _TIMEOUTS, SIZE_LIMIT
+from vllm_watchdog.probes.http import SIZE_LIMIT
 
 PAGE = b"vllm:num_requests_running 1\nvllm:generation_tokens_total 5\n"
 
@@ -135,7 +135,47 @@ async def test_a_private_ca_is_trusted_only_when_given(tmp_path):
 
 
 async def test_a_handshake_that_never_ends_is_a_silent_server_and_not_the_network(monkeypatch):
-    monkeypatch.setitem(_TIMEOUTS, "timeout", {"connect": 0.05})
+    monkeypatch.setattr("vllm_watchdog.probes.wire.CONNECT_TIMEOUT", 0.05)
     with socket.create_server(("127.0.0.1", 0)) as frozen:  # the kernel accepts for it
         async with prober(f"https://127.0.0.1:{frozen.getsockname()[1]}") as probe:
             assert [await probe.scrape(0.4), await probe.scrape(0.2)] == [None, None]
+
+
+@pytest.mark.parametrize(
+    "answer",
+    [
+        b"HTTP/1.0 200 OK\r\n\r\n" + PAGE,
+        b"HTTP/1.1 103 Early\r\nlink: x\r\n\r\n" + reply(PAGE),
+        b"HTTP/1.1 200 OK\r\ntransfer-encoding: chunked\r\n\r\n%x\r\n%s\r\n0\r\n\r\n" % (len(PAGE), PAGE),
+    ],
+    ids=["until-closed", "hint-first", "chunked"],
+)
+@pytest.mark.parametrize("host", ["127.0.0.1", "localhost"])
+async def test_each_framing_is_read_and_a_connection_that_closed_while_idle_is_replaced(answer, host):
+    async with server(answer) as (url, heard), prober(url.replace("127.0.0.1", host)) as probe:
+        for _ in range(3):
+            assert (await probe.scrape(30)).engines["0"].generation_tokens == 5
+        assert len(heard) == 3
+
+
+async def test_endless_headers_are_not_http():
+    async with server(b"HTTP/1.1 200 OK\r\nx: ", b"x" * 65536) as (url, _), prober(url) as probe:
+        assert "not HTTP" in (await probe.scrape(30)).problem
+
+
+async def test_one_connection_serves_reads_in_a_row_and_one_that_is_given_up_is_closed():
+    requests, ended = [], asyncio.Event()
+
+    async def handle(reader, writer):
+        with contextlib.suppress(OSError), contextlib.closing(writer):
+            while await reader.read(65536):
+                requests.append(writer)
+                writer.write(reply(PAGE) * (len(requests) < 3))
+        ended.set()
+
+    async with await asyncio.start_server(handle, "127.0.0.1", 0) as listening:
+        async with prober(f"127.0.0.1:{listening.sockets[0].getsockname()[1]}") as probe:
+            assert (await probe.scrape(30)).engines and (await probe.scrape(30)).engines
+            assert await probe.scrape(0.2) is None
+            await asyncio.wait_for(ended.wait(), 30)
+        assert len(set(requests)) == 1

@@ -49,7 +49,7 @@ def read_cards(page: bytes, pod: str) -> tuple[Gpu, ...]:
 class GpuProbe:
     def __init__(self, target: Target, connections: Connections, clock: Clock) -> None:
         # The server's key and headers are not for the exporter.
-        plain = Target(url=target.gpu_metrics_url).model_copy(update={"ca_file": target.ca_file, "interval": 30})
+        plain = Target(url=target.gpu_metrics_url).model_copy(update={"ca_file": target.ca_file})
         self._endpoint, self._clock, self._pod = Endpoint(plain, connections), clock, target.labels.get("pod", "")
         self.works = False
         self.problem = ""
