@@ -53,6 +53,11 @@ async def prober(url, **settings):
         await connections.close()
 
 
+async def within(seconds, probe):
+    with contextlib.suppress(TimeoutError):
+        return await asyncio.wait_for(probe.scrape(), seconds)
+
+
 @pytest.mark.parametrize(
     ("answer", "endless", "problem"),
     [
@@ -69,7 +74,7 @@ async def prober(url, **settings):
 )
 async def test_a_bad_reply_is_named_and_proves_nothing(answer, endless, problem):
     async with server(answer, endless) as (url, _), prober(url, model="m") as probe:
-        scrape = await probe.scrape(30)
+        scrape = await probe.scrape()
         assert not scrape.engines
         assert problem in scrape.problem
         reports = []
@@ -79,7 +84,7 @@ async def test_a_bad_reply_is_named_and_proves_nothing(answer, endless, problem)
 
 async def test_a_slow_drip_meets_the_deadline_for_the_whole_request():
     async with server(b"HTTP/1.1 200 OK\r\n\r\n", b"#") as (url, _), prober(url) as probe:
-        assert await probe.scrape(0.1) is None
+        assert await within(0.1, probe) is None
 
 
 async def test_the_key_does_not_follow_a_redirect_to_another_port():
@@ -88,7 +93,7 @@ async def test_the_key_does_not_follow_a_redirect_to_another_port():
         server(reply(b"", b"location: http://%s/metrics" % other.encode(), status=307)) as (url, _),
         prober(url) as probe,
     ):
-        assert "not followed" in (await probe.scrape(30)).problem
+        assert "not followed" in (await probe.scrape()).problem
         assert not stolen
 
 
@@ -99,7 +104,7 @@ async def test_the_redirect_of_old_versions_and_an_unasked_gzip_are_read():
         return reply(b"", b"location: /metrics/", b"connection: close", status=307)
 
     async with server(answer) as (url, _), prober(url) as probe:
-        assert (await probe.scrape(30)).engines["0"].generation_tokens == 5
+        assert (await probe.scrape()).engines["0"].generation_tokens == 5
 
 
 async def test_probes_ignore_the_proxy_variables(monkeypatch):
@@ -107,7 +112,7 @@ async def test_probes_ignore_the_proxy_variables(monkeypatch):
         for name, value in (("http_proxy", proxy), ("HTTP_PROXY", proxy), ("no_proxy", ""), ("NO_PROXY", "")):
             monkeypatch.setenv(name, value and f"http://{value}")
         async with prober(url) as probe:
-            assert (await probe.scrape(30)).engines
+            assert (await probe.scrape()).engines
         assert not proxied
 
 
@@ -116,7 +121,7 @@ async def test_probes_ignore_the_proxy_variables(monkeypatch):
 )
 async def test_a_proxy_without_its_upstream_is_no_answer(answer, fault):
     async with server(answer) as (url, _), prober(url) as probe:
-        assert (await probe.scrape(30)).fault == fault
+        assert (await probe.scrape()).fault == fault
 
 
 async def test_a_private_ca_is_trusted_only_when_given(tmp_path):
@@ -128,17 +133,17 @@ async def test_a_private_ca_is_trusted_only_when_given(tmp_path):
     context.load_cert_chain(certificate, key)
     async with server(reply(PAGE), ssl=context) as (url, _), server(reply(PAGE)) as (plain, _):
         async with prober(f"https://{url}", ca_file=certificate) as probe:
-            assert (await probe.scrape(30)).engines
+            assert (await probe.scrape()).engines
         for wrong in (url, plain):
             async with prober(f"https://{wrong}") as probe:
-                assert (await probe.scrape(30)).fault is Fault.TLS
+                assert (await probe.scrape()).fault is Fault.TLS
 
 
 async def test_a_handshake_that_never_ends_is_a_silent_server_and_not_the_network(monkeypatch):
     monkeypatch.setattr("vllm_watchdog.probes.wire.CONNECT_TIMEOUT", 0.05)
     with socket.create_server(("127.0.0.1", 0)) as frozen:  # the kernel accepts for it
         async with prober(f"https://127.0.0.1:{frozen.getsockname()[1]}") as probe:
-            assert [await probe.scrape(0.4), await probe.scrape(0.2)] == [None, None]
+            assert [await within(0.4, probe), await within(0.2, probe)] == [None, None]
 
 
 @pytest.mark.parametrize(
@@ -154,13 +159,13 @@ async def test_a_handshake_that_never_ends_is_a_silent_server_and_not_the_networ
 async def test_each_framing_is_read_and_a_connection_that_closed_while_idle_is_replaced(answer, host):
     async with server(answer) as (url, heard), prober(url.replace("127.0.0.1", host)) as probe:
         for _ in range(3):
-            assert (await probe.scrape(30)).engines["0"].generation_tokens == 5
+            assert (await probe.scrape()).engines["0"].generation_tokens == 5
         assert len(heard) == 3
 
 
 async def test_endless_headers_are_not_http():
     async with server(b"HTTP/1.1 200 OK\r\nx: ", b"x" * 65536) as (url, _), prober(url) as probe:
-        assert "not HTTP" in (await probe.scrape(30)).problem
+        assert "not HTTP" in (await probe.scrape()).problem
 
 
 async def test_one_connection_serves_reads_in_a_row_and_one_that_is_given_up_is_closed():
@@ -175,7 +180,7 @@ async def test_one_connection_serves_reads_in_a_row_and_one_that_is_given_up_is_
 
     async with await asyncio.start_server(handle, "127.0.0.1", 0) as listening:
         async with prober(f"127.0.0.1:{listening.sockets[0].getsockname()[1]}") as probe:
-            assert (await probe.scrape(30)).engines and (await probe.scrape(30)).engines
-            assert await probe.scrape(0.2) is None
+            assert (await probe.scrape()).engines and (await probe.scrape()).engines
+            assert await within(0.2, probe) is None
             await asyncio.wait_for(ended.wait(), 30)
         assert len(set(requests)) == 1

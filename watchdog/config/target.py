@@ -72,7 +72,7 @@ class Thresholds(Section):
         True, description="Send tiny completions. Without them, a hang that starts while idle is missed."
     )
     canary_idle_interval: Period = Field(
-        3, description="Quiet time before a canary. Longer costs fewer tokens and finds an idle hang that much later."
+        3, description="Quiet time before a canary, or `interval` if up to 2 s longer. An idle hang is found this late."
     )
     canary_busy_interval: Period = Field(
         60, description="Between canaries under traffic. Garbage output can go unnoticed for this long."

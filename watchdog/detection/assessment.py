@@ -70,3 +70,7 @@ class Assessment(NamedTuple):
     answers: bool
     connects: bool  # false for a port that refuses, which may be loading, or times out, which may be the network
     balanced: bool  # the URL seems to front several servers
+
+    @property
+    def has_sleep_gauge(self) -> bool:
+        return any(rank.reading and rank.reading.awake is not None for rank in self.ranks)

@@ -42,9 +42,10 @@ class Judge:
                     self._ranks, self._process_began = {name: RankWitnesses() for name in self._ranks}, event.at
                 case Delta() if event.engine not in self._ranks or len(event.scrape.engines) != len(self._ranks):
                     self._ranks = {name: self._ranks.get(name) or RankWitnesses() for name in event.scrape.engines}
-            names = {event.engine} & self._ranks.keys() if isinstance(event, _FOR_ONE_RANK) else self._ranks
-            for witnesses in (_OF_SERVER(self._server), *(_OF_RANK(self._ranks[name]) for name in names)):
-                for witness in witnesses:
+            for witness in _OF_SERVER(self._server):
+                witness.observe(event, self._limits)
+            for name in {event.engine} & self._ranks.keys() if isinstance(event, _FOR_ONE_RANK) else self._ranks:
+                for witness in _OF_RANK(self._ranks[name]):
                     witness.observe(event, self._limits)
 
     def assess(self, now: float) -> Assessment:

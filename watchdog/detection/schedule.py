@@ -17,6 +17,7 @@ RETRY = {
 }
 BACKUP_AFTER = 1.5
 SEEN_LATE = 1  # progress is about this old when a reading shows it
+RIDES_WITHIN = 2  # a canary that is due this shortly before a read goes with it, and saves a read of its own
 REPLACE_SPACING = 60
 LONGEST_FLIGHT = 300
 ERRORS_FOLLOWED_FOR = 45
@@ -86,6 +87,8 @@ def _canary_due(f: Facts) -> float:
     if last.outcome in RETRY:
         return last.at + RETRY[last.outcome]
     idle = max(last.at, f.used_at - SEEN_LATE) + limits.canary_idle_interval
+    if 0 < limits.interval - limits.canary_idle_interval <= RIDES_WITHIN and last.at > f.used_at:
+        idle = max(idle, f.canary.sent_at + limits.interval - SHORTEST_WAIT)
     if f.progress.corrupted_at > last.at:
         return min(idle, last.at + 10)
     if f.now - max(f.server.errors.users.last_at, f.server.errors.canaries.last_at) < ERRORS_FOLLOWED_FOR:

@@ -115,7 +115,8 @@ class Endpoint:
 
 async def chunks(response: httpx.Response, limit: int = SIZE_LIMIT) -> AsyncIterator[bytes]:
     """The body, unpacked if a proxy packed it though asked not to."""
-    unpacker = zlib.decompressobj(47) if response.headers.get("content-encoding") in ("gzip", "deflate") else None
+    packed = "content-encoding" in response.headers and response.headers["content-encoding"] in ("gzip", "deflate")
+    unpacker = zlib.decompressobj(47) if packed else None
     left = limit
     assert isinstance(response.stream, httpx.AsyncByteStream)
     try:

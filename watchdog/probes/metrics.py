@@ -90,12 +90,11 @@ def read_page(page: bytes, started: float, at: float) -> Scrape:
 
 def _responses(page: bytes) -> tuple[float | None, float | None]:
     """Those to POST requests that were not the client's fault, and the server errors among them."""
-    first = page.find(b"\nhttp_requests_total{")
-    if first < 0:
+    last = page.rfind(b"\nhttp_requests_total{")  # they stand together, near the end
+    if last < 0:
         return None, None
     counts = {b"2": 0.0, b"5": 0.0}
-    last = page.find(b"\n", page.rfind(b"\nhttp_requests_total{") + 1)
-    for labels, text in _RESPONSE.findall(page, first, len(page) if last < 0 else last):
+    for labels, text in _RESPONSE.findall(page, max(0, page.rfind(b"\n#", 0, last)), last + 2100):
         digit = labels.partition(b'status="')[2][:1]
         if digit in counts and b'method="POST"' in labels:
             counts[digit] += number(text) or 0

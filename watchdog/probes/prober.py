@@ -15,6 +15,7 @@ from .replies import Refusal, parse, refusal
 
 QUICK = 4
 DEEP_PATIENCE = 2
+_RESTS = {"is_paused": "paused", "is_sleeping": "asleep"}
 _GATEWAY_ERRORS = (502, 503, 504)
 
 
@@ -54,17 +55,13 @@ class Prober:
         self.note("metrics", started, Fault.TIMEOUT, "no reply")
         return NoAnswer(started, self._clock.now(), Fault.TIMEOUT, "it accepts connections and says nothing")
 
-    async def scrape(self, patience: float) -> Scrape | NoAnswer | Rest | None:
-        """None if nothing came in time."""
+    async def scrape(self) -> Scrape | NoAnswer | Rest:
         started = self._clock.now()
         try:
-            async with asyncio.timeout(patience) as deadline:
-                status, page = await self.endpoint.get("/metrics")
+            status, page = await self.endpoint.get("/metrics")
         except BadReply as bad:
             return self._unusable(started, f"/metrics gives {bad}")
         except NETWORK_ERRORS as error:
-            if deadline.expired():
-                return None
             fault, detail = explain(error)
             return self._no_answer(started, fault, detail) if fault else self._unusable(started, detail)
         if status in _GATEWAY_ERRORS:
@@ -134,17 +131,19 @@ class Prober:
         self._deep_health = minor is not None and not 1 < int(minor[1]) < 35
         return Version(self._clock.now(), clean(version, 40))
 
-    async def rest(self, *, sleep_gauge: bool) -> Rest | None:
+    def rest_routes(self, sleep_gauge: bool) -> list[str]:
+        return [key for key in _RESTS if key not in self._absent and not (sleep_gauge and key == "is_sleeping")]
+
+    async def rest(self, routes: list[str]) -> Rest | None:
         """Ask whether it was stopped on purpose. No reply is not a yes: these routes hang with the engine."""
-        routes = {"is_paused": "paused"} if sleep_gauge else {"is_paused": "paused", "is_sleeping": "asleep"}
         answered = False
-        for key in [key for key in routes if key not in self._absent]:
+        for key in routes:
             status, body = await self._ask(f"/{key}")
             if not status or status >= 500:
                 return None
             value = parse(body).get(key)
             if value is True:
-                return Rest(self._clock.now(), routes[key])
+                return Rest(self._clock.now(), _RESTS[key])
             answered = answered or value is False
             if value is not False:
                 self._absent.add(key)

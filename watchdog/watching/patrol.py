@@ -4,6 +4,7 @@ import asyncio
 import logging
 import math
 from collections.abc import Awaitable, Callable, Coroutine
+from contextlib import suppress
 from typing import Any
 
 from ..clock import Clock
@@ -47,19 +48,26 @@ class Patrol:
         self._asked: dict[str, float] = {}
         self._heard_at = self._read_at = -math.inf
         self._silent = self._scaling = False
-        self._known_process = -1
+        self._known_process, self._interval = -1, target.interval
+        self._passed_with: Assessment | None = None
 
     async def run(self, delay: float) -> None:
-        loop = asyncio.get_running_loop()
         try:
             await asyncio.sleep(delay)
             while True:
                 await self._guarded(self._look())
-                wait = self._assess().plan.wait
-                await asyncio.sleep(wait + (-(loop.time() + wait) % self.grid if self.grid else 0))
+                looked_at, self._passed_with = self._clock.now(), None
+                await self._pause(self._assess().plan.wait)
+                if passed := self._passed_with:  # the wait was cut short for a canary that might not have come back
+                    await self._pause(min(looked_at + self._interval, passed.at + passed.plan.wait) - self._clock.now())
         finally:
             for task in (*self._errands.values(), *self._flights.values()):
                 task.cancel()
+
+    async def _pause(self, seconds: float) -> None:
+        if seconds > 0:
+            ends = asyncio.get_running_loop().time() + seconds
+            await asyncio.sleep(seconds + (-ends % self.grid if self.grid else 0))
 
     async def _guarded(self, work: Awaitable[None]) -> None:
         try:
@@ -72,25 +80,43 @@ class Patrol:
 
     async def _look(self) -> None:
         """Read the metrics. A slow reply is waited for, while quick tries on new connections run beside it."""
-        started = self._clock.now()
-        patient = asyncio.create_task(self.prober.scrape(PATIENT))
-        attempts, wait = {patient}, 1 if self._silent else QUICK
+        loop, started = asyncio.get_running_loop(), self._clock.now()
+        patience = asyncio.timeout(PATIENT)
+
+        def overdue() -> None:
+            beside.append(loop.create_task(self._guarded(self._try_beside(started, patience))))
+
+        beside: list[asyncio.Handle | asyncio.Task[None]] = [loop.call_later(1 if self._silent else QUICK, overdue)]
         try:
-            while patient in attempts:
-                done, attempts = await asyncio.wait(attempts, timeout=wait, return_when=asyncio.FIRST_COMPLETED)
-                if answer := next(filter(None, [task.result() for task in done]), None):
-                    self._take(answer)
-                    self._follow_up()
-                    return
+            async with patience:
+                self._take(await self.prober.scrape())
+        except TimeoutError:
+            pass
+        finally:
+            for pending in beside:
+                pending.cancel()
+        self._follow_up()
+
+    async def _try_beside(self, started: float, patience: asyncio.Timeout) -> None:
+        attempt = None
+        try:
+            while not (attempt and attempt.done() and (answer := attempt.result())):
                 self._report_silence(started)
                 self._ask("health", HEALTH_SPACING, self._health)
                 self._follow_up()
-                if attempts == {patient}:
-                    attempts.add(asyncio.create_task(self.prober.scrape(QUICK)))
-                wait = 1
+                attempt = asyncio.create_task(self._try()) if attempt is None or attempt.done() else attempt
+                await asyncio.wait([attempt], timeout=1)
+            self._take(answer)
+            patience.reschedule(0)
         finally:
-            for task in attempts:
-                task.cancel()
+            if attempt:
+                attempt.cancel()
+
+    async def _try(self) -> Scrape | NoAnswer | Rest | None:
+        with suppress(TimeoutError):
+            async with asyncio.timeout(QUICK):
+                return await self.prober.scrape()
+        return None
 
     def _take(self, answer: Scrape | NoAnswer | Rest) -> None:
         if not isinstance(answer, NoAnswer):
@@ -136,8 +162,8 @@ class Patrol:
             self._ask("sweep", 0, self._sweep)
         if latest.plan.health:
             self._ask("health", HEALTH_SPACING, self._health)
-        if latest.plan.pause or latest.plan.canaries:
-            self._ask("rest", 0 if latest.plan.canaries else REST_SPACING, self._rest)
+        if (latest.plan.pause or latest.plan.canaries) and (routes := self.prober.rest_routes(latest.has_sleep_gauge)):
+            self._ask("rest", 0 if latest.plan.canaries else REST_SPACING, lambda: self._rest(routes))
         for sent in latest.plan.canaries:
             for key in {(sent.engine, True), (sent.engine, sent.backup)} & self._flights.keys():
                 self._flights.pop(key).cancel()  # which closes its connection
@@ -180,9 +206,8 @@ class Patrol:
         if version := await self.prober.version():
             self._report(version)
 
-    async def _rest(self) -> None:
-        gauge = any(rank.reading and rank.reading.awake is not None for rank in self._assess().ranks)
-        if rest := await self.prober.rest(sleep_gauge=gauge):
+    async def _rest(self, routes: list[str]) -> None:
+        if rest := await self.prober.rest(routes):
             self._report(rest)
 
     async def _sweep(self) -> None:
@@ -215,7 +240,9 @@ class Patrol:
         if isinstance(observation, CanaryEnded):
             if other := self._flights.pop((observation.engine, not observation.backup), None):
                 other.cancel()
-            if observation.outcome is Outcome.RESTING:
+            if observation.outcome is Outcome.PASSED:
+                self._passed_with = self._assess()
+            elif observation.outcome is Outcome.RESTING:
                 self._report(Rest(observation.at, "paused"))
             elif observation.outcome in (Outcome.FAILED, Outcome.ENGINE_DEAD):  # from 0.34 only /health tells which
                 self._ask("health", HEALTH_SPACING, self._health)
