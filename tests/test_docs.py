@@ -13,7 +13,7 @@ from vllm_watchdog.detection import REASONS
 from vllm_watchdog.detection.rules import RULES
 from vllm_watchdog.service import Service
 from vllm_watchdog.service.reloader import Loaded
-from vllm_watchdog.web import api, pages
+from vllm_watchdog.web import api, forms, pages
 
 
 def keys_of(model):
@@ -35,7 +35,7 @@ def test_every_setting_is_listed():
 
 def test_every_route_is_listed():
     service, text = Service(Loaded(Config(), None)), (DOCS / "interface.md").read_text()
-    routers = (api.probe_routes, api.read_routes, api.change_routes, pages.routes)
+    routers = (api.probe_routes, api.read_routes, api.change_routes, pages.routes, forms.routes)
     paths = {route.path for router in routers for route in router(service).routes}
     shown = {re.sub(r"\{\w+_id}", "ID", path.replace("{name:path}", "NAME")) for path in paths}
     assert {path for path in shown if f"{path}`" not in text} == set()

@@ -77,6 +77,20 @@ class Health:
     detail: str
     stuck: tuple[str, ...] | None = None
     waited: float = 0
+    loading: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Server:
+    """What kind of server it is, as in its profile."""
+
+    at: float
+    title: str = "vLLM"
+    is_vllm: bool = True
+    unit: str = "tokens"
+    lag: float = 0
+    prefill: Literal["seen", "unseen", "blocks"] = "seen"
+    leave_idle: float = 0
 
 
 @dataclass(frozen=True, slots=True)
@@ -346,4 +360,4 @@ News = (
     | Drain
     | Tick
 )
-Observation = News | CanarySent | CanaryToken | Version | Configured | Served | Baseline | SiblingSpeed
+Observation = News | CanarySent | CanaryToken | Server | Version | Configured | Served | Baseline | SiblingSpeed

@@ -47,3 +47,8 @@ def rfc3339(moment: float) -> str:
 
 def utc(moment: float) -> str:
     return datetime.fromtimestamp(moment, UTC).strftime("%Y-%m-%d %H:%M:%S UTC")
+
+
+def percent(share: float | None) -> str:
+    """Rounded down, so that no outage reads as 100%."""
+    return "no data" if share is None else f"{int(share * 100_000 + 1e-6) / 1000:g}%"

@@ -203,3 +203,53 @@ async def test_draining_closes_the_incident_and_pages_no_more():
         assert (rig.verdict, await rig.code("/ready"), await rig.code("/live")) == ("sleeping/draining", 503, 200)
         await recovery(rig)
         assert rig.verdict == "healthy/idle"
+
+
+def pagerduty_events(rig):
+    return [(post.body["routing_key"], post.body["event_action"]) for post in rig.pager.at("/pagerduty")]
+
+
+@virtual
+async def test_what_ended_before_it_was_sent_wakes_nobody():
+    async def down(post):
+        return httpx.Response(503)
+
+    async with Rig(receivers=[receiver("pagerduty", routing_key="key-1")]) as rig:
+        rig.pager.reply = down
+        await outage(rig)
+        await recovery(rig)
+        rig.pager.reply = None
+        await rig.pass_(40)
+        assert pagerduty_events(rig) == [("key-1", "resolve")]
+
+
+@virtual
+async def test_pagerduty_gets_no_update_and_a_changed_key_leaves_nothing_open_unsaid(tmp_path):
+    async with Rig(receivers=[receiver("pagerduty", routing_key="key-1")], state_dir=tmp_path) as rig:
+        rig.sim.engine.freeze()
+        await rig.pass_(50)
+        await outage(rig)
+        rig.settings["receivers"][0]["routing_key"] = "key-2"
+        rig.service.apply(rig.loaded())
+        await rig.pass_(5)
+        assert pagerduty_events(rig) == [("key-1", "trigger"), ("key-1", "resolve"), ("key-2", "trigger")]
+        await rig.stop()
+        rig.settings["receivers"][0]["routing_key"] = "key-3"
+        await rig.start()
+        await rig.pass_(5)
+        assert pagerduty_events(rig)[3:] == [("key-3", "trigger")]
+        assert any("by hand" in event.text for event in rig.incidents[0].timeline)
+
+
+@pytest.mark.parametrize(("place", "followed"), [("/moved", True), ("http://127.0.0.2:1/moved", False)])
+@pytest.mark.parametrize("status", [307, 308])
+@virtual
+async def test_a_redirect_is_followed_only_within_its_server(status, place, followed):
+    async def moved(post):
+        return httpx.Response(status, headers={"Location": place}) if post.path == "/hook" else None
+
+    async with Rig() as rig:
+        rig.pager.reply = moved
+        await outage(rig)
+        assert [post.body["status"] for post in rig.pager.at("/moved")] == ["firing"] * followed
+        assert ("not followed" in rig.incidents[0].last("delivery")) != followed

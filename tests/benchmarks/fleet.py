@@ -18,7 +18,8 @@ from tests.benchmarks.peers import blackbox, keep, probe_job, prometheus
 from tests.real.parts import alerts, pager, watchdog
 from tests.real.programs import eventually, free_port, get, running
 from vllm_watchdog.cli.serving import raise_file_limit
-from vllm_watchdog.probes.metrics import FIELDS
+from vllm_watchdog.probes.metrics import names_of
+from vllm_watchdog.servers import profiles
 
 INSTRUMENTED = [sys.executable, "-m", "tests.benchmarks.instrumented"]
 
@@ -55,7 +56,7 @@ def cost(folder):
             {
                 "job_name": "vllm",
                 "static_configs": [{"targets": hosts}],
-                **keep(f"vllm:({b'|'.join(FIELDS).decode()})"),
+                **keep(f"vllm:({'|'.join(names_of(profiles()['vllm']))})"),
             },
             probe_job(
                 "health", "get", exporter, [{"targets": [f"{h}/health" for h in hosts]}], **keep("probe_success")

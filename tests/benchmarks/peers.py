@@ -2,8 +2,10 @@
 
 import contextlib
 import json
+import subprocess
 from types import SimpleNamespace
 
+from tests.backtest.history import write_openmetrics
 from tests.real.programs import eventually, free_port, get, program, running
 
 
@@ -32,19 +34,28 @@ def keep(pattern):
 
 
 @contextlib.contextmanager
-def prometheus(folder, jobs, rules=()):
+def prometheus(folder, jobs, rules=(), more=(), prefix=""):
     port = free_port()
     (folder / "rules.yaml").write_text(json.dumps({"groups": [{"name": "peers", "rules": list(rules)}]}))
     config = {"global": {"scrape_interval": "5s", "evaluation_interval": "5s"}, "scrape_configs": jobs}
     (folder / "prometheus.yaml").write_text(json.dumps(config | {"rule_files": ["rules.yaml"]}))
-    flags = [f"--config.file={folder / 'prometheus.yaml'}", f"--storage.tsdb.path={folder / 'tsdb'}"]
+    flags = [f"--config.file={folder / 'prometheus.yaml'}", f"--storage.tsdb.path={folder / 'tsdb'}", *more]
     with running(
         [program("prometheus"), *flags, f"--web.listen-address=127.0.0.1:{port}"], folder / "prometheus.log"
     ) as process:
-        url = f"http://127.0.0.1:{port}"
+        url = f"http://127.0.0.1:{port}{prefix}"
         eventually(lambda: get(f"{url}/-/ready").is_success, 60, "Prometheus")
 
         def query(text):
             return get(f"{url}/api/v1/query", params={"query": text}).json()["data"]["result"]
 
-        yield SimpleNamespace(process=process, query=query)
+        yield SimpleNamespace(process=process, query=query, url=url)
+
+
+def backfill(folder, series):
+    """Adds history to what `prometheus` will serve from this folder."""
+    with (folder / "history.txt").open("w") as file:
+        write_openmetrics(file, series)
+        file.write("# EOF\n")
+    command = [program("promtool"), "tsdb", "create-blocks-from", "openmetrics", "--max-block-duration=1500h"]
+    subprocess.run([*command, folder / "history.txt", folder / "tsdb"], check=True, capture_output=True)

@@ -326,3 +326,33 @@ async def test_one_request_stuck_among_moving_ones_pages():
         rig.sim.engine.submit(Job(40, 20, held=True))
         await rig.pass_(200)
         assert rig.pager.alerts()
+
+
+@virtual
+async def test_errors_that_a_late_reading_shows_are_not_taken_to_have_lasted():
+    async with Rig(Simulator(users=20, longest_prompt=200, longest_reply=20)) as rig:
+        await rig.pass_(20)
+        rig.sim.error_share = 0.6
+        await rig.pass_(10)
+        rig.sim.reply_delay = 38
+        await rig.pass_(8)
+        rig.sim.error_share = rig.sim.reply_delay = 0
+        rig.sim.responsive.clear()
+        await rig.pass_(28)
+        rig.sim.responsive.set()
+        await rig.pass_(100)
+        assert not rig.incidents
+
+
+@virtual
+async def test_canaries_that_a_silence_swallowed_get_a_successor_at_once():
+    async with Rig(target={"interval": 5}) as rig:
+        await rig.pass_(20)
+        rig.sim.lose_requests = 4
+        await rig.pass_(24)
+        rig.sim.responsive.clear()
+        await rig.pass_(10)
+        rig.sim.lose_requests = 0
+        rig.sim.responsive.set()
+        await rig.pass_(100)
+        assert not rig.incidents

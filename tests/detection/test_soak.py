@@ -16,3 +16,9 @@ async def test_an_hour_of_overlapping_events_pages_for_each_fault_and_for_nothin
 async def test_long_prompts_and_compiles_on_a_cpu_are_no_slowdown():
     tally = await Day(1023).live(4400, spacing=300)
     assert not tally.wrong
+
+
+@virtual
+async def test_a_prompt_that_was_read_across_a_sleep_teaches_no_speed():
+    tally = await Day(1050).live(6100, spacing=300)
+    assert not tally.wrong

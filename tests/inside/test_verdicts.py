@@ -19,7 +19,9 @@ class Table:
     def __init__(self):
         self.doing, self.flags, self.looks, self.spy = dict(SOUND), {"accelerated": True}, 0, True
         self.family, self.searched, self.whole, self.hint, self.stack_problem = True, True, True, "", ""
-        self.stacks_text, self.stacks_at, self._stacks = "", float("-inf"), {}
+        self.stacks_text, self.stacks_at, self._stacks, self.sleeps_after = "", float("-inf"), {}, 0
+
+    has_stacks = True
 
     async def find(self):
         self.family = True

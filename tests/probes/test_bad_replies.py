@@ -12,7 +12,7 @@ import pytest
 from vllm_watchdog.clock import Clock
 from vllm_watchdog.config import Target
 from vllm_watchdog.observations import CanarySent, Fault
-from vllm_watchdog.probes import Canary, Connections, Endpoint, Prober
+from vllm_watchdog.probes import Canary, Connections, Prober
 from vllm_watchdog.probes.http import SIZE_LIMIT
 
 PAGE = b"vllm:num_requests_running 1\nvllm:generation_tokens_total 5\n"
@@ -48,7 +48,9 @@ async def server(answer, endless=b"", **options):
 async def prober(url, **settings):
     connections = Connections()
     try:
-        yield Prober(Endpoint(Target(url=url, api_key="key-for-one-host", **settings), connections), Clock())
+        made = Prober(Target(url=url, api_key="key-for-one-host", **settings), connections, Clock())
+        made.recognised = True
+        yield made
     finally:
         await connections.close()
 

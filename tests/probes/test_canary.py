@@ -8,7 +8,7 @@ from tests.rig import Body, Network, virtual_clock
 from tests.virtual_time import virtual
 from vllm_watchdog.config import Target
 from vllm_watchdog.observations import CanarySent
-from vllm_watchdog.probes import Canary, Connections, Endpoint, Prober
+from vllm_watchdog.probes import Canary, Connections, Prober
 from vllm_watchdog.probes.replies import oddness
 
 BODIES = Path(__file__).parents[1] / "data/recordings/bodies"
@@ -33,7 +33,7 @@ async def fly(reply, aim=False, tokens=4, **settings):
 
     network.intercept = intercept
     target = Target(url="engine:8000/prefix/v1/", **settings)
-    canary = Canary(Prober(Endpoint(target, Connections(network)), clock), target, clock, reports.append)
+    canary = Canary(Prober(target, Connections(network), clock), target, clock, reports.append)
     await canary.fly(CanarySent(0, "1", tokens, aim=1 if aim else None))
     return reports[-1], requests
 

@@ -86,19 +86,22 @@ def alertmanager(folder, hook, cluster=("--cluster.listen-address=",), port=None
 
 
 class Vllm:
-    def __init__(self, folder, *flags):
+    def __init__(self, folder, *flags, serve="vllm"):
         self._fault = folder / "fault"
         self._fault.touch()
         self.port, self.log = free_port(), folder / "vllm.log"
         self.url = f"http://127.0.0.1:{self.port}"
-        self.command = [str(PARTS / "vllm/serve"), "--port", str(self.port), *VLLM_FLAGS, *flags]
-        assert os.access(self.command[0], os.X_OK), "vLLM is not installed; .ci/install-parts installs it"
+        self.command = [str(PARTS / serve / "serve"), "--port", str(self.port), *VLLM_FLAGS * ("vllm" in serve), *flags]
+        self._injected = serve == "vllm"
+        assert os.access(self.command[0], os.X_OK), f"{serve} is not installed; .ci/install-parts installs it"
         self.pid = None
 
     @contextlib.contextmanager
     def running(self, **variables):
         injector = {"PYTHONPATH": str(ROOT / "tests/real/inject"), "VLLM_FAULT_FILE": str(self._fault)}
-        with running(self.command, self.log, env=os.environ | injector | variables) as process:
+        with running(
+            self.command, self.log, env=os.environ | (injector if self._injected else {}) | variables
+        ) as process:
             self.pid = process.pid
             yield
 

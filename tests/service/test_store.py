@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import json
 import sqlite3
 from pathlib import Path
 from types import SimpleNamespace
@@ -12,7 +13,7 @@ import pytest
 from tests.alerts.test_delivery import outage, recovery
 from tests.rig import Rig
 from tests.virtual_time import virtual
-from vllm_watchdog.incidents import Incident, Ledger, StateDirInUse, Store
+from vllm_watchdog.incidents import Filter, Incident, Ledger, StateDirInUse, Store
 from vllm_watchdog.incidents.database import MIGRATIONS, Database
 
 
@@ -153,11 +154,55 @@ def test_a_migration_keeps_the_records_and_a_failed_one_changes_nothing(tmp_path
         assert second.rows == [("served", "b", "true")]
 
 
-def test_retention_drops_old_and_surplus_incidents_but_no_open_one():
-    ledger = Ledger(Store(None))
+@virtual
+async def test_retention_drops_old_and_surplus_incidents_but_no_open_one():
+    ledger = Ledger(store := Store(None))
+    writing = asyncio.create_task(store.run())
     for number in range(2100):
         ledger.save(Incident(f"t{number}", None, {}, "critical", number, number, closed_at=number or None))
-    ledger.prune(closed_before=0)
-    assert len(ledger.by_id) == 2001
-    ledger.prune(closed_before=2098)
-    assert [incident.target for incident in ledger.newest_first()] == ["t2099", "t2098", "t0"]
+    ledger.release([])
+    assert len(await ledger.prune(closed_before=0)) == 2001
+    await ledger.prune(closed_before=2098)
+    assert [incident.target for incident in (await ledger.find(Filter(), 9))[0]] == ["t2099", "t2098", "t0"]
+    writing.cancel()
+
+
+def bad_byte(path):
+    path.write_bytes(path.read_bytes().replace(b"connection refused", b"connection \xffefused"))
+
+
+def null_time(path):
+    with contextlib.closing(sqlite3.connect(path)) as db, db:
+        db.execute("UPDATE records SET body = json_set(body, '$.opened_at', NULL) WHERE kind = 'incident'")
+
+
+def no_header(path):
+    path.write_bytes(bytes(100) + path.read_bytes()[100:])
+
+
+@pytest.mark.parametrize("spoil", [bad_byte, null_time, no_header])
+@virtual
+async def test_an_alert_resolves_though_its_record_was_damaged(tmp_path, spoil):
+    async with Rig(state_dir=tmp_path) as rig:
+        await outage(rig)
+        await rig.stop()
+        spoil(tmp_path / "watchdog.db")
+        await rig.start()
+        await recovery(rig)
+        assert [post.body["status"] for post in rig.pager.got] == ["firing", "resolved"]
+        assert (await rig.web.get("/api/v1/incidents")).json()["total"] == 1 and not rig.service.store.problem
+
+
+@virtual
+async def test_closed_incidents_of_format_1_are_listed_whole_and_reported(tmp_path):
+    with contextlib.closing(sqlite3.connect(tmp_path / "watchdog.db")) as db:
+        db.executescript((Path(__file__).parents[1] / "data/store-1-closed.sql").read_text())
+        stored = [json.loads(body) for (body,) in db.execute("SELECT body FROM records WHERE kind = 'incident'")]
+    await asyncio.sleep(3600)
+    async with Rig(state_dir=tmp_path) as rig:
+        found, _ = await rig.service.ledger.find(Filter(state="closed", labels={"team": "search"}), 9)
+        assert len(found) == len(stored) == 2
+        for record in stored:
+            assert any(incident.to_record().items() >= record.items() for incident in found)
+        total = (await rig.web.get("/api/v1/report")).json()["total"]
+        assert (total["incidents"], total["up_seconds"]) == (2, 0) and total["down_seconds"] > 60

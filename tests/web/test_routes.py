@@ -43,7 +43,15 @@ async def test_any_name_works_in_routes_metrics_and_pages():
         states = [sample.labels for sample in families["vllm_watchdog_state"].samples if sample.value]
         assert states == [{"target": ODD_NAME, "state": "dead"}]
         assert all(name.startswith("vllm_watchdog_") for name in families)
-        for path in ("/", "/target", f"/incidents/{rig.incidents[0].id}", "/target?name=<script>é", "/?q=<img src=x>"):
+        for path in (
+            "/",
+            "/target",
+            f"/incidents/{rig.incidents[0].id}",
+            "/target?name=<script>é",
+            "/?q=<img src=x>",
+            "/report",
+            "/incidents?target=<img src=x>",
+        ):
             reply = await rig.web.get(path)
             assert "<script>é" not in reply.text and "<img src=x" not in reply.text
             assert "default-src 'none'" in reply.headers["content-security-policy"]
@@ -82,9 +90,9 @@ async def test_a_bad_silence_is_refused(change):
 async def test_protected_reads_leave_the_probe_routes_open():
     async with Rig(protect_reads=True) as rig:
         await rig.pass_(3)
-        for path in ("/ready", "/live/e0", "/healthz"):
+        for path in ("/ready", "/live/e0", "/healthz", "/static/style.css"):
             assert (await rig.web.get(path, headers=NO_TOKEN)).status_code == 200
-        for path in ("/", "/metrics", "/api/v1/targets", "/static/style.css"):
+        for path in ("/", "/metrics", "/api/v1/targets", "/report", "/incidents"):
             assert (await rig.web.get(path, headers=NO_TOKEN)).status_code == 401
             assert (await rig.web.get(path, auth=("anybody", TOKEN))).status_code == 200
 

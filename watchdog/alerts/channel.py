@@ -40,6 +40,11 @@ class Channel:
             if behind and notice.kind != "update":
                 return
             self._remove([k for k in behind if self.queue[k].kind in _PASSING])
+        if notice.kind == "resolved" and self.sender.wakes:  # the resolve stays, in case a failed try got through
+            unsent = {k: old for k, old in self.queue.items() if old.incident == notice.incident and old.firing}
+            self._remove(list(unsent))
+            for old in unsent.values():
+                self._record(old, "not sent, since it ended first")
         self.queue[key] = notice
         if notice.kind != "refresh":
             self._store.put("outbox", key, {"channel": self.sender.key, "notice": asdict(notice)})
@@ -55,8 +60,8 @@ class Channel:
             if (notice := self.queue.pop(key, None)) and notice.kind != "refresh":
                 self._store.delete("outbox", key)
 
-    async def run(self) -> None:
-        while True:
+    async def run(self, *, until_empty: bool = False) -> None:
+        while self.queue or not until_empty:
             while not self.queue:
                 self._filled.clear()
                 await self._filled.wait()

@@ -1,7 +1,7 @@
 """Decides which receiver hears what. It compares each incident with what each was told, so nothing goes twice."""
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -10,9 +10,10 @@ from ..config.receivers import AnyReceiver
 from ..incidents import Incident, Ledger, Silences, Store, matches
 from .channel import Channel
 from .notice import Notice
-from .receivers import Poster, senders
+from .receivers import Poster, Sender, senders
 
 REFRESH = 30
+UNSILENCED = "No longer silenced."
 REPEAT_RESOLVED_FOR = 300
 
 
@@ -24,6 +25,7 @@ class Dispatcher:
         self.remind_every = 3600.0
         self._tasks: dict[str, asyncio.Task[None]] = {}
         self._stored = store.restore("outbox", lambda record: (record["channel"], Notice(**record["notice"])))
+        self._accounts = store.restore("account", str)
         self._sequence = max(map(int, self._stored), default=0)
         self._refreshed_at = float("-inf")
         self._resolved: list[tuple[str, Notice]] = []
@@ -41,11 +43,14 @@ class Dispatcher:
                 continue
             if channel:
                 self._tasks[key].cancel()  # it may be waiting out the old address's backoff
-                channel.sender = sender
+                old, channel.sender = channel.sender, sender
+                if old.account != sender.account:
+                    self._withdraw(old, channel)
             else:
                 channel = self.channels[key] = Channel(sender, self._store, self._clock, partial(self._record, key))
             self._announce_again(key)
             self._tasks[key] = asyncio.create_task(channel.run())
+            self._follow_account(sender)
         for number, (key, notice) in self._stored.items():
             if key in self.channels:
                 self.channels[key].add(number, notice)
@@ -59,6 +64,30 @@ class Dispatcher:
             if key in incident.refused_by:
                 incident.paged.pop(key, None)
 
+    def _withdraw(self, old: Sender, channel: Channel) -> None:
+        """Only the key that opened an alert can resolve it."""
+        farewell, now = Channel(old, Store(None), self._clock, lambda *_: None), self._clock.wall()
+        ended = [notice for notice in channel.queue.values() if not notice.firing]
+        paged = [(i, i.paged[old.key]) for i in self._ledger.open.values() if old.key in i.paged]
+        for notice in [*ended, *(Notice.about(i, "superseded", told, now, self.base_url) for i, told in paged)]:
+            farewell.add(self._next_key(), notice)
+        channel.discard()
+        self._tasks[f"{old.key} {old.account}"] = asyncio.create_task(farewell.run(until_empty=True))
+        self._page_anew(old.key, "")
+        self._accounts.pop(old.key, None)
+
+    def _follow_account(self, sender: Sender) -> None:
+        if sender.account and self._accounts.get(sender.key) != sender.account:
+            if sender.key in self._accounts:  # changed while the watchdog was off, and no secret is stored
+                self._page_anew(sender.key, " Resolve the alert under the old one by hand.")
+            self._accounts[sender.key] = sender.account
+            self._store.put("account", sender.key, sender.account)
+
+    def _page_anew(self, key: str, advice: str) -> None:
+        for incident in self._ledger.open.values():
+            if incident.paged.pop(key, None):
+                incident.note(self._clock.wall(), "delivery", f"{key}: its routing key has changed.{advice}")
+
     def close(self) -> None:
         for task in self._tasks.values():
             task.cancel()
@@ -71,6 +100,9 @@ class Dispatcher:
                 incident.note(now, "silence", silence)
                 self._ledger.save(incident)
             return
+        if incident.last("silence") not in ("", UNSILENCED):
+            incident.note(now, "silence", UNSILENCED)
+            self._ledger.save(incident)
         before = dict(incident.paged)
         for key, channel in self.channels.items():
             settings, told = channel.sender.settings, incident.paged.get(key)
@@ -83,21 +115,38 @@ class Dispatcher:
             if incident.alert_severity in settings.severities and matches(settings.match, labels):
                 incident.paged[key] = incident.alert_severity
                 self._queue(channel, incident, "firing", incident.alert_severity)
+                if incident.acknowledged_at is not None and "update" in channel.sender.skips:
+                    self._queue(channel, incident, "acknowledged", incident.alert_severity)
         if news or incident.paged != before:
             incident.notified_at = now
             self._ledger.save(incident)
 
+    def acknowledge(self, incident: Incident, note: str) -> None:
+        """Whoever was paged hears of it, silenced or not."""
+        news = incident.acknowledged_at is None or note not in ("", incident.acknowledgement)
+        if news:
+            incident.acknowledge(self._clock.wall(), note)
+            self._ledger.save(incident)
+            self._tell_the_paged(incident, "acknowledged")
+
+    def awaited(self) -> Iterator[str]:
+        """The incidents that have notices yet to be sent."""
+        return (notice.incident for channel in self.channels.values() for notice in channel.queue.values())
+
     def resolve(self, incident: Incident) -> None:
         """Whoever was paged hears that it is over, silenced or not."""
+        self._tell_the_paged(incident, "resolved")
+
+    def _tell_the_paged(self, incident: Incident, kind: str) -> None:
         for key, severity in incident.paged.items():
             if key in self.channels:
-                self._queue(self.channels[key], incident, "resolved", severity)
+                self._queue(self.channels[key], incident, kind, severity)
 
     def tick(self) -> None:
         now = self._clock.wall()
         for incident in self._ledger.open.values():
             due = incident.paged and now - incident.notified_at >= self.remind_every
-            self.announce(incident, "reminder" if due else None)
+            self.announce(incident, "reminder" if due and incident.acknowledged_at is None else None)
         if self._clock.now() - self._refreshed_at >= REFRESH:
             self._refreshed_at = self._clock.now()
             self._refresh(now)

@@ -11,7 +11,7 @@ from ..text import duration
 
 @dataclass(frozen=True)
 class Notice:
-    kind: str  # firing, update, reminder, refresh, superseded or resolved
+    kind: str  # firing, update, reminder, refresh, acknowledged, superseded or resolved
     labels: dict[str, str]
     annotations: dict[str, str]
     starts_at: float
@@ -29,6 +29,7 @@ class Notice:
             "cause": incident.cause,
             "remedy": incident.remedy,
             "restart": incident.last("restart"),
+            "acknowledged": incident.last("acknowledged") if incident.acknowledged_at is not None else "",
             "log": "\n".join(incident.log_lines[-5:]),
             "url": incident.url or "",
             "incident": incident.id,

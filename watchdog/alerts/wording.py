@@ -2,12 +2,14 @@
 
 from collections import Counter
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 
-from ..text import cut_bytes, duration, one_line, utc
+from ..text import count, cut_bytes, duration, one_line, utc
 from .notice import Notice
 
 LISTED = 8
 MANY = 3
+SHORTEST = 60
 _SILENT = ("unreachable", "unresponsive")
 
 
@@ -20,22 +22,28 @@ def headline(notice: Notice) -> str:
     target, notes = notice.subject, notice.annotations
     if not notice.firing:
         return f"RESOLVED: {target}"
-    lead = {"update": "UPDATE", "reminder": "STILL " + notice.labels["severity"].upper()}.get(notice.kind)
-    return f"{lead or notice.labels['severity'].upper()}: {target} is {notes['state']} ({notes['reason']})"
+    severity = notice.labels["severity"].upper()
+    lead = {"update": "UPDATE", "reminder": f"STILL {severity}", "acknowledged": "ACKNOWLEDGED"}.get(notice.kind)
+    return f"{lead or severity}: {target} is {notes['state']} ({notes['reason']})"
 
 
 def message(notices: Sequence[Notice], limit: int, escape: Callable[[str], str] = inert) -> str:
-    """One chat message of at most `limit` bytes. The link survives any cut."""
+    """One chat message of at most `limit` bytes. The link survives a cut, unless it leaves no room."""
     told = [notice for notice in notices if notice.kind != "superseded"] or notices
+    fresh = {notice.incident for notice in told if notice.kind == "firing"}  # its page goes out, with the note
+    told = [replace(n, kind="firing") if n.kind == "acknowledged" and n.incident in fresh else n for n in told]
     latest = list({notice.incident: notice for notice in told}.values())
     link = latest[0].link if len(latest) == 1 else latest[0].link.rpartition("incidents/")[0]
     body = escape("\n".join(_page(latest[0]) if len(latest) == 1 else _digest(latest)))
     tail = f"\nvllm-watchdog: {link}"
-    return cut_bytes(body, max(100, limit - len(tail.encode()))) + tail
+    room = limit - len(tail.encode())
+    return cut_bytes(body, room) + tail if room >= SHORTEST else cut_bytes(body, limit)
 
 
 def _page(notice: Notice) -> list[str]:
     notes = notice.annotations
+    if notice.kind == "acknowledged":
+        return [headline(notice), notes["acknowledged"]]
     lines = [headline(notice), notes["summary"]]
     if not notice.firing:
         return [*lines, f"It was {notes['state']} ({notes['reason']}) from {utc(notice.starts_at)}."]
@@ -48,6 +56,7 @@ def _page(notice: Notice) -> list[str]:
         "Likely cause": notes.get("cause"),
         "Next": notes.get("remedy"),
         "Restart": notes.get("restart"),
+        "Acknowledged": notes.get("acknowledged"),
     }
     lines += [f"{name}: {text}" for name, text in parts.items() if text]
     if "log" in notes:
@@ -61,7 +70,9 @@ def _digest(notices: Sequence[Notice]) -> list[str]:
         f"{n.annotations['state']} ({n.annotations['reason']})" if n.firing else "resolved" for n in notices
     )
     lead = min((notice.labels["severity"] for notice in firing), default="resolved").upper()
-    lines = [f"{lead}: {len(notices)} vLLM targets: " + ", ".join(f"{n} {what}" for what, n in tally.most_common())]
+    targets = len({notice.subject for notice in notices})
+    subject = count(targets, "vLLM target") + f", {len(notices)} incidents" * (targets < len(notices))
+    lines = [f"{lead}: {subject}: " + ", ".join(f"{n} {what}" for what, n in tally.most_common())]
     if sum(notice.annotations["reason"] in _SILENT for notice in firing) >= MANY:
         lines.append("So many lost at once may be the network, or the watchdog's own link: check that first.")
     worst_first = sorted(notices, key=lambda notice: (not notice.firing, notice.labels["severity"]))

@@ -16,9 +16,9 @@ from . import options
 from .terminal import marked, say
 
 MENDS = {
-    "unauthorized": "Give vLLM's key with --api-key-file, --api-key or VLLM_WATCHDOG_API_KEY.",
+    "unauthorized": "Give its key with --api-key-file, --api-key or VLLM_WATCHDOG_API_KEY.",
     "unknown_model": "Give one of those with --model, or leave it out to use the first.",
-    "unreachable": "Check the host and port, and that vLLM has finished loading: until then it refuses connections.",
+    "unreachable": "Check the host and port, and that it has finished loading: until then it refuses connections.",
     "tls": "Give its CA with --ca-file, or use http:// if it has no certificate.",
 }
 
@@ -45,10 +45,12 @@ def execute(args: argparse.Namespace) -> int:
     if args.json:
         print(json.dumps(watch.to_json(), indent=2))
     else:
-        say(f"\nWitnesses: {', '.join(watch.witnesses) or 'none'}. {watch.hint}")
+        for warning in watch.warnings:
+            say(warning)
+        say(f"\nServer: {watch.server or 'unknown'}. Witnesses: {', '.join(watch.witnesses) or 'none'}. {watch.hint}")
         say("\n", target.name, " is ", marked(verdict.state), f" ({verdict.reason}). {verdict.summary}")
         if verdict.meaning.remedy:
-            say(f"Next: {MENDS.get(verdict.reason, verdict.meaning.remedy)}")
+            say(f"Next: {MENDS.get(verdict.reason, watch.assessment.remedy)}")
     return verdict.state.exit_code
 
 

@@ -33,7 +33,7 @@ class Client:
         except ValueError as error:
             raise ConfigError(f"--server: {error}") from None
         headers = {"Authorization": f"Bearer {config.api_token}"} if config.api_token else {}
-        self._http = httpx.Client(headers=headers, trust_env=False, timeout=10)
+        self._http = httpx.Client(headers=headers, trust_env=False, timeout=30)
 
     def call(self, method: str, path: str, body: Any = None) -> Any:
         try:

@@ -45,9 +45,9 @@ def execute(args: argparse.Namespace) -> int:
     if args.json:
         print(json.dumps(report.as_json(), indent=2))
     else:
-        from ..diagnosis.terminal import show
+        from .terminal import show_report
 
-        show(report)
+        show_report(report)
     return report.state.exit_code
 
 
@@ -62,7 +62,7 @@ def _read(name: str, causes: list[Path]) -> "Report":
             return diagnose(io.BytesIO(stream.read()), catalogue)
         if not sys.stderr.isatty():
             return diagnose(stream, catalogue)
-        from ..diagnosis.terminal import progress_bar
+        from .terminal import progress_bar
 
-        with progress_bar(None if piped else Path(name).stat().st_size or None) as advance:
-            return diagnose(stream, catalogue, advance)
+        with progress_bar("Reading", None if piped else Path(name).stat().st_size or None) as advance:
+            return diagnose(stream, catalogue, lambda size: advance(size, None))

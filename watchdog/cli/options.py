@@ -26,6 +26,11 @@ def add_json(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--json", action="store_true", help="print JSON")
 
 
+def add_period(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--since", default="7d", metavar="TIME", help="so long ago, or a date in UTC; default: 7d")
+    parser.add_argument("--until", default="now", metavar="TIME", help="the same; default: now")
+
+
 def seconds(flag: str, text: str) -> float:
     from ..config.errors import ConfigError  # `run` sets its signal handlers before anything slow is imported
     from ..config.values import parse_duration

@@ -41,8 +41,11 @@ def _add(client: Client, args: argparse.Namespace) -> Any:
     seconds = options.seconds("--for", args.duration)
     silence = client.call("POST", "silences", {"match": match, "duration": seconds, "comment": args.comment})
     own = {name: value for name, value in match.items() if name not in ("severity", "alertname")}
-    if not any(matches(own, t["labels"] | {"target": t["name"]}) for t in client.call("GET", "targets")["targets"]):
-        print("No target matches it at present.", file=sys.stderr)
+    known = [target["labels"] | {"target": target["name"]} for target in client.call("GET", "targets")["targets"]]
+    if not any(
+        matches(own, labels) for labels in known + [g["labels"] for g in client.call("GET", "groups")["groups"]]
+    ):
+        print("No target or group matches it at present.", file=sys.stderr)
     return silence
 
 

@@ -9,7 +9,7 @@ from apscheduler.triggers.cron import CronTrigger
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from .. import redact
-from .values import Headers, Pairs, Period, Secret, SecretUrl, Section, Url, as_list
+from .values import CaFile, Headers, Pairs, Period, Secret, SecretUrl, Section, Url, as_list
 
 _WEEKDAYS = ["sun", "mon", "tue", "wed", "thu", "fri", "sat", "sun"]
 
@@ -23,6 +23,7 @@ class Receiver(Section):
         ["warning", "critical"], min_length=1, description="Severities that it gets."
     )
     match: Pairs = Field({}, description="Labels that an alert must have, `target` among them. `*` matches any text.")
+    ca_file: CaFile | None = Field(None, description="PEM file of a private CA, trusted beside the system's.")
 
 
 class _SeveralUrls(Receiver):

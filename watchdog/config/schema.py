@@ -33,7 +33,7 @@ class Config(Section):
     api_token: Secret | None = Field(None, description="Turns on the routes that change anything.")
     protect_reads: bool = Field(False, description="Require the token for all but `/ready`, `/live` and `/healthz`.")
     remind_every: Period = Field(3600, description="Between reminders of an open incident.")
-    retention: Period = Field(30 * 86400, description="How long closed incidents are kept, up to the newest 2,000.")
+    retention: Period = Field(30 * 86400, description="How long [history](history.md) is kept.")
     causes: Annotated[list[FilePath], BeforeValidator(as_list)] = Field(
         [], description="Your own catalogues of causes, tried before the built-in one."
     )

@@ -1,16 +1,30 @@
 """The settings of one watched server. Each field's description is its entry in the reference."""
 
 import ipaddress
+import re
 import socket
-import ssl
 from functools import cache
 from typing import Annotated, Any, Literal, Self
 from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, BeforeValidator, Field, field_validator, model_validator
 
+from ..servers import profiles
 from ..text import one_line
-from .values import Command, Duration, FilePath, Headers, Labels, Period, Secret, Section, Share, split_engine_url
+from .values import (
+    CaFile,
+    Command,
+    Duration,
+    FilePath,
+    Headers,
+    Labels,
+    Period,
+    Secret,
+    Section,
+    Share,
+    parse_url,
+    split_engine_url,
+)
 
 CREDENTIALS = ("api_key", "headers")
 
@@ -27,6 +41,21 @@ def _plain_url(value: str) -> str:
     return url
 
 
+def _page_url(value: str) -> str:
+    text = value.strip()
+    parts = urlsplit(parse_url(f"host{text}" if text.startswith("/") else text))
+    if parts.username:
+        raise ValueError("this URL takes no user or password")
+    return text if text.startswith("/") else parts._replace(path=parts.path.rstrip("/") or "/metrics").geturl()
+
+
+def _server(value: Any) -> str:
+    kinds = {re.sub(r"\W", "", name): profile.kind for name, profile in profiles().items()} | {"auto": "auto"}
+    if (word := re.sub(r"[\W_]", "", str(value).lower())) not in kinds:
+        raise ValueError(f"it is one of {', '.join(sorted(set(kinds.values())))}")
+    return kinds[word]
+
+
 class Thresholds(Section):
     """Everything that decides a verdict, and when it becomes an incident."""
 
@@ -38,9 +67,13 @@ class Thresholds(Section):
     one_witness_hung_after: Period = Field(
         60, description="`hung_after` where HTTP is silent or metrics cannot confirm. Lower it and slow replies page."
     )
+    unseen_queue_limit: Period = Field(
+        900,
+        description="`hung_after` for a server other than vLLM that shows no metrics. Keep it above its longest queue.",
+    )
     prefill_step_limit: Period = Field(
         300,
-        description="Cap on the patience learned from prefill steps. A hang in a prefill can take this long to page.",
+        description="Most patience with one step of a prefill. A hang in a prefill can take this long to page.",
     )
     dead_after: Duration = Field(2, description="Refused connections become `dead`. Raise it on a poor network.")
     startup_limit: Period = Field(
@@ -166,7 +199,13 @@ class TargetSettings(Thresholds):
 
     api_key: Secret | None = Field(None, description="Sent as a bearer token, to this target only.")
     headers: Headers = Field({}, description="Extra request headers.")
-    ca_file: FilePath | None = Field(None, description="PEM file of a private CA, trusted in place of the system's.")
+    ca_file: CaFile | None = Field(None, description="PEM file of a private CA, trusted in place of the system's.")
+    server: Annotated[str, BeforeValidator(_server)] = Field(
+        "auto", description="Its [kind](servers.md): `vllm`, `sglang`, `llama.cpp`, `tgi`, `lmdeploy` or `openai`."
+    )
+    metrics_url: Annotated[str, AfterValidator(_page_url)] | None = Field(
+        None, description="Its metrics, where they are elsewhere: a URL, or a path such as `/v1/metrics`."
+    )
     model: str | None = Field(None, description="Model for the canary. Default: the first base model served.")
     log_file: FilePath | None = Field(None, description="vLLM's log, as a path or glob.")
     process: Annotated[Literal["auto", "off"], BeforeValidator(_switch)] = Field(
@@ -180,16 +219,6 @@ class TargetSettings(Thresholds):
     expect: Expect | None = None
     restart: Restart = Field(default_factory=cache(lambda: Restart()))
     evidence: Evidence = Field(default_factory=cache(lambda: Evidence()))
-
-    @field_validator("ca_file")
-    @classmethod
-    def _readable_ca(cls, path: Any) -> Any:
-        try:
-            if path is not None:
-                ssl.create_default_context(cafile=path)
-        except OSError as error:
-            raise ValueError(f"cannot load certificates from {path}: {error.strerror}") from None
-        return path
 
 
 class Target(TargetSettings):

@@ -4,6 +4,8 @@ import base64
 import math
 import re
 import shlex
+import ssl
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Annotated, Any
 from urllib.parse import parse_qsl, quote, unquote, urlsplit
@@ -50,6 +52,21 @@ def parse_duration(value: Any) -> float:
     if not 0 <= seconds <= TEN_YEARS:
         raise ValueError(f"{text!r} is not a duration; write it like 5, 5s, 500ms, 2m or 1h30m")
     return seconds
+
+
+def parse_moment(value: str, now: float) -> float:
+    """So long ago, or a date or time, which is in UTC unless it says otherwise."""
+    text = re.sub(r"(?i)^now\s*-\s*|^-|\s+ago$|\s*UTC$", "", value.strip())
+    try:
+        if re.fullmatch(r"\d{10}(\.\d+)?|\d{13}", text):
+            return float(text) / (1000 if float(text) > 1e10 else 1)
+        if not re.match(r"\d{4}-", text):
+            return now - (0 if text.lower() == "now" else parse_duration(text))
+        # In a query, the + of an offset arrives as a space.
+        moment = datetime.fromisoformat(re.sub(r"(?<=:\d\d) (?=\d\d:?\d\d$)", "+", text.upper()))
+        return max(0, moment.replace(tzinfo=moment.tzinfo or UTC).timestamp())
+    except ValueError:
+        raise ValueError(f"{value[:40]!r} is not a time; write it like 7d, 2026-03-01 or 2026-03-01T14:00Z") from None
 
 
 def parse_share(value: Any) -> float:
@@ -140,6 +157,14 @@ def _path(value: Path, info: ValidationInfo) -> Path:
     return (base / value.expanduser()).absolute()
 
 
+def _certificates(path: Path) -> Path:
+    try:
+        ssl.create_default_context(cafile=path)
+    except OSError as error:
+        raise ValueError(f"cannot load certificates from {path}: {error.strerror}") from None
+    return path
+
+
 def as_list(value: Any) -> Any:
     return [item.strip() for item in value.split(",") if item.strip()] if isinstance(value, str) else value
 
@@ -195,6 +220,7 @@ Listen = Annotated[str, BeforeValidator(_listen)]
 Secret = Annotated[str, AfterValidator(check_secret)]
 SecretUrl = Annotated[str, BeforeValidator(_secret_url)]
 FilePath = Annotated[Path, AfterValidator(_path)]
+CaFile = Annotated[FilePath, AfterValidator(_certificates)]
 Pairs = Annotated[dict[str, str], BeforeValidator(_pairs)]
 Labels = Annotated[Pairs, AfterValidator(_labels)]
 Headers = Annotated[Pairs, AfterValidator(_headers)]

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from ..config import Thresholds
-from ..observations import Baseline, CanarySent, LogCause, Reading
+from ..observations import Baseline, CanarySent, LogCause, Reading, Server
 from .reasons import Reason, State
 
 
@@ -64,12 +64,17 @@ class Assessment(NamedTuple):
     error_share: float
     head_start: float  # seconds by which proof shortens an alert's delay
     witnesses: tuple[str, ...]  # those over HTTP that work
+    server: Server
     version: str
     served: bool
     restarts: int
     answers: bool
     connects: bool  # false for a port that refuses, which may be loading, or times out, which may be the network
     balanced: bool  # the URL seems to front several servers
+
+    @property
+    def remedy(self) -> str:
+        return self.verdict.meaning.remedy_for(self.server)
 
     @property
     def has_sleep_gauge(self) -> bool:

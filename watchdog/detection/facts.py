@@ -90,7 +90,7 @@ class Facts:
         self.scene, self.name, self.http, self.now, self.limits = scene, name, http, scene.now, scene.limits
         self.reach, self.health, self.pause, self.log = server.reach, server.health, server.pause, server.log
         self.progress, self.canary, self.pace = progress, canary, pace = rank.progress, rank.canary, rank.pace
-        self.server, self.rank = server, rank
+        self.server, self.rank, self.kind = server, rank, server.reach.server
         self.reading = None if self.reach.blind else progress.reading
         # Slow steps beside a prefill give so few tokens that they could pass for a canary's.
         self.used_at = max(progress.used_at, pace.prefilled_at)
@@ -174,7 +174,12 @@ class Facts:
 
     @property
     def one_witness(self) -> bool:
-        return self.reading is None or self.reach.traceless or not self.http
+        return self.reading is None or self.reach.traceless or self.kind.prefill != "seen" or not self.http
+
+    @property
+    def queue_unseen(self) -> bool:
+        """Whether a canary may wait behind a queue of any length."""
+        return self.reading is None and not self.kind.is_vllm
 
     @property
     def warming_up(self) -> bool:
@@ -186,17 +191,22 @@ class Facts:
 
     @property
     def stall_limit(self) -> float:
-        return min(max(self.limits.stall_after, 2 * self.step) + self.reach.slack, self.hung_limit)
+        return min(max(self.limits.stall_after, 2 * self.step) + self.reach.slack + self.kind.lag, self.hung_limit)
 
     @property
     def hung_limit(self) -> float:
         limits = self.limits
         limit = max(limits.hung_after, limits.one_witness_hung_after) if self.one_witness else limits.hung_after
-        if self.step:  # the next step may be twice as long, or may compile
+        if self.queue_unseen:
+            limit = max(limit, limits.unseen_queue_limit)
+        elif self.kind.prefill == "blocks":  # only its process tells a long step from a frozen one
+            idle = self.server.processes.idle_for(self.owed_since or NEVER) or 0
+            limit = limits.hung_after if idle >= limits.hung_after / 2 else max(limit, limits.prefill_step_limit)
+        elif self.step:  # the next step may be twice as long, or may compile
             limit = max(limit, min(self.step + max(self.step + limits.stall_after, limit), limits.prefill_step_limit))
         if self.owed_since is not None and "metrics" not in self.owed:  # the first canary may have been lost
             limit += min(max(0, self.canary.backup_at - self.owed_since), LONGEST_BACKUP_DELAY)
-        return (max(limit, limits.warmup_limit) if self.warming_up else limit) + self.reach.slack
+        return (max(limit, limits.warmup_limit) if self.warming_up else limit) + self.reach.slack + self.kind.lag
 
     @property
     def load(self) -> str:

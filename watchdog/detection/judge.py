@@ -67,6 +67,7 @@ class Judge:
             error_share=max(self._server.errors.users.share, self._server.errors.canaries.share),
             head_start=PROOF_SAVES if any(f.proved for f in facts) else 0,
             witnesses=_witnesses(facts[0]),
+            server=reach.server,
             version=reach.version,
             served=reach.served or not self._http,
             restarts=reach.restarts,
@@ -106,7 +107,7 @@ def _rank(f: Facts) -> Rank:
     reading = None if f.reach.trouble else f.reading
     moved_at = max(f.moved_at, NEVER if f.http else f.log.ready_at)
     sent_at = f.canary.flying.at if f.canary.flying else None
-    speed = f.server.speed.ranks.get(f.name) if reading and not f.quiet > f.stall_limit else None
+    speed = f.server.speed.ranks.get(f.name) if reading and f.kind.is_vllm and f.quiet <= f.stall_limit else None
     return Rank(
         f.name,
         decide(f),

@@ -4,6 +4,8 @@ from dataclasses import dataclass
 from enum import Enum, StrEnum, auto
 from typing import Literal
 
+from ..observations import Server
+
 
 class State(StrEnum):
     """From best to worst."""
@@ -58,6 +60,10 @@ class Reason:
     def __post_init__(self) -> None:
         REASONS.append(self)
 
+    def remedy_for(self, server: Server) -> str:
+        text = self.remedy if server.is_vllm else self.remedy.replace(_STACKS, "")
+        return text.replace("vLLM", server.title)
+
 
 def _saturated(name: str, remedy: str) -> Reason:
     remedy = f"Do not restart it: it is working. {remedy}"
@@ -73,6 +79,7 @@ def _dead(name: str, remedy: str, kill: Kill = Kill.NEVER) -> Reason:
 
 
 _RESTART = "restart vLLM's whole process group"
+_STACKS = " and take stacks (py-spy dump)"
 _DIAGNOSE = "run vllm-watchdog diagnose on it"
 
 SERVING, IDLE, PREFILLING = (Reason(State.HEALTHY, name) for name in ("serving", "idle", "prefilling"))
@@ -88,6 +95,13 @@ UNKNOWN_MODEL = _misconfigured("unknown_model", "Set model to one of those serve
 BAD_ENDPOINT = _misconfigured("bad_endpoint", "Point url at the server itself, and not at a gateway or a web page.")
 TLS = _misconfigured("tls", "Set ca_file to its CA, renew its certificate, or use http:// if it has none.")
 STALLED = Reason(State.STALLED, "no_progress", ready="unless drain_early")
+UNANSWERED = Reason(
+    State.STALLED,
+    "unanswered",
+    "warning",
+    "See whether users get answers. If they do, it is only busy: add replicas. If not, restart vLLM.",
+    ready="unless drain_early",
+)
 SLOW_TO_ANSWER = Reason(State.STALLED, "unresponsive", ready="unless drain_early")
 _SLOW = (
     "Look for a throttled or shared card, a starved CPU, or falling speculative acceptance. Restart if nothing explains"
@@ -145,7 +159,7 @@ HUNG = Reason(
     State.HUNG,
     "no_progress",
     "critical",
-    f"Check the cards (nvidia-smi, dmesg) and take stacks (py-spy dump), then {_RESTART}.",
+    f"Check the cards (nvidia-smi, dmesg){_STACKS}, then {_RESTART}.",
     ready=False,
     kill=Kill.OVERDUE,
 )

@@ -47,7 +47,8 @@ def plan(ranks: Sequence[Facts]) -> Plan:
         if not f.flowing:
             until = min(until, at if turns else FOREVER, backup_at, _next_deadline(f))
     stopped = first.pause.rest is not None
-    health = stopped or first.health.failing_since is not None or any(map(_in_doubt, ranks))
+    loads = first.health.loading_since is not None and first.moved_at == NEVER
+    health = stopped or loads or first.health.failing_since is not None or any(map(_in_doubt, ranks))
     pause = health and (stopped or any(f.owed for f in ranks))
     suspected = any(f.stalled_since is not None and now - f.stalled_since >= _doubt(f) for f in ranks)
     return Plan(tuple(due), health, pause, suspected, max(min(SHORTEST_WAIT, limits.interval), until - now))
@@ -75,6 +76,8 @@ def _canary_due(f: Facts) -> float:
     if canary.flying:
         if canary.cut_off and not f.flowing:
             return f.now
+        if f.queue_unseen and f.quiet < f.hung_limit:  # another would join the queue at its end
+            return FOREVER
         # While others are served and nothing waits, it is not in the queue. In a prefill the gauges lag by a step.
         lagging = f.step and f.moved_at - canary.flying.at < REPLACE_SPACING
         overtaken = f.flowing and not lagging and not canary.streaming and f.reading and not f.reading.waiting
@@ -86,6 +89,8 @@ def _canary_due(f: Facts) -> float:
         return f.now
     if last.outcome in RETRY:
         return last.at + RETRY[last.outcome]
+    if f.kind.leave_idle and not f.flowing:
+        return max(last.at, f.used_at) + f.kind.leave_idle
     idle = max(last.at, f.used_at - SEEN_LATE) + limits.canary_idle_interval
     if 0 < limits.interval - limits.canary_idle_interval <= RIDES_WITHIN and last.at > f.used_at:
         idle = max(idle, f.canary.sent_at + limits.interval - SHORTEST_WAIT)
@@ -109,6 +114,8 @@ def _backup_due(f: Facts) -> float:
     """Where one canary is the only sign of a hang, a second goes beside it. Else its loss would count as stillness."""
     if not f.canary.flying or f.owed_since is None or f.canary.backup_at >= max(f.owed_since, f.canary.sent_at):
         return FOREVER
+    if f.queue_unseen:
+        return f.canary.sent_at + f.limits.one_witness_hung_after / 2
     if "metrics" in f.owed or f.warming_up or f.reading is None or f.quiet >= f.hung_limit:
         return FOREVER
     usual = (f.canary.last and f.canary.last.first_token_after) or 0

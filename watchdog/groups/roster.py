@@ -136,9 +136,8 @@ class Roster:
             self._forget(name, "The group has no members left.")
         elif incident and (well_for := now - self._well_since.setdefault(name, now)) >= group.rule.resolve_after:
             lasted = duration(self._clock.wall() - well_for - incident.began_at)
-            self._close(
-                name, f"Recovered after {lasted}; {group.count(Standing.SERVING):,} of {len(group.members):,} serve."
-            )
+            serving = f"{group.count(Standing.SERVING):,} of {len(group.members):,} serve"
+            self._close(name, f"Recovered after {lasted}; {serving}.", well_for)
 
     def _page(self, group: Group, trouble: Trouble, incident: Incident | None) -> None:
         now, news = self._clock.wall(), incident is not None and (incident.state, trouble.state) == ("degraded", "dead")
@@ -158,10 +157,10 @@ class Roster:
             self._ledger.save(incident)
             self._dispatcher.announce(incident, "update" if news else None)
 
-    def _close(self, name: str, outcome: str) -> None:
+    def _close(self, name: str, outcome: str, well_for: float = 0) -> None:
         self._well_since.pop(name, None)
         if incident := self._ledger.open.get(name):
-            incident.close(self._clock.wall(), outcome)
+            incident.close(self._clock.wall(), outcome, well_for)
             log.info("RESOLVED: %s. %s", name, outcome)
             self._ledger.save(incident)
             self._dispatcher.resolve(incident)

@@ -1,32 +1,170 @@
-"""Every incident that is still kept."""
+"""Every incident that is still kept. The open ones and the newest are in memory, and the rest are looked up."""
 
+import contextlib
+import heapq
+import json
+import math
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+from itertools import islice
+from typing import NamedTuple
+
+from .database import Database
 from .incident import Incident
+from .silences import matches
 from .store import Store
 
-MOST_CLOSED = 2000
+MOST_CLOSED, MOST_CLOSED_IN_MEMORY = 100_000, 2000  # with a state directory, and without
+RECENT = 50
+
+
+class Entry(NamedTuple):
+    """An incident's row in the index."""
+
+    id: str
+    target: str
+    opened_at: float
+    began_at: float
+    ended_at: float | None
+    closed_at: float | None
+    state: str
+    reason: str
+    severity: str
+    of_group: bool
+    labels: str  # as JSON
+
+    @classmethod
+    def of(cls, i: Incident) -> "Entry":
+        labels = json.dumps(i.whereabouts | i.target_labels)
+        times = (i.opened_at, i.began_at, i.recovered_at or i.closed_at, i.closed_at)
+        return cls(i.id, i.target, *times, i.state, i.reason, i.severity, i.of_group, labels)
+
+
+@dataclass(frozen=True)
+class Filter:
+    """An incident is within a period if any part of it is."""
+
+    target: str | None = None
+    since: float = -math.inf
+    until: float = math.inf
+    state: str = ""  # also open, closed, or a severity
+    labels: Mapping[str, str] = field(default_factory=dict)
+
+    def takes(self, entry: Entry) -> bool:
+        standing = "open" if entry.closed_at is None else "closed"
+        return (
+            self.target in (None, entry.target)
+            and entry.began_at <= self.until
+            and (entry.closed_at is None or entry.closed_at >= self.since)
+            and self.state in ("", standing, entry.state, entry.severity)
+            and (not self.labels or matches(self._wanted, _lowered(entry)))
+        )
+
+    @property
+    def _wanted(self) -> dict[str, str]:
+        return {name: pattern.lower() for name, pattern in self.labels.items()}
+
+
+def _lowered(entry: Entry) -> dict[str, str]:
+    own = {"target": entry.target, "reason": entry.reason, "severity": entry.severity}
+    return {name: str(value).lower() for name, value in (labels_in(entry.labels) | own).items()}
+
+
+def labels_in(text: str | None) -> dict[str, str]:
+    with contextlib.suppress(ValueError, TypeError):
+        return dict(json.loads(text or ""))
+    return {}
+
+
+def entries(db: Database, wanted: Filter, held: list[Entry]) -> Iterator[Entry]:
+    """Newest first. Those held in memory may be ahead of the disk."""
+    where, values = ("WHERE target = ?", [wanted.target]) if wanted.target is not None else ("", [])
+    rows, ids = db.execute(f"SELECT * FROM incidents {where} ORDER BY opened_at DESC", *values), {e.id for e in held}
+    stored = (entry for entry in map(Entry._make, rows) if entry.id not in ids and entry.closed_at is not None)
+    return filter(wanted.takes, heapq.merge(held, stored, key=lambda entry: -entry.opened_at))
+
+
+def _load(db: Database, ids: Iterable[str]) -> dict[str, Incident]:
+    found = {}
+    for key in ids:
+        for (body,) in db.execute("SELECT body FROM records WHERE kind = 'incident' AND key = ?", key):
+            with contextlib.suppress(ValueError, TypeError, LookupError, AttributeError):
+                found[key] = Incident.from_record(json.loads(body))
+    return found
 
 
 class Ledger:
     def __init__(self, store: Store) -> None:
         self._store = store
-        restored = sorted(store.restore("incident", Incident.from_record).values(), key=lambda i: i.opened_at)
-        self.by_id = {incident.id: incident for incident in restored}
-        self.open = {incident.target: incident for incident in restored if incident.closed_at is None}
+        self.open: dict[str, Incident] = {}
+        self.by_id: dict[str, Incident] = {}  # those in memory
+        self._closed: dict[str, None] = {}  # of those, the longest untouched first
+        newest = store.at_start(lambda db: _load(db, [e.id for e in islice(entries(db, Filter(), []), RECENT)])) or {}
+        for incident in sorted(newest.values(), key=lambda incident: incident.opened_at):
+            self._hold(incident)
+        for incident in store.restore("incident", Incident.from_record).values():
+            self.save(incident)
 
     def save(self, incident: Incident) -> None:
+        self._hold(incident)
+        self._store.put("incident", incident.id, incident.to_record())
+        self._store.put_row("incidents", incident.id, Entry.of(incident)[1:])
+
+    def _hold(self, incident: Incident) -> None:
         self.by_id[incident.id] = incident
         if incident.closed_at is None:
             self.open[incident.target] = incident
-        elif self.open.get(incident.target) is incident:
+            return
+        if self.open.get(incident.target) is incident:
             del self.open[incident.target]
-        self._store.put("incident", incident.id, incident.to_record())
+        self._closed.pop(incident.id, None)
+        self._closed[incident.id] = None
 
-    def newest_first(self, target: str | None = None) -> list[Incident]:
-        return [incident for incident in reversed(self.by_id.values()) if target in (None, incident.target)]
+    def release(self, awaited: Iterable[str]) -> None:
+        """Let go of closed incidents, other than the newest and those whose deliveries are yet to be noted."""
+        if len(self._closed) > RECENT:
+            kept = set(awaited) if not self._store.problem else set(list(self._closed)[-MOST_CLOSED_IN_MEMORY:])
+            for key in [key for key in list(self._closed)[:-RECENT] if key not in kept]:
+                del self._closed[key], self.by_id[key]
 
-    def prune(self, closed_before: float) -> None:
-        closed = [(i.id, i.closed_at) for i in self.newest_first() if i.closed_at is not None]
-        for number, (incident_id, closed_at) in enumerate(closed):
-            if number >= MOST_CLOSED or closed_at < closed_before:
-                del self.by_id[incident_id]
-                self._store.delete("incident", incident_id)
+    def newest_first(self) -> list[Incident]:
+        """Of those in memory."""
+        return sorted(self.by_id.values(), key=lambda incident: incident.opened_at)[::-1]
+
+    def held(self) -> list[Entry]:
+        return [Entry.of(incident) for incident in self.newest_first()]
+
+    async def get(self, key: str) -> Incident | None:
+        return self.by_id.get(key) or (await self._store.look_up(lambda db: _load(db, [key]))).get(key)
+
+    async def find(self, wanted: Filter, limit: int, offset: int = 0) -> tuple[list[Incident], int]:
+        """A page of those that match, and the number of them all."""
+        held, in_memory = self.held(), dict(self.by_id)
+
+        def search(db: Database) -> tuple[list[Incident], int]:
+            ids = [entry.id for entry in entries(db, wanted, held)]
+            page = ids[offset : offset + limit]
+            found = _load(db, [key for key in page if key not in in_memory]) | in_memory
+            return [found[key] for key in page if key in found], len(ids)
+
+        return await self._store.look_up(search)
+
+    async def prune(self, closed_before: float) -> set[str]:
+        """Returns the ids of those that stay."""
+        most = MOST_CLOSED if self._store.durable else MOST_CLOSED_IN_MEMORY
+
+        def delete(db: Database) -> set[str]:
+            old = (
+                "SELECT key FROM incidents WHERE closed_at < ?1 UNION ALL SELECT * FROM"
+                " (SELECT key FROM incidents WHERE closed_at IS NOT NULL ORDER BY opened_at DESC LIMIT -1 OFFSET ?2)"
+            )
+            db.execute(
+                f"DELETE FROM records WHERE kind IN ('incident', 'chart') AND key IN ({old})", closed_before, most
+            )
+            db.execute(f"DELETE FROM incidents WHERE key IN ({old})", closed_before, most)
+            return {key for (key,) in db.execute("SELECT key FROM incidents")}
+
+        kept = await self._store.look_up(delete)
+        for key in [key for key in self._closed if (self.by_id[key].closed_at or 0) < closed_before]:
+            del self._closed[key], self.by_id[key]
+        return kept | self.by_id.keys()

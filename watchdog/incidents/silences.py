@@ -61,15 +61,17 @@ class Silences:
 
     def covering(self, labels: Mapping[str, str]) -> str:
         """Say what silences these labels now, if anything does."""
-        for silence in self.active():
-            if matches(silence.match, labels):
-                return f"Silenced until {utc(silence.ends_at)}" + (f": {silence.comment}" if silence.comment else "")
-        for window in self._windows_open():
+        for silence in self.of(labels):
+            return f"Silenced until {utc(silence.ends_at)}" + (f": {silence.comment}" if silence.comment else "")
+        for window in self.open_windows():
             if matches(window.match, labels):
                 return f"In the maintenance window {window.cron} ({window.timezone})"
         return ""
 
-    def _windows_open(self) -> list[Maintenance]:
+    def of(self, labels: Mapping[str, str]) -> list[Silence]:
+        return [silence for silence in self.active() if matches(silence.match, labels)]
+
+    def open_windows(self) -> list[Maintenance]:
         now = int(self._wall())
         if self._open_windows[0] != now:
             found = []

@@ -49,6 +49,11 @@ class Tracker:
         onset = incident.began_at - self._to_wall(0)
         return OpenIncident(now, incident.state, incident.reason, incident.summary, onset, tuple(incident.engines))
 
+    def skip_to(self, now: float) -> None:
+        """Time that was not seen counts for nothing."""
+        self._at = self._state_since = now
+        self._meaning = None
+
     def update(self, subject: Subject, latest: Assessment) -> Change | None:
         incident = self.incident if self.incident and self.incident.closed_at is None else None
         severity, verdict, now = self._count_time(latest, incident), latest.verdict, self._to_wall(latest.at)
@@ -60,7 +65,7 @@ class Tracker:
             incident.close(now, "The target is being shut down on purpose.")
         elif self.well and self._well_for >= needed:
             lasted = duration(now - self._well_for - incident.began_at)
-            incident.close(now, f"Recovered after {lasted}; now {verdict.state} ({verdict.reason}).")
+            incident.close(now, f"Recovered after {lasted}; now {verdict.state} ({verdict.reason}).", self._well_for)
             self._closed_at = latest.at if incident.severity == "critical" else self._closed_at
             self._spent.clear()
         else:
@@ -116,6 +121,7 @@ class Tracker:
             self._describe(incident, latest)
         if rises:
             incident.severity, incident.began_at = "critical", self._began(latest)
+            incident.acknowledged_at, incident.acknowledgement = None, ""
             return Change.RAISED
         if incident.worst_state != worst or (incident.cause and not cause):
             our_doing = incident.restart_unproved and latest.verdict.reason in _GONE
@@ -142,11 +148,11 @@ class Tracker:
             incident.engines = [rank.name for rank in latest.ranks if rank.verdict.meaning is verdict.meaning]
             if len(incident.engines) == len(latest.ranks):
                 incident.engines = []
-            incident.remedy = incident.remedy if incident.cause else verdict.meaning.remedy
+            incident.remedy = incident.remedy if incident.cause else latest.remedy
         if latest.cause and verdict.state.critical:
             if latest.cause.text != incident.cause:
                 incident.note(self._to_wall(latest.at), "cause", latest.cause.text)
-            incident.cause, incident.remedy = latest.cause.text, latest.cause.remedy or verdict.meaning.remedy
+            incident.cause, incident.remedy = latest.cause.text, latest.cause.remedy or latest.remedy
 
 
 _ENDED = " Since then its engine has exited or been killed."

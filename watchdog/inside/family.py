@@ -11,7 +11,8 @@ from typing import Literal, NamedTuple
 import psutil
 
 _TITLE = re.compile(r"\S*::(EngineCore|Worker)(\S*)")
-_SERVER = re.compile(r"\bvllm serve\b|\bvllm\.entrypoints\.")
+_SERVER = re.compile(r"\bvllm serve\b|\bvllm\.entrypoints\.|^\S*llama-server\b")
+_SLEEPS = re.compile(r"--sleep-idle-seconds (\d{1,6})")
 _OTHER_HOSTS = re.compile(r"--(nnodes|data.parallel.(size.local|rank|start.rank)|distributed.executor.backend[ =]ray)")
 _COMPILERS = re.compile(r"(cc1(plus)?|[cg]\+\+|g?cc|clang\S*|nvcc|cicc|ptxas|cudafe\+\+|hipcc|ninja)(-\d+)?$")
 _ACCELERATOR = re.compile(r"/dev/(nvidia|kfd|dri/|davinci|accel|vfio|neuron|dxg)|libtpu|libcuda\.so")
@@ -28,6 +29,7 @@ class Family(NamedTuple):
     members: tuple[Member, ...]
     accelerated: bool
     partial: bool  # it has ranks on other hosts
+    sleeps_after: int = 0  # seconds without a request
 
 
 class Usage(NamedTuple):
@@ -39,7 +41,7 @@ class Usage(NamedTuple):
 
 
 def servers() -> list[psutil.Process]:
-    """The processes that may be a vLLM's API server."""
+    """The processes that may be a vLLM's API server, or llama.cpp's."""
     found = set()
     for process in map(_process, psutil.pids()):
         with contextlib.suppress(psutil.Error):
@@ -69,9 +71,13 @@ def find(host: str, port: int, candidates: list[psutil.Process]) -> Family | Non
             if _owns(candidate, host, port, sockets):
                 owners.append(candidate)
     with contextlib.suppress(psutil.Error):
+        if len(owners) == 1 and "llama-server" in owners[0].name():  # one process does it all, and it is not Python
+            sleeps = _SLEEPS.search(_line(owners[0]))
+            return Family((Member("The server", "", owners[0]),), True, False, int(sleeps[1]) if sleeps else 0)
         # A launcher may have the server's command line, and forked helpers have its socket.
         owners = [owner for owner in owners if any(_engine_title(child) for child in owner.children())]
-        return _family(owners[0]) if len(owners) == 1 else None
+        family = _family(owners[0]) if len(owners) == 1 else None
+        return family if family and len(family.members) > 1 else None
     return None
 
 

@@ -24,7 +24,9 @@ if TYPE_CHECKING:
 
 AT_ONCE = 4
 SCAN_HOLDS_FOR = 2
-NOT_FOUND = "No vLLM process is seen behind its port. Share its PID namespace to page sooner and name the stuck frame."
+NOT_FOUND = (
+    "No server's process is seen behind its port. Share its PID namespace to page sooner and name the stuck frame."
+)
 
 
 def local_port(url: str) -> tuple[str, int] | None:
@@ -73,6 +75,14 @@ class Inspector:
         )
 
     @property
+    def has_stacks(self) -> bool:
+        return self.family is not None and len(self.family.members) > 1
+
+    @property
+    def sleeps_after(self) -> int:
+        return self.family.sleeps_after if self.family else 0
+
+    @property
     def whole(self) -> bool:
         """False if a process that was found has gone."""
         return self.family is None or all(member.process.is_running() for member in self.family.members)
@@ -81,7 +91,7 @@ class Inspector:
         """Again after each new process, and now and then, since ranks can come and go."""
         async with _turn(asyncio.get_running_loop()):
             known, self.family = self.family, await in_background(self._find)
-        if self.family and self.family != known:
+        if self.family and self.has_stacks and self.family != known:
             self._stacks, self.stack_problem = {}, stacks.obstacle(self.family.members[1].process.pid)
         self.searched = True
 
@@ -89,8 +99,7 @@ class Inspector:
         from .family import find
 
         candidates = _servers(int(time.monotonic() / SCAN_HOLDS_FOR))
-        found = find(*self._address, candidates) if candidates else None
-        return found if found and len(found.members) > 1 else None
+        return find(*self._address, candidates) if candidates else None
 
     async def look(self) -> Inside | None:
         from .family import usage
@@ -112,7 +121,7 @@ class Inspector:
         return Inside(self._now(), started, processes, family.accelerated, family.partial)
 
     async def take_stacks(self) -> None:
-        if self.family:
+        if self.family and self.has_stacks:
             turn, began = asyncio.Semaphore(AT_ONCE), self._now()
             texts = await asyncio.gather(*(self._dump(member, turn) for member in self.family.members))
             self.stacks_text, self.stacks_at = "\n".join(texts), began

@@ -1,5 +1,6 @@
 """A completion of a few tokens. It finds the model and the route by itself, and asks for nothing that could compile."""
 
+import re
 import uuid
 from collections.abc import AsyncIterator, Callable
 from dataclasses import dataclass, field
@@ -26,7 +27,7 @@ from .replies import (
     text_of,
     vector_oddness,
 )
-from .tasks import PROMPT, TASKS, Task, silence
+from .tasks import PROMPT, STANDARD_ROUTES, TASKS, Task, silence
 
 REPLY_LIMIT = 2**20
 EVENT_SIZE = 400  # more for each token of a long answer
@@ -66,6 +67,8 @@ class Canary:
             detail = flight.oddness or flight.said or f"{self.route} answered"
         except Refusal as refused:
             outcome, detail = refused.outcome, refused.detail
+            if outcome is Outcome.FAILED and re.search(self._prober.profile.busy, detail):
+                outcome = Outcome.BUSY
         except BadReply as bad:
             outcome, detail = Outcome.FAILED if "cut off" in str(bad) else Outcome.BAD_ENDPOINT, f"it gives {bad}"
             replied = False
@@ -101,21 +104,24 @@ class Canary:
         )
 
     async def _with_model(self, flight: Flight) -> None:
-        model = self._model or (self._prober.models or await self._prober.list_models())[0]
+        model = (
+            self._model or self._prober.profile.model or (self._prober.models or await self._prober.list_models())[0]
+        )
         try:
             await self._on_some_route(flight, model)
         except Refusal as refused:
             if refused.outcome is not Outcome.UNKNOWN_MODEL:
                 raise
             served = await self._prober.list_models()
-            if self._model or served[0] == model:
+            if self._model or served[0] == model or self._prober.profile.reader == "loaded":
                 detail = f"the model {clean(model, 100)!r} is not served; it serves {clean(', '.join(served), 200)}."
                 raise Refusal(Outcome.UNKNOWN_MODEL, detail) from None
             await self._on_some_route(flight, served[0])
 
     async def _on_some_route(self, flight: Flight, model: str) -> None:
         details = []
-        for route in sorted(TASKS, key=lambda route: route != self.route):
+        routes = TASKS if self._prober.profile.owners else list(TASKS)[:STANDARD_ROUTES]
+        for route in sorted(routes, key=lambda route: route != self.route):
             try:
                 await self._request(flight, route, model)
             except Refusal as refused:
@@ -136,7 +142,7 @@ class Canary:
         body = {"model": model, **task.body(self._expect.prompt if sent.question and self._expect else PROMPT)}
         if not task.result:
             body |= {"max_tokens": sent.max_tokens, "temperature": 0, "stream": True}
-            if sent.confirming:
+            if sent.confirming and self._prober.profile.extras:
                 body |= {"ignore_eos": True, "skip_special_tokens": False}
         headers = {"X-Request-Id": f"watchdog-{uuid.uuid4().hex}"}
         if flight.aim is not None:

@@ -11,7 +11,7 @@ from ..redact import clean
 # What an error's text means, whatever its status: some versions label even a dead engine 400. From 0.34 the text of
 # that error is generic, so it counts as any other failure and /health tells the rest.
 MEANINGS = (
-    (re.compile(r"currently busy|backlog limit"), Outcome.BUSY),
+    (re.compile(r"currently busy|backlog limit|queue is full"), Outcome.BUSY),
     (re.compile(r"Generation is paused|currently scaling|rank has been retired"), Outcome.RESTING),
     (
         re.compile(

@@ -14,12 +14,26 @@ class Player:
         self.incidents: list[Incident] = []
         self._subject, self._now = subject, start
         self._judge, self._tracker = Judge(start, http=bool(subject.url)), Tracker(start, lambda at: at + epoch)
+        self.latest = self._judge.assess(start)
+
+    def resume(self, configured: seen.Configured, *, served: bool) -> None:
+        """After time that was not seen, as the service does after its own restart."""
+        at, incident = configured.at, self._tracker.incident
+        self._judge = Judge(at, http=bool(self._subject.url))
+        self._tracker.skip_to(at)
+        reminder = self._tracker.reminder(at) if incident and incident.closed_at is None else None
+        known = seen.Served(at) if served and self.latest.served else None
+        for event in (configured, self.latest.baseline, known, reminder):
+            if event:
+                self._judge.observe(event)
+        self.latest = self._judge.assess(at)
 
     def observe(self, observation: seen.Observation) -> None:
         self._judge.observe(observation)
         if isinstance(observation, seen.News):
             self._now = max(self._now, observation.at)
-            if self._tracker.update(self._subject, self._judge.assess(self._now)) is Change.OPENED:
+            self.latest = self._judge.assess(self._now)
+            if self._tracker.update(self._subject, self.latest) is Change.OPENED:
                 assert self._tracker.incident
                 self.incidents.append(self._tracker.incident)
 

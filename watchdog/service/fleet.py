@@ -25,7 +25,7 @@ log = logging.getLogger(__name__)
 
 class Listener(Protocol):
     def on_added(self, watch: Watch) -> None: ...
-    def on_removed(self, name: str) -> None: ...
+    def on_removed(self, name: str, watch: Watch) -> None: ...
 
 
 def _phase(name: str) -> float:
@@ -118,9 +118,9 @@ class Fleet:
         self._soon, sources = None, self._pod_sources()
         wanted = self._wanted()
         for name in self.watches.keys() - wanted.keys():
-            self.watches.pop(name).stop()
+            self.watches[name].stop()
             del self._trust[name]
-            self.listener.on_removed(name)
+            self.listener.on_removed(name, self.watches.pop(name))
         large = len(wanted) > SMALL_FLEET
         pools = {path: self._pool(target) for path, target in {t.ca_file: t for t in wanted.values()}.items()}
         for name, target in wanted.items():
@@ -169,7 +169,7 @@ class Fleet:
     def _start(self, target: Target, watch: Watch | None, delay: float) -> Watch:
         if watch and (watch.target.url != target.url or self._replaced(watch, self._pod_sources())):
             watch.stop()
-            self.listener.on_removed(target.name)
+            self.listener.on_removed(target.name, watch)
             watch = None
         if watch is None:
             watch = self.watches[target.name] = Watch(target, self._clock)

@@ -9,7 +9,7 @@ from ..alerts import Dispatcher
 from ..clock import Clock
 from ..detection import State
 from ..groups import Roster
-from ..incidents import Change, Incident, Ledger, Store, Subject, Tracker
+from ..incidents import Attendance, Change, Incident, Ledger, Store, Subject, Tracker
 from ..observations import Served, Tick
 from ..watching import Watch
 from .auto_restart import AutoRestart
@@ -37,7 +37,7 @@ class Responder:
         self._collector, self._auto_restart, self._store, self._clock = collector, auto_restart, store, clock
         self._roster = roster
         self._served = self._restore_served()
-        self._baselines = Baselines(store)
+        self._baselines, self.attendance = Baselines(store), Attendance(store, clock.wall)
         self._trackers: dict[str, Tracker] = {}
         self._troubled: set[str] = set()
         self.opened: Counter[str] = Counter()
@@ -70,6 +70,7 @@ class Responder:
             self._served.add(name)
             self._store.put("served", name, True)
         self._baselines.keep(watch)
+        self.attendance.note(name, latest.verdict.state, lambda: self._roster.labels_of(watch))
         cause = tracker.incident and tracker.incident.closed_at is None and tracker.incident.cause
         change = tracker.update(Subject(name, target.url, target.labels), latest)
         incident = tracker.incident if change or name in self._ledger.open else None
@@ -86,6 +87,7 @@ class Responder:
         if incident.grouped or change in (Change.OPENED, Change.RAISED):
             self._group(watch, incident, new=change is Change.OPENED)
         if change:
+            incident.whereabouts = self._roster.labels_of(watch) if change is Change.OPENED else incident.whereabouts
             self._ledger.save(incident)
         if change in (Change.OPENED, Change.RAISED):
             self.opened[name] += change is Change.OPENED
@@ -119,10 +121,11 @@ class Responder:
         self._collector.finish(watch, incident)
         self._auto_restart.forget(incident)
 
-    def on_removed(self, name: str) -> None:
+    def on_removed(self, name: str, watch: Watch | None = None) -> None:
+        self.attendance.end(name)
         if incident := self._ledger.open.get(name):
             incident.close(self._clock.wall(), "The target is no longer watched.")
-            self._resolve(incident, None)
+            self._resolve(incident, watch)
         for table in (self._trackers, self.opened):
             table.pop(name, None)
         self._troubled.discard(name)
@@ -137,10 +140,12 @@ class Responder:
 
     def tick(self) -> None:
         """Deadlines pass between observations too."""
+        self.attendance.tick()
         for name in list(self._troubled):
             self._watches[name].observe(Tick(self._clock.now()))
 
     def stop(self) -> None:
+        self.attendance.tick(last=True)
         for name in self._served - self._ledger.open.keys():
             if name in self._watches and self._watches[name].verdict.state is not State.DEAD:
                 self._store.put("served", name, self._clock.wall())

@@ -12,11 +12,13 @@ from apscheduler.schedulers.asyncio import AsyncIOScheduler
 from ..alerts import Dispatcher, Poster, Undelivered
 from ..clock import Clock
 from ..groups import Roster
-from ..incidents import Ledger, Silences, Store
+from ..incidents import Ledger, Silences, Store, Unreadable
 from ..probes import Connections
 from ..restart import Bundles, Restarter
+from ..text import count
 from ..threads import in_background
 from . import systemd
+from .album import Album
 from .auto_restart import AutoRestart
 from .collector import Collector
 from .errands import Errands
@@ -50,7 +52,8 @@ class Service:
         self.fleet = Fleet(clock, self._connections, self.restarter.share)
         self.watches = self.fleet.watches
         self._errands = Errands()
-        collector = Collector(ledger, self.bundles, self._errands, clock)
+        self.album = Album(store)
+        collector = Collector(ledger, self.bundles, self.album, self._errands, clock)
         self.roster = Roster(self.watches, ledger, self.dispatcher, self.silences, store, clock)
         auto_restart = AutoRestart(self.fleet, self.roster, self.restarter, self._errands, clock.wall())
         self.responder = self.fleet.listener = Responder(
@@ -97,12 +100,17 @@ class Service:
 
     async def sweep(self) -> None:
         self.fleet.sweep()
+        self.ledger.release(self.dispatcher.awaited())
+        for name, watch in self.watches.items():
+            self.responder.attendance.relabel(name, self.roster.labels_of(watch))
 
     async def prune(self) -> None:
         before = self.clock.wall() - self.config.retention
-        self.ledger.prune(before)
         self.restarter.prune(min(before, self.clock.wall() - 30 * 86400))
         kept = set(self.ledger.by_id)
+        with contextlib.suppress(Unreadable):  # a full disk needs the evidence pruned all the more
+            kept = await self.ledger.prune(before)
+            await self.responder.attendance.prune(before)
         await in_background(lambda: self.bundles.prune(kept, before))
 
     @property
@@ -126,6 +134,8 @@ class Service:
             found.append(f"The store cannot be used, so nothing survives a restart: {self.store.problem}")
         if self.store.damaged_copy:
             found.append(f"The store was corrupt. It is kept as {self.store.damaged_copy.name}.")
+        if self.store.unreadable:
+            found.append(f"The store has {count(self.store.unreadable, 'damaged record')}; the log names each.")
         if self.reloader and self.reloader.problem:
             found.append(f"The changed settings were refused: {self.reloader.problem}")
         if self.clock.late:

@@ -57,6 +57,7 @@ class Engine:
         self.waiting: list[Job] = []
         self.gauges = (0, 0, 0.0)
         self.prompt_tokens = self.generation_tokens = self.steps = self.preemptions = 0
+        self.computed = self.prefill_steps = 0
         self.first_tokens = self.later_tokens = self.finished = self.failed = 0
         self.first_token_seconds = self.later_token_seconds = 0.0
         self.step_began = 0.0
@@ -161,6 +162,7 @@ class Engine:
             output = True
             self._emit(job, steps)
         self.steps += output * steps
+        self.computed, self.prefill_steps = self.computed + sum(shares.values()), self.prefill_steps + (not output)
         if output or not self.stats_need_output:
             self.gauges = (len(self.running), waiting, min(1.0, self._used() / self.kv_tokens))
 

@@ -6,6 +6,7 @@ from collections.abc import AsyncGenerator, Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
+from . import others
 from .engine import WORDS, Engine, Job
 from .page import render
 
@@ -46,6 +47,8 @@ async def answer(sim: "Simulator", method: str, path: str, headers: Mapping[str,
     await sim.responsive.wait()
     if sim.reply_delay:
         await asyncio.sleep(sim.reply_delay)
+    if sim.kind != "vllm" and (other := await others.answer(sim, method, path)):
+        return Reply(other[0], (other[1] if isinstance(other[1], str) else json.dumps(other[1])).encode())
     if sim.retired and path != "/health":
         return _json({"error": RETIRED}, 503)
     if path.startswith("/v1") and sim.api_key and headers.get("authorization") != f"Bearer {sim.api_key}":
@@ -71,7 +74,7 @@ async def _get(sim: "Simulator", path: str) -> Reply:
         case "/version":
             return _json({"version": ".".join(map(str, sim.version))})
         case "/v1/models":
-            return _json({"object": "list", "data": [{"id": sim.model, "object": "model", "parent": None}]})
+            return _json({"object": "list", "data": [{"id": sim.model, "owned_by": "vllm", "parent": None}]})
         case "/is_sleeping" | "/is_paused" if sim.dev_mode and (path == "/is_sleeping" or sim.version >= (0, 12)):
             if not sim.asleep and not sim.paused:
                 await sim.engines[0].until_thawed()
@@ -101,7 +104,7 @@ def _dead(sim: "Simulator") -> str:
 
 
 async def _complete(sim: "Simulator", path: str, headers: Mapping[str, str], request: dict[str, Any]) -> Reply:
-    if request.get("model", sim.model) != sim.model:
+    if request.get("model", sim.model) != ("tgi" if sim.kind == "tgi" else sim.model):
         return _error(sim, 404, f"The model `{request['model']}` does not exist.")
     aim = headers.get("x-data-parallel-rank", "") if "completions" in path else ""
     if aim.isdigit() and int(aim) >= sim.ranks and sim.version >= (0, 11, 1):
@@ -112,7 +115,7 @@ async def _complete(sim: "Simulator", path: str, headers: Mapping[str, str], req
     if engine.dead or sim.fails():
         return _error(sim, 500, _dead(sim) if engine.dead else "Internal server error")
     if sim.refuses(engine):
-        return _error(sim, 503, BUSY)
+        return _error(sim, *others.FULL.get(sim.kind, (503, BUSY)))
     if sim.lose_requests:
         sim.lose_requests -= 1
         await asyncio.Event().wait()

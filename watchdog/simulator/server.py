@@ -13,6 +13,7 @@ from .users import use
 
 @dataclass
 class Simulator:
+    kind: str = "vllm"  # or one in others.py
     ranks: int = 1
     first_rank: int = 0  # above 0 on all but the first node, under hybrid load balancing
     version: tuple[int, ...] = (0, 32, 0)
@@ -38,6 +39,8 @@ class Simulator:
     nonsense: bool = False
     thinking: int = 0  # tokens of reasoning before an answer
     endless: bool = False  # replies ignore max_tokens
+    loading: bool = False  # on the kinds whose port is open by then
+    stale: tuple[float, str] = (-100, "")  # a page that is refreshed on a timer, and when it was
     retired: bool = False
     lose_requests: int = 0
     asleep: bool = False

@@ -1,7 +1,7 @@
 """Runs the probes and the judge of each target."""
 
-from . import recording
+from . import charts, recording
 from .history import History
 from .watch import Watch
 
-__all__ = ["History", "Watch", "recording"]
+__all__ = ["History", "Watch", "charts", "recording"]

@@ -67,6 +67,10 @@ class Series:
         return [value * _UNITS[place] for (value,) in column.iter_unpack(self._values)]
 
     @property
+    def full(self) -> bool:
+        return len(self.times) > POINTS - _CHUNK
+
+    @property
     def names(self) -> tuple[str, ...]:
         return (*COLUMNS, *self.rare)
 

@@ -5,14 +5,15 @@ import logging
 import math
 from collections.abc import Awaitable, Callable, Coroutine
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 from ..clock import Clock
 from ..config import Target
 from ..detection import Assessment, State
 from ..inside import Inspector, local_port
-from ..observations import CanaryEnded, CanarySent, Fault, Health, NoAnswer, Observation, Outcome, Rest, Scrape
-from ..probes import Canary, Connections, Endpoint, Exhausted, GpuProbe, Prober
+from ..observations import CanaryEnded, CanarySent, Fault, Health, NoAnswer, Observation, Outcome, Rest, Scrape, Server
+from ..probes import Canary, Connections, Exhausted, GpuProbe, Prober
 from ..probes.prober import QUICK
 
 PATIENT = 60
@@ -21,6 +22,7 @@ HEALTH_SPACING = 3.9
 REST_SPACING = 5
 CONFIRM_AFTER = 0.8
 FIND_SPACING = 600
+SLEEP_MARGIN = 6
 GPU_SPACING, GPU_SPACING_IN_TROUBLE = 30, 5
 STACK_SPACING, STACK_SPACING_WHEN_HUNG = 3, 30
 log = logging.getLogger(__name__)
@@ -36,7 +38,7 @@ class Patrol:
         assess: Callable[[], Assessment],
     ) -> None:
         self._name, self._clock, self._report, self._assess = target.name, clock, report, assess
-        self.prober = Prober(Endpoint(target, connections), clock)
+        self.prober = Prober(target, connections, clock)
         self.canary = Canary(self.prober, target, clock, self._canary_said)
         address = local_port(target.url or "") if target.process == "auto" else None
         self.inspector = Inspector(address, clock.now) if address else None
@@ -49,6 +51,7 @@ class Patrol:
         self._heard_at = self._read_at = -math.inf
         self._silent = self._scaling = False
         self._known_process, self._interval = -1, target.interval
+        self._server: Server | None = None
         self._passed_with: Assessment | None = None
 
     async def run(self, delay: float) -> None:
@@ -63,6 +66,7 @@ class Patrol:
         finally:
             for task in (*self._errands.values(), *self._flights.values()):
                 task.cancel()
+            self.prober.close()
 
     async def _pause(self, seconds: float) -> None:
         if seconds > 0:
@@ -123,6 +127,9 @@ class Patrol:
             self._read_at = answer.at
         elif answer.fault is Fault.CONNECT_TIMEOUT and self._doubts(self._read_at):
             return
+        if (server := self.prober.server()) != self._server:
+            self._server = server
+            self._report(replace(server, at=answer.at))
         if self._scaling and isinstance(answer, Scrape):
             self._report(Rest(answer.at, ""))
         self._scaling, self._silent = isinstance(answer, Rest), False
@@ -156,7 +163,7 @@ class Patrol:
             self._ask("version", 0, self._version)
             if self.inspector:
                 self.inspector.family = None
-                self._ask("find", 0, self.inspector.find)
+                self._ask("find", 0, self._find)
         if latest.at >= self.sweep_at:
             self.sweep_at = math.inf
             self._ask("sweep", 0, self._sweep)
@@ -198,6 +205,12 @@ class Patrol:
                 self._ask("stacks", STACK_SPACING_WHEN_HUNG if settled else STACK_SPACING, inspector.take_stacks)
             await asyncio.sleep(5 if settled else 1)
 
+    async def _find(self) -> None:
+        if self.inspector:
+            await self.inspector.find()
+            if seconds := self.inspector.sleeps_after:
+                self.prober.leave_idle = seconds + SLEEP_MARGIN
+
     async def _read_gpus(self) -> None:
         if self.gpus and (reading := await self.gpus.read()):
             self._report(reading)
@@ -215,7 +228,7 @@ class Patrol:
         await self._health()
         latest = self._assess()
         if self.inspector and latest.verdict.state is State.HEALTHY and not latest.plan.processes:
-            self._ask("find", FIND_SPACING if self.inspector.whole else 0, self.inspector.find)
+            self._ask("find", FIND_SPACING if self.inspector.whole else 0, self._find)
         if not self._assess().version:
             await self._version()
 

@@ -22,6 +22,7 @@ SIZE_LIMIT = 2**19
 LASTING = (
     seen.Configured,
     seen.Served,
+    seen.Server,
     seen.Version,
     seen.OpenIncident,
     seen.Drain,

@@ -21,6 +21,7 @@ from ..text import rfc3339
 from ..threads import in_background
 from .history import History
 from .patrol import Patrol
+from .plot import Plot
 from .pod_log import PodLog
 from .recording import Recording
 
@@ -48,7 +49,7 @@ class Watch:
         self.since = clock.wall()
         self.observed_at: float | None = None  # when a probe or the log last reported
         self.keep_page_every = 0.0
-        self._outdated = False
+        self._outdated, self._warned = False, ""
         self._page = b""
         self._page_at = -math.inf
         self._log_read_for: object = None
@@ -65,6 +66,11 @@ class Watch:
         return self.assessment.baseline.model or (clean(listed[0], 200) if listed else "")
 
     @property
+    def server(self) -> str | None:
+        """None until it has answered."""
+        return self.patrol.prober.profile.kind if self.patrol and self.assessment.served else None
+
+    @property
     def workload(self) -> str:
         return self.pod.workload if self.pod else ""
 
@@ -72,6 +78,17 @@ class Watch:
     def log_tail(self) -> list[str]:
         reader = self.follower or self.pod_log
         return reader.tail if reader else []
+
+    @property
+    def gap(self) -> float:
+        """The longest time between two readings in a row."""
+        return 2 * self.target.interval + 4 if self.target.url else 25
+
+    def plot(self, since: float, first: str = "") -> Plot:
+        """From that time on the wall clock, for the ranks that are worst off."""
+        ranks = sorted(self.assessment.ranks, key=lambda rank: (rank.name != first, -rank.verdict.state.badness))
+        epoch = self.clock.to_wall(0)
+        return Plot.of(self.history, [rank.name for rank in ranks], since - epoch, self.clock.now(), epoch, self.gap)
 
     def place(self, pod: Pod) -> None:
         self.pod = pod
@@ -114,7 +131,7 @@ class Watch:
             "log": any(reader and not reader.problem for reader in (self.follower, self.pod_log)),
             "pod": self.pod,
             "process": inspector and inspector.family,
-            "stacks": inspector and inspector.family and not inspector.stack_problem,
+            "stacks": inspector and inspector.has_stacks and not inspector.stack_problem,
             "gpu": gpus and gpus.works,
         }
         return [*self.assessment.witnesses, *(name for name, works in others.items() if works)]
@@ -124,8 +141,8 @@ class Watch:
         """How to gain the most useful witness that it lacks."""
         has, inspector = self.witnesses, self.patrol and self.patrol.inspector
         if "metrics" not in has and self.target.url and self.assessment.answers and self.assessment.served:
-            return "Without engine metrics a hang takes twice as long to page. Start vLLM without --disable-log-stats."
-        if inspector and inspector.hint:
+            return self.patrol.prober.profile.without_metrics if self.patrol else ""
+        if inspector and inspector.hint and (self.assessment.server.is_vllm or self.server == "llama.cpp"):
             return inspector.hint
         missing = {
             "Run it beside the server to page sooner and name the stuck frame.": not inspector
@@ -196,6 +213,9 @@ class Watch:
             level = logging.INFO if new.state.badness < State.SATURATED.badness else logging.WARNING
             extra = {"target": name, "state": new.state.value, "reason": new.reason}
             log.log(level, "%s is %s (%s). %s", name, new.state, new.reason, new.summary, extra=extra)
+        if self.patrol and self.patrol.prober.misnamed not in ("", self._warned):
+            self._warned = self.patrol.prober.misnamed
+            log.warning("%s: %s", name, self._warned)
         if self.assessment.balanced and not old.balanced:
             log.warning("%s: %s", name, BALANCER_WARNING)
 
@@ -217,6 +237,7 @@ class Watch:
             self.pod_log.problem if self.pod_log else "",
             self.patrol.gpus.problem if self.patrol and self.patrol.gpus else "",
             self.patrol.prober.warning if self.patrol else "",
+            self.patrol.prober.misnamed if self.patrol else "",
         ]
         return [text for text in found if text]
 
@@ -231,6 +252,7 @@ class Watch:
             **fields(self.verdict),
             "since": rfc3339(self.since),
             "labels": self.target.labels,
+            "server": self.server,
             "version": self.assessment.version or None,
             "witnesses": self.witnesses,
             "hint": self.hint or None,

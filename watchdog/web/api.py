@@ -3,12 +3,12 @@
 import asyncio
 from typing import Annotated, Any
 
-from fastapi import APIRouter, HTTPException, Query, Response
+from fastapi import APIRouter, HTTPException, Query, Request, Response
 from fastapi.responses import JSONResponse, StreamingResponse
 from pydantic import BaseModel, Field
 
 from ..config.values import Pairs, Period
-from ..incidents import Incident
+from ..incidents import Incident, Silence
 from ..observations import Baseline, Drain, Tick
 from ..redact import clean
 from ..service import Service
@@ -16,13 +16,21 @@ from ..service.auto_restart import should_kill
 from ..text import rfc3339
 from ..threads import in_background
 from ..watching import Watch
+from . import history
 from .exposition import CONTENT_TYPE, SLICE, exposition
+from .summary import markdown
+
+LONGEST_NOTE = 1000
 
 
 class NewSilence(BaseModel, extra="forbid"):
     match: Pairs = Field(max_length=20)
     duration: Period
     comment: str = ""
+
+
+class Acknowledgement(BaseModel, extra="forbid"):
+    note: str = ""
 
 
 def find_watch(service: Service, name: str) -> Watch:
@@ -33,10 +41,38 @@ def find_watch(service: Service, name: str) -> Watch:
     return service.watches[name]
 
 
-def find_incident(service: Service, incident_id: str) -> Incident:
-    if incident_id not in service.ledger.by_id:
-        raise HTTPException(404, "No such incident. It may be past its retention, or from before a restart.")
-    return service.ledger.by_id[incident_id]
+async def find_incident(service: Service, incident_id: str) -> Incident:
+    if incident := await service.ledger.get(clean(incident_id, 100)):
+        return incident
+    raise HTTPException(404, "No such incident. It may be past its retention, or from before a restart.")
+
+
+async def acknowledge(service: Service, incident_id: str, note: str) -> Incident:
+    incident = await find_incident(service, incident_id)
+    if incident.closed_at is not None:
+        raise HTTPException(409, "This incident has closed, so there is nothing to acknowledge.")
+    if len(note) > LONGEST_NOTE:
+        raise HTTPException(422, f"A note has at most {LONGEST_NOTE:,} characters.")
+    service.dispatcher.acknowledge(incident, clean(note, LONGEST_NOTE))
+    await service.store.settled()
+    return incident
+
+
+async def add_silence(service: Service, match: dict[str, str], seconds: float, comment: str) -> Silence:
+    match = {name.strip(): value.strip() for name, value in match.items()}  # a mask would match every target
+    if any(len(text) > 300 or not text.isprintable() for text in (*match, *match.values())):
+        raise HTTPException(422, "Each name and pattern in match must be one line of at most 300 characters.")
+    if not match:
+        raise HTTPException(422, 'match is empty; to silence everything, give {"target": "*"}.')
+    silence = service.silences.add(match, seconds, clean(comment))
+    await service.store.settled()
+    return silence
+
+
+async def end_silence(service: Service, silence_id: str) -> None:
+    if not service.silences.remove(silence_id):
+        raise HTTPException(404, "No such silence. It may have ended.")
+    await service.store.settled()
 
 
 def _group_json(service: Service, name: str) -> dict[str, Any]:
@@ -106,20 +142,27 @@ def read_routes(service: Service) -> APIRouter:
 
     @router.get("/api/v1/incidents")
     async def incidents(
-        target: str | None = None,
-        limit: Annotated[int, Query(ge=1, le=500)] = 50,
-        offset: Annotated[int, Query(ge=0)] = 0,
+        request: Request, limit: Annotated[int, Query(ge=1, le=500)] = 50, offset: Annotated[int, Query(ge=0)] = 0
     ) -> Response:
-        found = service.ledger.newest_first(target)
-        return JSONResponse({"incidents": [i.to_json() for i in found[offset : offset + limit]], "total": len(found)})
+        found, total = await service.ledger.find(history.wanted(service, request), limit, offset)
+        return JSONResponse({"incidents": [incident.to_json() for incident in found], "total": total})
+
+    @router.get("/api/v1/report")
+    async def report(request: Request) -> Response:
+        return Response(await history.report_json(service, request), media_type="application/json")
+
+    @router.get("/api/v1/incidents/{incident_id}/summary")
+    async def summary(incident_id: str) -> Response:
+        text = markdown(await find_incident(service, incident_id), service.config.base_url, service.clock.wall())
+        return Response(text, media_type="text/markdown")
 
     @router.get("/api/v1/incidents/{incident_id}")
     async def incident(incident_id: str) -> Response:
-        return JSONResponse(find_incident(service, incident_id).to_json())
+        return JSONResponse((await find_incident(service, incident_id)).to_json())
 
     @router.get("/api/v1/incidents/{incident_id}/evidence")
     async def evidence(incident_id: str) -> Response:
-        known = find_incident(service, incident_id).id
+        known = (await find_incident(service, incident_id)).id
         bundle = await in_background(lambda: service.bundles.read(known))
         if bundle is None:
             raise HTTPException(404, "This incident has no evidence, or it has made room for newer.")
@@ -136,22 +179,17 @@ def read_routes(service: Service) -> APIRouter:
 def change_routes(service: Service) -> APIRouter:
     router = APIRouter()
 
+    @router.post("/api/v1/incidents/{incident_id}/ack")
+    async def ack(incident_id: str, body: Acknowledgement | None = None) -> Response:
+        return JSONResponse((await acknowledge(service, incident_id, body.note if body else "")).to_json())
+
     @router.post("/api/v1/silences")
-    async def add_silence(new: NewSilence) -> Response:
-        match = {name.strip(): value.strip() for name, value in new.match.items()}  # a mask would match every target
-        if any(len(text) > 300 or not text.isprintable() for text in (*match, *match.values())):
-            raise HTTPException(422, "Each name and pattern in match must be one line of at most 300 characters.")
-        if not match:
-            raise HTTPException(422, 'match is empty; to silence everything, give {"target": "*"}.')
-        silence = service.silences.add(match, new.duration, clean(new.comment))
-        await service.store.settled()
-        return JSONResponse(silence.to_json(), 201)
+    async def silence(new: NewSilence) -> Response:
+        return JSONResponse((await add_silence(service, new.match, new.duration, new.comment)).to_json(), 201)
 
     @router.delete("/api/v1/silences/{silence_id}")
-    async def end_silence(silence_id: str) -> Response:
-        if not service.silences.remove(silence_id):
-            raise HTTPException(404, "No such silence.")
-        await service.store.settled()
+    async def lift(silence_id: str) -> Response:
+        await end_silence(service, silence_id)
         return Response(status_code=204)
 
     @router.post("/api/v1/relearn")

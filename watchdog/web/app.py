@@ -1,21 +1,23 @@
 """The application, and the gate that every request passes."""
 
-import base64
-import contextlib
-import hmac
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from fastapi import FastAPI, HTTPException
+from fastapi import FastAPI, HTTPException, Request, Response
 from fastapi.responses import JSONResponse
 from fastapi.staticfiles import StaticFiles
-from starlette.datastructures import Headers
+from starlette.exceptions import HTTPException as Refused
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from ..incidents import Unreadable
 from ..service import Service
-from . import api, pages
+from . import api, forms, pages
+from .access import Access
+from .rendering import render
 
-OPEN_ROUTES = ("ready", "live", "healthz")
+OPEN_ROUTES = ("ready", "live", "healthz", "static")
+FORM_ROUTES = ("sign-in", "change")  # these check for themselves
+PAGE_ROUTES = ("", "target", "incidents", "report", *FORM_ROUTES)
 LARGEST_BODY_KB = 256
 _POLICY = (
     b"default-src 'none'; style-src 'self'; script-src 'self'; img-src 'self'; connect-src 'self'; "
@@ -36,8 +38,18 @@ def create_app(service: Service) -> FastAPI:
         api.read_routes(service),
         api.change_routes(service),
         pages.routes(service),
+        forms.routes(service),
     ):
         app.include_router(router)
+
+    @app.exception_handler(Refused)
+    @app.exception_handler(Unreadable)
+    async def explain(request: Request, error: Exception) -> Response:
+        refused = error if isinstance(error, Refused) else Refused(503, str(error))
+        if not _wants_page(request):
+            return JSONResponse({"detail": refused.detail}, refused.status_code, refused.headers)
+        return render(service, request, "problem.html", refused.status_code, detail=refused.detail)
+
     app.mount("/static", StaticFiles(directory=Path(__file__).parent / "static"))
     app.add_middleware(Gate, service=service)
     return app
@@ -69,21 +81,28 @@ class Gate:
         prefix = urlsplit(self._service.config.external_url or "").path.rstrip("/")
         if prefix and scope["path"].startswith(prefix + "/"):
             scope = {**scope, "path": scope["path"].removeprefix(prefix)}
-        await (self._refusal(scope) or self._app)(scope, receive_within_limit, send_with_headers)
+        await (self._refusal(Request(scope)) or self._app)(scope, receive_within_limit, send_with_headers)
 
-    def _refusal(self, scope: Scope) -> JSONResponse | None:
-        config, reading = self._service.config, scope["method"] in ("GET", "HEAD")
-        if reading and (not config.protect_reads or scope["path"][1:].partition("/")[0] in OPEN_ROUTES):
+    def _refusal(self, request: Request) -> Response | None:
+        config, reading, top = self._service.config, request.method in ("GET", "HEAD"), _top(request)
+        if top in FORM_ROUTES or (reading and (not config.protect_reads or top in OPEN_ROUTES)):
             return None
         if not config.api_token:
             return JSONResponse({"detail": "Changes are off. Set api_token to turn them on."}, 403)
-        scheme, _, given = Headers(scope=scope).get("authorization", "").partition(" ")
-        token = given.strip().encode() if scheme.lower() == "bearer" else b""
-        # A browser sends Basic credentials by itself, also for other sites' forms, so they only read.
-        if reading and scheme.lower() == "basic":
-            with contextlib.suppress(ValueError):
-                token = base64.b64decode(given).partition(b":")[2]
-        if hmac.compare_digest(token, config.api_token.encode()):
+        access = Access(self._service, request)
+        if access.bearer or (reading and access.signed_in):
             return None
-        challenge = {"WWW-Authenticate": 'Basic realm="vllm-watchdog"' if reading else "Bearer"}
-        return JSONResponse({"detail": "The API token is missing or wrong."}, 401, challenge)
+        refusal: Response = JSONResponse({"detail": "The API token is missing or wrong."}, 401)
+        if reading and _wants_page(request):
+            refusal = render(self._service, request, "sign_in.html", 401)
+        if "x-refresh" not in request.headers:  # which must not bring up the browser's own prompt
+            refusal.headers["WWW-Authenticate"] = 'Basic realm="vllm-watchdog"' if reading else "Bearer"
+        return refusal
+
+
+def _top(request: Request) -> str:
+    return str(request.scope["path"][1:].partition("/")[0])
+
+
+def _wants_page(request: Request) -> bool:
+    return "text/html" in request.headers.get("accept", "") or _top(request) in PAGE_ROUTES

@@ -1,134 +1,184 @@
-"""The routes for people. Every link is relative, so that the pages work under a proxy's prefix."""
+"""The routes for people."""
 
+import contextlib
+import math
 from collections import Counter
-from functools import cache
-from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from fnmatch import fnmatchcase
+from typing import Any
 
-from fastapi import APIRouter, HTTPException
+from fastapi import APIRouter, Request
 from fastapi.responses import HTMLResponse
 
-from .. import __version__, text
 from ..detection import State
 from ..groups import Standing
+from ..incidents import Filter, Incident, Unreadable
+from ..incidents.incident import ALERT_NAME
 from ..service import Service
-from ..watching import Watch
-from . import charts
+from ..service.album import lately
+from ..text import count
+from ..watching import Watch, charts
+from ..watching.plot import Plot, shades_of
+from . import history
 from .api import find_incident, find_watch
-
-if TYPE_CHECKING:
-    import jinja2
+from .rendering import render
 
 PER_PAGE = 50
-RANKS_CHARTED = 4
 GROUPS_SHOWN = 24
 LIST_WINDOW = 900
 TARGET_WINDOW = 3600
 
 
-@cache
-def _templates() -> "jinja2.Environment":
-    import jinja2  # a sidecar that nobody looks at does without
-
-    loader = jinja2.FileSystemLoader(Path(__file__).parent / "templates")
-    templates = jinja2.Environment(loader=loader, autoescape=True, trim_blocks=True, lstrip_blocks=True)
-    templates.filters.update(duration=text.duration, utc=text.utc, rfc3339=text.rfc3339)
-    return templates
-
-
 def _wanted(watch: Watch, labels: dict[str, str], words: list[str]) -> bool:
-    """Each word is `label=value`, or part of the name or of a label's value."""
-    pairs = [f"{name}={value}".lower() for name, value in labels.items()]
-    whole = " ".join([watch.target.name, *labels.values()]).lower()
-    return all(word in pairs or word in whole for word in words)
+    """Each word is part of the name, URL, state, reason or a label's value, or `label=part`. `*` is any text."""
+    own = {"target": watch.target.name, "url": watch.target.url, "state": watch.verdict.state}
+    known = {
+        name.lower(): str(value).lower() for name, value in (own | {"reason": watch.verdict.reason} | labels).items()
+    }
+
+    def found(word: str) -> bool:
+        name, equals, part = word.partition("=")
+        values, part = ([known.get(name, "")], part.strip("\"'")) if equals else (list(known.values()), word)
+        return any(fnmatchcase(value, f"*{part.replace('[', '[[]')}*") for value in values)
+
+    return all(map(found, words))
 
 
-def _gap(watch: Watch) -> float:
-    return 2 * watch.target.interval + 4 if watch.target.url else 25
+def _headline(service: Service) -> tuple[int, str]:
+    """The number that need somebody, and the words."""
+    states, incidents = Counter(watch.verdict.state for watch in service.watches.values()), service.ledger.open.values()
+    if critical := sum(number for state, number in states.items() if state.critical):
+        return critical, f"{critical:,} of {states.total():,} {'needs' if critical == 1 else 'need'} you"
+    if groups := sum(incident.of_group for incident in incidents):
+        return groups, f"{count(groups, 'group')} {'needs' if groups == 1 else 'need'} you"
+    warnings = sum(incident.severity == "warning" for incident in incidents)
+    doubts = {
+        f"{states[State.MISCONFIGURED]:,} cannot be tested": states[State.MISCONFIGURED],
+        f"{states[State.STALLED]:,} stalled": states[State.STALLED],
+        count(len(incidents) - warnings, "open outage"): len(incidents) - warnings,
+        count(warnings, "open warning"): warnings,
+    }
+    calm = "Nothing is hung, dead or degraded" if states else "No targets yet"
+    return 0, ", ".join(text for text, number in doubts.items() if number) or calm
+
+
+def _page(text: str) -> int:
+    return max(1, int(text)) if text.isascii() and text.isdigit() and len(text) < 8 else 1
+
+
+def _paging(request: Request, page: int, total: int) -> dict[str, Any]:
+    return {"query": dict(request.query_params), "page": page, "pages": max(1, math.ceil(total / PER_PAGE))}
+
+
+def _drawn(plot: Plot | None, watch: Watch | None) -> dict[str, Any]:
+    """With `watch` it ends now."""
+    if plot is None:
+        return {}
+    shown, ranks = charts.window(plot.end, plot.start, math.inf), watch.assessment.ranks if watch else ()
+    late = {r.name for r in ranks if watch and r.canary_since is not None and watch.clock.now() - r.canary_since > 5}
+    drawn = {name: charts.charts(rows, shown, plot.gap, unanswered=name in late) for name, rows in plot.ranks.items()}
+    return {"window": shown, "bands": charts.bands(plot.shades, shown), "charts": drawn, "current": bool(watch)}
+
+
+def _silencing(service: Service, labels: dict[str, str]) -> dict[str, Any]:
+    return {"silences": service.silences.of(labels), "silenced": service.silences.covering(labels)}
+
+
+def _alert_labels(service: Service, watch: Watch) -> dict[str, str]:
+    """Those that its alert has, or would have."""
+    if incident := service.ledger.open.get(watch.target.name):
+        return incident.labels()
+    keys = {name: value for _, key in service.roster.keys_of(watch) for name, value in key.items()}
+    return watch.target.labels | keys | {"target": watch.target.name, "alertname": ALERT_NAME}
 
 
 def routes(service: Service) -> APIRouter:
     router, clock = APIRouter(), service.clock
 
-    def render(template: str, root: str, status: int = 200, **values: Any) -> HTMLResponse:
-        shared = {"root": root, "now": clock.wall(), "problems": service.problems(), "version": __version__}
-        return HTMLResponse(_templates().get_template(template).render(shared | values), status)
-
     @router.get("/")
-    async def index(q: str = "", state: str = "", page: int = 1) -> HTMLResponse:
-        named = [
-            watch
-            for watch in service.watches.values()
-            if not q or _wanted(watch, service.roster.labels_of(watch), q.lower().split())
-        ]
+    async def index(request: Request, q: str = "", state: str = "", page: str = "") -> HTMLResponse:
+        words = q[:300].lower().replace(",", " ").split()
+        named = [w for w in service.watches.values() if not words or _wanted(w, service.roster.labels_of(w), words)]
         found = [watch for watch in named if state in ("", watch.verdict.state)]
-        found.sort(key=lambda watch: (-watch.verdict.state.badness, watch.target.name))
-        pages = max(1, -(-len(found) // PER_PAGE))
-        page = min(max(1, page), pages)
+        found.sort(key=lambda w: (-w.verdict.state.badness, w.target.name not in service.ledger.open, w.target.name))
+        number = min(_page(page), max(1, math.ceil(len(found) / PER_PAGE)))
         shown = charts.window(clock.now(), min((watch.created_at for watch in found), default=clock.now()), LIST_WINDOW)
         rows = [
-            (watch, charts.bands(watch.history, shown), charts.sparkline(watch.history, shown, _gap(watch)))
-            for watch in found[(page - 1) * PER_PAGE : page * PER_PAGE]
+            (
+                watch,
+                charts.bands(shades_of(watch.history, 0), shown),
+                charts.sparkline(watch.history, shown, watch.gap),
+                service.silences.covering(_alert_labels(service, watch)),
+            )
+            for watch in found[(number - 1) * PER_PAGE : number * PER_PAGE]
         ]
         tally = Counter(watch.verdict.state for watch in named)
+        groups = sorted(
+            service.roster.groups.values(),
+            key=lambda g: (g.name not in service.ledger.open, -g.count(Standing.OUT), g.name),
+        )
         return render(
+            service,
+            request,
             "index.html",
-            "./",
+            **_paging(request, number, len(found)),
             rows=rows,
             window=shown,
             tally=[(each, tally[each]) for each in reversed(State) if tally[each] or each == state],
-            critical=sum(watch.verdict.state.critical for watch in service.watches.values()),
-            groups_paging=sum(name in service.ledger.open for name in service.roster.groups),
+            headline=_headline(service),
             total=len(service.watches),
-            query={"q": q, "state": state},
-            page=page,
-            pages=pages,
             open=service.ledger.open,
-            groups=sorted(
-                service.roster.groups.values(),
-                key=lambda g: (g.name not in service.ledger.open, -g.count(Standing.OUT), g.name),
-            )[:GROUPS_SHOWN],
+            groups=groups[:GROUPS_SHOWN],
+            group=service.roster.groups.get(q.strip()),
             incidents=service.ledger.newest_first()[:5],
             silences=service.silences.active(),
+            windows=service.silences.open_windows(),
         )
-
-    def plots(watch: Watch, engine: str = "") -> dict[str, Any]:
-        history = watch.history
-        oldest = min((series.times[0] for series in history.series.values() if series.times), default=watch.created_at)
-        shown = charts.window(clock.now(), oldest, TARGET_WINDOW)
-        ranks = sorted(watch.assessment.ranks, key=lambda rank: (rank.name != engine, -rank.verdict.state.badness))
-        drawn = {
-            rank.name: charts.charts(history.series[rank.name], shown, _gap(watch))
-            for rank in ranks[:RANKS_CHARTED]
-            if rank.name in history.series
-        }
-        return {"watch": watch, "window": shown, "bands": charts.bands(history, shown), "ranks": ranks, "charts": drawn}
 
     @router.get("/target")
-    async def target(name: str = "", engine: str = "") -> HTMLResponse:
-        try:
-            watch = find_watch(service, name)
-        except HTTPException as missing:
-            return render("missing.html", "./", 404, detail=missing.detail)
+    async def target(request: Request, name: str = "", engine: str = "") -> HTMLResponse:
+        watch = find_watch(service, name)
+        incident, past = service.ledger.open.get(watch.target.name), list[Incident]()
+        plot: Plot | None = watch.plot(clock.wall() - TARGET_WINDOW, engine)
+        if incident and plot and plot.start > incident.began_at and not engine:
+            plot = await service.album.plot(incident, plot)
+        with contextlib.suppress(Unreadable):
+            past, _ = await service.ledger.find(Filter(watch.target.name), 10)
         return render(
+            service,
+            request,
             "target.html",
-            "./",
-            **plots(watch, engine),
-            remedy=watch.verdict.meaning.remedy,
+            **_drawn(plot, watch),
+            **_silencing(service, _alert_labels(service, watch)),
+            watch=watch,
+            ranks=sorted(watch.assessment.ranks, key=lambda rank: (rank.name != engine, -rank.verdict.state.badness)),
             said=watch.patrol.prober.said if watch.patrol else {},
             monotonic=clock.now(),
-            open=service.ledger.open.get(watch.target.name),
-            incidents=service.ledger.newest_first(watch.target.name)[:20],
+            open=incident,
+            incidents=past,
         )
 
+    @router.get("/incidents")
+    async def incidents(request: Request, page: str = "") -> HTMLResponse:
+        number = _page(page)
+        found, total = await service.ledger.find(history.wanted(service, request), PER_PAGE, (number - 1) * PER_PAGE)
+        values: dict[str, Any] = {"incidents": found, "total": total, "states": history.STATES}
+        return render(service, request, "incidents.html", **_paging(request, number, total), **values)
+
     @router.get("/incidents/{incident_id}")
-    async def incident(incident_id: str) -> HTMLResponse:
-        try:
-            found = find_incident(service, incident_id)
-        except HTTPException as missing:
-            return render("missing.html", "../", 404, detail=missing.detail)
+    async def incident(request: Request, incident_id: str) -> HTMLResponse:
+        found = await find_incident(service, incident_id)
         watch = service.watches.get(found.target)
-        live = plots(watch) if watch and found.closed_at is None else {"watch": watch}
-        return render("incident.html", "../", incident=found, **live)
+        live = watch if found.closed_at is None else None
+        plot = await service.album.plot(found, lately(live, found) if live else None)
+        values = _drawn(plot, live) | _silencing(service, found.labels())
+        return render(service, request, "incident.html", incident=found, watch=watch, **values)
+
+    @router.get("/report")
+    async def report(request: Request, page: str = "") -> HTMLResponse:
+        number = _page(page)
+        made = await history.report_page(service, request, slice((number - 1) * PER_PAGE, number * PER_PAGE))
+        return render(
+            service, request, "report.html", report=made, **_paging(request, number, made["total"]["targets"])
+        )
 
     return router

@@ -50,7 +50,7 @@ class WebhookSender(Sender):
                 "commonLabels": notice.labels,
                 "commonAnnotations": notice.annotations,
                 "externalURL": notice.link.rpartition("/incidents/")[0],
-                "notification_reason": notice.kind,
+                "notification_reason": "update" if notice.kind == "acknowledged" else notice.kind,
                 "alerts": [alert],
             }
         )

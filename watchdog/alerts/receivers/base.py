@@ -7,6 +7,7 @@ import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from email.utils import parsedate_to_datetime
+from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
 
@@ -18,6 +19,7 @@ from ...redact import MASK, clean
 from ..notice import Notice
 
 TIMEOUT = 10
+MOST_REDIRECTS = 5
 REPLY_LIMIT = 65_536
 LONGEST_RETRY_AFTER = 900
 OUR_PATHS = {"alerts", "enqueue", "timestamp", "sign"}
@@ -43,24 +45,35 @@ class Poster:
 
     def __init__(self, transport: httpx.AsyncBaseTransport | None = None) -> None:
         self._transport = transport
-        self._client: httpx.AsyncClient | None = None
+        self._clients: dict[Path | None, httpx.AsyncClient] = {}
 
-    async def request(self, method: str, url: str | httpx.URL, **options: Any) -> bytes:
-        body = b""
+    def _client(self, ca_file: Path | None) -> httpx.AsyncClient:
+        if ca_file not in self._clients:
+            headers = {"User-Agent": f"vllm-watchdog/{__version__}", "Accept-Encoding": "identity"}
+            limits = httpx.Limits(max_connections=None, keepalive_expiry=4)
+            trust = httpx.create_ssl_context()
+            trust.load_default_certs(ssl.Purpose.SERVER_AUTH)  # a company's own CA is in the system's store
+            if ca_file:
+                trust.load_verify_locations(ca_file)
+            self._clients[ca_file] = httpx.AsyncClient(
+                verify=trust, transport=self._transport, headers=headers, limits=limits, timeout=None
+            )
+        return self._clients[ca_file]
+
+    async def request(self, method: str, url: str | httpx.URL, ca_file: Path | None = None, **options: Any) -> bytes:
         try:
-            if self._client is None:
-                headers = {"User-Agent": f"vllm-watchdog/{__version__}", "Accept-Encoding": "identity"}
-                limits = httpx.Limits(max_connections=None, keepalive_expiry=4)
-                trust = httpx.create_ssl_context()
-                trust.load_default_certs(ssl.Purpose.SERVER_AUTH)  # a company's own CA is in the system's store
-                self._client = httpx.AsyncClient(
-                    verify=trust, transport=self._transport, headers=headers, limits=limits, timeout=None
-                )
-            async with asyncio.timeout(TIMEOUT), self._client.stream(method, url, **options) as response:
-                async for chunk in response.aiter_bytes():
-                    body += chunk[:REPLY_LIMIT]
-                    if len(body) >= REPLY_LIMIT:
+            async with asyncio.timeout(TIMEOUT):
+                place = httpx.URL(url)
+                for _ in range(MOST_REDIRECTS):
+                    body = b""
+                    async with self._client(ca_file).stream(method, place, **options) as response:
+                        async for chunk in response.aiter_bytes():
+                            body += chunk[:REPLY_LIMIT]
+                            if len(body) >= REPLY_LIMIT:
+                                break
+                    if not response.next_request or not (response.status_code in (307, 308) or method == "GET"):
                         break
+                    place = _followed(place, response.next_request.url)
         except TimeoutError:
             raise Undelivered(f"no reply within {TIMEOUT} s") from None
         except (httpx.HTTPError, httpx.InvalidURL, OSError, ValueError, ImportError) as error:
@@ -73,8 +86,17 @@ class Poster:
         return body
 
     async def close(self) -> None:
-        if self._client:
-            await self._client.aclose()
+        for client in self._clients.values():
+            await client.aclose()
+
+
+def _followed(old: httpx.URL, new: httpx.URL) -> httpx.URL:
+    """The headers and the body hold secrets, so they stay with this server. It may move them to TLS."""
+    upgrade = (old.scheme, new.scheme) == ("http", "https")
+    if new.host != old.host or not (upgrade or (new.scheme, new.port) == (old.scheme, old.port)):
+        place = quoted(f"{new.scheme}://{new.netloc.decode()}", old)
+        raise Undelivered(f"it redirects to {place}, which is not followed; set the new URL", retry=False)
+    return new.copy_with(userinfo=old.userinfo)
 
 
 def _retry_after(response: httpx.Response) -> float:
@@ -92,14 +114,20 @@ class Sender(ABC):
     spacing = 0.0  # between requests
     retry_spacing = 0.0
     skips: tuple[str, ...] = ()  # kinds of notice that it has no use for
+    wakes = False  # a person, so what ended before it was sent is not sent
     forgets = False  # needs firing alerts repeated
 
     def __init__(self, key: str, settings: AnyReceiver, url: str, poster: Poster, wall: Callable[[], float]) -> None:
         self.key, self.settings, self._url, self._poster, self._wall = key, settings, url, poster, wall
 
+    @property
+    def account(self) -> str:
+        """A hash of the key, where only the key that opened an alert can resolve it."""
+        return ""
+
     async def _post(self, body: Any, url: str | httpx.URL | None = None) -> bytes:
         headers = getattr(self.settings, "headers", None)
-        return await self._poster.request("POST", url or self._url, json=body, headers=headers)
+        return await self._poster.request("POST", url or self._url, self.settings.ca_file, json=body, headers=headers)
 
     @abstractmethod
     async def send(self, notices: Sequence[Notice]) -> None:

@@ -1,5 +1,6 @@
 """PagerDuty's Events API, version 2."""
 
+import hashlib
 from collections.abc import Sequence
 from typing import Any
 
@@ -12,17 +13,24 @@ from .base import Sender
 
 class PagerDutySender(Sender):
     spacing = 0.55  # it takes about 120 events a minute for each key
-    skips = ("reminder",)  # it escalates by itself, and a trigger would reopen an alert that a person resolved
+    skips = ("reminder", "update")  # it escalates by itself, and a trigger would reopen what a person has resolved
+    wakes = True
+
+    @property
+    def account(self) -> str:
+        assert isinstance(self.settings, PagerDuty)
+        return hashlib.sha256(self.settings.routing_key.encode()).hexdigest()[:8]
 
     async def send(self, notices: Sequence[Notice]) -> None:
         (notice,) = notices
         assert isinstance(self.settings, PagerDuty)
+        action = "acknowledge" if notice.kind == "acknowledged" else "trigger" if notice.firing else "resolve"
         event: dict[str, Any] = {
             "routing_key": self.settings.routing_key,
-            "event_action": "trigger" if notice.firing else "resolve",
+            "event_action": action,
             "dedup_key": f"vllm-watchdog-{notice.fingerprint}",
         }
-        if notice.firing:
+        if action == "trigger":
             event["links"] = [{"href": notice.link, "text": "The incident"}]
             event["payload"] = {
                 "summary": one_line(f"{headline(notice)}. {notice.annotations['summary']}", 1024),

@@ -28,6 +28,8 @@ RULES: tuple[Callable[[Facts], Verdict | None], ...] = (
     quality.often_erroring,
     presence.still_out,
     inside.compiling,
+    movement.unanswered,
+    movement.long_step,
     movement.stalled,
     quality.slow,
     quality.erroring,

@@ -15,6 +15,7 @@ THRASHING_AFTER = 20
 def _no_progress(f: Facts, meaning: r.Reason) -> Verdict:
     signs = [
         f.load,
+        "a long step of a prefill looks the same" * (f.kind.prefill == "blocks" and meaning is r.STALLED),
         "a test request is unanswered" * ("canary" in f.owed),
         "/health_generate gets no answer from it" * ("health_generate" in f.owed),
         "without engine metrics, a long queue looks the same" * (f.reading is None and "health_generate" not in f.owed),
@@ -32,6 +33,21 @@ def hung(f: Facts) -> Verdict | None:
     return _no_progress(f, r.HUNG) if overdue or (f.proved and f.owed) else None
 
 
+def unanswered(f: Facts) -> Verdict | None:
+    waits = f.queue_unseen and f.quiet >= f.limits.one_witness_hung_after and not f.warming_up
+    return _no_progress(f, r.UNANSWERED) if waits else None
+
+
+def long_step(f: Facts) -> Verdict | None:
+    if f.kind.prefill != "blocks" or f.owed_since is None or f.quiet < f.stall_limit or not f.reading:
+        return None
+    idle = f.server.processes.idle_for(f.owed_since)
+    if idle is None or idle > f.limits.stall_after:
+        return None
+    summary = f"At work on one step for {duration(f.quiet)}, as in a long prefill; {f.load}."
+    return f.verdict(r.PREFILLING, summary, step_seconds=f.quiet)
+
+
 def stalled(f: Facts) -> Verdict | None:
     return _no_progress(f, r.STALLED) if f.quiet and f.quiet >= f.stall_limit and not f.warming_up else None
 
@@ -39,6 +55,8 @@ def stalled(f: Facts) -> Verdict | None:
 def crawling(f: Facts) -> Verdict | None:
     since = f.pace.slow_since
     if since is None or not f.reading or (step := f.pace.crawl_step(f.quiet, f.limits)) is None:
+        return None
+    if not f.kind.is_vllm or f.kind.lag:  # their pages cannot tell a slow step from a prefill, or from a late page
         return None
     if f.scene.prefilled_at > max(f.pace.prefilled_at, f.now - f.limits.crawl_after):
         return None  # another rank's prefill sets the pace
@@ -49,7 +67,7 @@ def crawling(f: Facts) -> Verdict | None:
 
 
 def queue_stuck(f: Facts) -> Verdict | None:
-    if f.queued_since is None or not f.reading or f.progress.unreached:
+    if f.queued_since is None or not f.reading or f.progress.unreached or not f.kind.is_vllm:
         return None
     since = max(f.queued_since, f.used_at)
     if min(f.canary.passed_at, f.progress.read_at) - since < f.limits.queue_stuck_after:
@@ -65,7 +83,7 @@ def saturated(f: Facts) -> Verdict | None:
         full = full or since is not None or not f.flowing or f.now - last.at < REJECTION_MEMORY
     if not full and (since is None or not f.reading or f.used_at < since):
         return None
-    rate = f"{f.progress.tokens_per_second:,.0f} tokens/s, {f.load}" if f.reading else "no engine metrics"
+    rate = f"{f.progress.tokens_per_second:,.0f} {f.kind.unit}/s, {f.load}" if f.reading else "no engine metrics"
     if full or since is None:
         return f.verdict(r.QUEUE_FULL, f"Refusing new requests as too many: {rate}.")
     if f.progress.read_at - since < f.limits.queue_long_after:
@@ -89,8 +107,8 @@ def healthy(f: Facts) -> Verdict:
     if reading and f.pace.prefill_step is not None and not rate and reading.kv_usage:
         summary = f"Reading a long prompt: KV cache at {reading.kv_usage:.0%} and rising; {f.load}."
         return f.verdict(r.PREFILLING, summary, step_seconds=f.step)
-    if reading and (f.flowing or f.progress.read_at - f.used_at < f.limits.stall_after):
-        work = f"{rate:,.1f} tokens/s" if reading.generation_tokens else "prompts"
+    if reading and (f.flowing or f.progress.read_at - f.used_at < f.limits.stall_after + f.kind.lag):
+        work = f"{rate:,.1f} {f.kind.unit}/s" if reading.generation_tokens else "prompts"
         return f.verdict(r.SERVING, f"Serving {work}; {f.load}.")
     if not f.http:
         return f.verdict(r.IDLE, "Nothing in the log shows a fault.")

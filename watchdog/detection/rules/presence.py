@@ -71,9 +71,11 @@ def loading(f: Facts) -> Verdict | None:
         return still_out(f) or Verdict(r.LOADING, "Not probed yet.")
     if since is None or (f.reach.answered_at >= since or not trouble if f.http else f.log.ready_at >= since):
         since = None if f.reach.served or not f.http else f.scene.began
+    if (said := f.health.loading_since) is not None and f.scene.moved_at == NEVER and not trouble:
+        since = said
     if since is None or f.reach.fault is Fault.TIMEOUT:
         return None
-    waited, why = f.now - since, f" ({trouble.detail})" if trouble else ""
+    waited, why = f.now - since, f" ({trouble.detail if trouble else '/health says so'})" * bool(trouble or said)
     numbers = {"loading_seconds": round(waited)}
     if waited >= limit:
         return Verdict(r.NEVER_STARTED, f"Not serving after {duration(waited)}{why}.", since, numbers)

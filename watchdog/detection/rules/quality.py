@@ -37,7 +37,7 @@ def wrong_answer(f: Facts) -> Verdict | None:
 
 
 def _slow(f: Facts, meaning: r.Reason) -> Verdict | None:
-    speed = f.server.speed.ranks.get(f.name) if f.reading else None
+    speed = f.server.speed.ranks.get(f.name) if f.reading and f.kind.is_vllm else None
     for measure, what in ((speed.token, "a token"), (speed.first_token, "to the first token")) if speed else ():
         spell, needed = (measure.slow, WARN_AFTER) if meaning is r.SLOW else (measure.very_slow, PAGE_AFTER)
         if spell.lasted(needed, f.now) and spell.since is not None:
@@ -61,7 +61,7 @@ def slow(f: Facts) -> Verdict | None:
 def _erroring(f: Facts, meaning: r.Reason, share: float, fewest: int) -> Verdict | None:
     errors = f.server.errors
     for tally, whose in ((errors.users, "users' requests"), (errors.canaries, "test requests")):
-        if tally.errors >= fewest and tally.share >= share and tally.last_at - tally.since >= ERRORS_FOR:
+        if tally.errors >= fewest and tally.share >= share and tally.lasted >= ERRORS_FOR:
             last = f" The last test request to fail got {errors.detail}" if errors.canaries.errors else ""
             summary = (
                 f"{tally.share:.0%} of {whose} end in a server error: {tally.errors:,.0f} of the last"

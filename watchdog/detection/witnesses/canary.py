@@ -57,6 +57,7 @@ class Canary:
                 self._end(self.flying, event)
             case Reconnected() if event.long:
                 self.cut_off, self.failures, self.failing_since = event.fault is not seen.Fault.TIMEOUT, 0, None
+                self.backup_at = NEVER  # those in flight may still be held by whatever held the replies
             case seen.Configured():
                 self.cut_off = True
                 if not limits.canary:

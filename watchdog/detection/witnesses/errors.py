@@ -22,13 +22,14 @@ class Tally:
     errors: float = 0
     since: float = NEVER
     last_at: float = NEVER
+    lasted: float = 0  # at the least, since a late reading does not say when its errors came
     _clean: float = 0
 
     @property
     def share(self) -> float:
         return min(1, max(0, self.errors) / max(1, self.requests))
 
-    def add(self, at: float, requests: float, errors: float) -> None:
+    def add(self, at: float, requests: float, errors: float, unseen: float = 0) -> None:
         if self.rows is None:
             if errors <= 0:
                 return
@@ -36,6 +37,7 @@ class Tally:
         self.rows.append((at, requests, errors))
         self.requests, self.errors = self.requests + requests, self.errors + errors
         self.last_at, self._clean = (at, 0) if errors > 0 else (self.last_at, self._clean + requests)
+        self.lasted = at - unseen - self.since if errors > 0 else self.lasted
         while self.rows[0][0] < at - WINDOW:
             _, requests, errors = self.rows.popleft()
             self.requests, self.errors = self.requests - requests, self.errors - errors
@@ -55,6 +57,7 @@ class Errors:
     _own_requests: float = 0
     _own_errors: float = 0
     _version: str = ""
+    _read_at: float = NEVER
 
     @property
     def ever(self) -> bool:
@@ -64,7 +67,7 @@ class Errors:
     def observe(self, event: Event, limits: Thresholds) -> None:
         match event:
             case seen.Scrape() if event.engines or event.responses is not None:
-                self._read(event)
+                self._read(event, limits)
             case seen.CanaryEnded(outcome=Outcome.PASSED | Outcome.ODD | Outcome.FAILED) if event.replied:
                 failed = event.outcome is Outcome.FAILED
                 self.canaries.add(event.at, 1, failed)
@@ -75,7 +78,7 @@ class Errors:
             case NewProcess() | Reconnected(fault=seen.Fault.REFUSED) | seen.Rest(reason="asleep" | "paused"):
                 self.users, self.canaries, self._totals = Tally(), Tally(), None
 
-    def _read(self, scrape: seen.Scrape) -> None:
+    def _read(self, scrape: seen.Scrape, limits: Thresholds) -> None:
         readings, refused = scrape.engines.values(), scrape.rejections or 0
         totals = (
             (scrape.responses or 0) - refused,
@@ -90,5 +93,6 @@ class Errors:
         # A stream that fails midway is a 200, and only the engine counts it. One that is not streamed is in both.
         requests, errors = max(responses, finished), max(server_errors, failed) if failed else server_errors
         own, own_errors = min(self._own_requests, max(0, requests)), min(self._own_errors, max(0, errors))
-        self.users.add(scrape.at, requests - own, errors - own_errors)
+        unseen, self._read_at = max(0, scrape.at - self._read_at - limits.interval), scrape.at
+        self.users.add(scrape.at, requests - own, errors - own_errors, unseen)
         self._own_requests = self._own_errors = 0

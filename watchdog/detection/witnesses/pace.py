@@ -85,7 +85,8 @@ class Pace:
         if (delta.new.load or self._canary_at is not None) and delta.new.awake != 0:
             self._step_began, self._busy_at = at if self._step_began is None else self._step_began, at
         else:
-            self._step_began, self.prefill_step, self._reading_from = None, None, at
+            self._step_began = self.prefill_step = None
+            self._reading_from = NEVER if delta.new.load else at  # a prompt that slept was partly read before
             if at - self._busy_at > MEMORY:
                 self._speed_up()
 

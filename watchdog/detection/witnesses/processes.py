@@ -65,6 +65,12 @@ class Processes:
             if works and track.now.engine and (track.now.compiler or in_compile):
                 self.compiled_at[track.now.engine] = look.at
 
+    def idle_for(self, since: float) -> float | None:
+        """For how long, since then, no process has worked. None if they are not seen."""
+        if self.last is None or self.last.started < since:
+            return None
+        return self.last.at - max(since, *(track.still_since for track in self.tracks))
+
     def suspect(self, rank: str, since: float, moved_at: float, *, refused: bool) -> Suspect | None:
         """The process at fault for a stall that began at `since`, and not those that wait for it."""
         look = self.last

@@ -9,6 +9,7 @@ from ..meter import NEVER, Balanced, Event, NewProcess, Reconnected
 
 # These send no stats for a step without output: a prefill leaves no trace, and an abort leaves stale gauges.
 TRACELESS_VERSIONS = ((0, 9, 1), (0, 10, 1))
+VLLM = seen.Server(0)
 SLOW_REPLY = 3
 SLACK_MEMORY = 10
 OUTAGES_EXCUSED = 8  # so that a server which is always slow to answer can still be found hung
@@ -16,6 +17,7 @@ OUTAGES_EXCUSED = 8  # so that a server which is always slow to answer can still
 
 @dataclass(slots=True)
 class Reach:
+    server: seen.Server = VLLM
     served: bool = False
     seen_loading: bool = False
     answered_at: float = NEVER
@@ -59,6 +61,8 @@ class Reach:
             case seen.Version(version=version):
                 number = tuple(int(part) for part in re.findall(r"\d{1,6}", version)[:3])
                 self.version, self.traceless = version, TRACELESS_VERSIONS[0] <= number <= TRACELESS_VERSIONS[1]
+            case seen.Server():
+                self.server = event
             case NewProcess():
                 self.restarts += self.looked_at > NEVER
             case Balanced():

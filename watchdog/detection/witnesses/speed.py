@@ -169,7 +169,7 @@ class RankSpeed:
             return
         self._period, steps = None, max(1, period.steps)
         batch = max(period.running / period.readings, period.gaps / steps, 1)
-        self._unfinished = 0 if period.first_tokens else self._unfinished + period.read
+        self._unfinished = 0 if period.first_tokens or period.prompts else self._unfinished + period.read
         context = max(
             self._unfinished, period.read / max(1, period.first_tokens), period.prompts / max(1, period.first_tokens)
         )

@@ -1,15 +1,18 @@
 """Geometry for the SVG charts, in a box of WIDTH by HEIGHT."""
 
+import html
 import math
 from bisect import bisect_left
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from ..text import brief
-from ..watching.history import SHADED, History, Series
+from ..text import brief, utc
+from .history import History
+from .plot import Plot, Row, Shade
 
 WIDTH, HEIGHT = 600, 100
 SHORTEST_WINDOW = 30
+CANARY_HOLDS_FOR = 90
 
 
 class Window(NamedTuple):
@@ -39,7 +42,7 @@ class Chart(NamedTuple):
 
 
 def _amount(value: float) -> str:
-    return f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
+    return f"{value:,.0f}" if value >= 100 else f"{round(value, 3):.3g}"
 
 
 CHARTS: tuple[tuple[str, dict[str, str], Callable[[float], str]], ...] = (
@@ -53,30 +56,21 @@ CHARTS: tuple[tuple[str, dict[str, str], Callable[[float], str]], ...] = (
     ("Wrong answers in a row", {"wrong_answers": ""}, _amount),
     ("Restarts", {"restarts": ""}, _amount),
 )
+ALWAYS_SHOWN = 5
+_FILLS = {"healthy": "#f3faf5", "stalled": "#f6e7c1", "degraded": "#f8d9c4", "hung": "#f5c6ca", "dead": "#f5c6ca"}
 
 
 def window(now: float, since: float, longest: float) -> Window:
     return Window(now - min(longest, max(SHORTEST_WINDOW, now - since)), now)
 
 
-def bands(history: History, shown: Window) -> list[Band]:
-    spans = history.spans
-    ends = [span.since for span in spans[1:]] + [shown.end]
+def bands(shades: Sequence[Shade], shown: Window) -> list[Band]:
+    ends = [shade.since for shade in shades[1:]] + [shown.end]
     return [
-        Band(
-            shown.x(span.since),
-            round(max(1, shown.x(end) - shown.x(span.since)), 1),
-            span.reason if span.reason in SHADED else span.state,
-            f"{span.state} ({span.reason})",
-        )
-        for span, end in zip(spans, ends, strict=False)
+        Band(shown.x(shade.since), round(max(1, shown.x(end) - shown.x(shade.since)), 1), shade.look, shade.title)
+        for shade, end in zip(shades, ends, strict=False)
         if end > shown.start
     ]
-
-
-def _points(series: Series, column: str, shown: Window) -> list[tuple[float, float]]:
-    first = bisect_left(series.times, shown.start)
-    return list(zip(series.times[first:], series.column(column)[first:], strict=True))
 
 
 def _path(points: list[tuple[float, float]], shown: Window, top: float, gap: float) -> str:
@@ -97,20 +91,47 @@ def _top(values: list[float]) -> float:
     return next(unit * step for step in (1, 2, 5, 10) if unit * step >= highest * 0.999)
 
 
-def charts(series: Series, shown: Window, gap: float) -> list[Chart]:
-    drawn = []
-    for title, columns, style in CHARTS:
-        if not columns.keys() <= set(series.names):
+def charts(rows: Sequence[Row], shown: Window, gap: float, *, unanswered: bool = False) -> list[Chart]:
+    """A line's last value is named only if it still held at the end."""
+    drawn, known = [], {name for _, values in rows for name in values}
+    for number, (title, columns, style) in enumerate(CHARTS):
+        if number >= ALWAYS_SHOWN and not columns.keys() & known:
             continue
         dots = "canary_seconds" in columns
-        points = {name: _points(series, column, shown) for column, name in columns.items()}
-        top = _top([value for line in points.values() for _, value in line])
-        lines = []
+        points = {name: [(at, row[column]) for at, row in rows if column in row] for column, name in columns.items()}
+        top, lines = _top([value for line in points.values() for _, value in line]), []
         for name, line in points.items():
-            last = next((style(value) for _, value in reversed(line) if not math.isnan(value)), "none")
+            current = line and shown.end - line[-1][0] <= gap + CANARY_HOLDS_FOR * dots
+            alive = rows and shown.end - rows[-1][0] <= gap
+            last = "unanswered" if dots and unanswered else style(line[-1][1]) if current and alive else "none"
             lines.append((name, last, _path(line, shown, top, -1 if dots else gap)))
         drawn.append(Chart(title, style(top), lines, dots))
     return drawn
+
+
+def picture(plot: Plot) -> str:
+    """All of a plot's charts as one SVG file."""
+    shown, parts, top = window(plot.end, plot.start, math.inf), [], 30
+    shading = "".join(
+        f'<rect x="{band.x}" width="{band.width}" height="{HEIGHT}" fill="{_FILLS.get(band.look, "#eee")}">'
+        f"<title>{html.escape(band.title)}</title></rect>"
+        for band in bands(plot.shades, shown)
+    )
+    for rank, rows in plot.ranks.items():
+        for chart in charts(rows, shown, plot.gap):
+            names = " and ".join(filter(None, (name for name, _, _ in chart.lines)))
+            title = f"Rank {rank}: {chart.title}{f' ({names})' * bool(names)}, from 0 to {chart.top}"
+            lines = "".join(
+                f'<path d="{path}" stroke="{colour}" stroke-width="2" stroke-linecap="round" fill="none"/>'
+                for (_, _, path), colour in zip(chart.lines, ("#2455c9", "#b9480b"), strict=False)
+            )
+            parts.append(f'<g transform="translate(0 {top + 20})"><text y="-5">{html.escape(title)}</text>')
+            parts.append(f"{shading}{lines}</g>")
+            top += HEIGHT + 30
+    return (
+        f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {WIDTH} {top}" font-family="sans-serif" font-size="12">'
+        f'<text y="15">{utc(shown.start)} to {utc(shown.end)}</text>{"".join(parts)}</svg>\n'
+    )
 
 
 def sparkline(history: History, shown: Window, gap: float) -> str:

@@ -1,0 +1,149 @@
+"""Each kind of server, recognised by itself and taken through busy times and faults."""
+
+import pytest
+
+from tests.rig import Rig, now
+from tests.virtual_time import virtual
+from vllm_watchdog.probes.metrics import read_page
+from vllm_watchdog.replay import play, read_bundle
+from vllm_watchdog.simulator import Simulator
+from vllm_watchdog.simulator.engine import Job
+
+# The simulator's kind, whether it has metrics, the API's name for it, and the deadline for a hang.
+KINDS = [
+    ("sglang", True, "sglang", 40),
+    ("tgi", True, "tgi", 40),
+    ("lmdeploy", True, "lmdeploy", 90),
+    ("llama.cpp", True, "llama.cpp", 310),
+    ("llama.cpp", False, "llama.cpp", 310),
+    ("ray", True, "vllm", 70),
+    ("sglang", False, "sglang", 910),
+    ("tensorrt-llm", False, "openai", 910),
+    ("openai", False, "openai", 910),
+    ("ollama", False, "openai", 1250),
+]
+each_kind = pytest.mark.parametrize(("kind", "metrics", "name", "deadline"), KINDS)
+
+
+def rig_of(kind, metrics=True, **target):
+    elsewhere = {"metrics_url": "e0:8080/node/metrics"} if kind == "ray" else {}
+    return Rig(Simulator(kind=kind, log_stats=metrics, longest_prompt=2000), target=elsewhere | target)
+
+
+@each_kind
+@pytest.mark.parametrize("users", [0, 3])
+@virtual
+async def test_a_hang_pages_once_in_the_servers_own_words(kind, metrics, name, deadline, users, tmp_path):
+    async with rig_of(kind, metrics) as rig:
+        rig.sim.set_users(users)
+        await rig.pass_(45)
+        assert rig.watch.to_json()["server"] == name
+        assert {verdict.split("/")[0] for _, verdict in rig.seen} <= {"starting", "healthy"}
+        rig.sim.engine.freeze()
+        await rig.pass_(deadline)
+        (page,) = rig.pager.alerts()
+        assert ("vLLM" in page.annotations["remedy"]) == (name == "vllm")
+        assert len(rig.pager.alerts(severity="warning")) == (deadline > 900)
+        if deadline < 900:
+            (again,) = play(read_bundle(await rig.bundle(tmp_path)), {})
+            assert again.opened_at == pytest.approx(rig.incidents[0].opened_at, abs=0.01)
+        rig.sim.engine.thaw()
+        await rig.pass_(100)
+        assert rig.pager.alerts("resolved")
+
+
+@each_kind
+@virtual
+async def test_full_slots_a_full_queue_and_a_long_prefill_page_nobody(kind, metrics, name, deadline):
+    async with rig_of(kind, metrics) as rig:
+        await rig.pass_(10)
+        engine = rig.sim.engine
+        engine.slots, engine.stride = 2, 0.5
+        for limit in (0, 2):
+            rig.sim.queue_limit = limit
+            for _ in range(4):
+                engine.submit(Job(100, 4000))
+            await rig.pass_(480)
+        engine.prefill_seconds = [29, 55, 90] if kind == "llama.cpp" else [5]
+        engine.submit(Job(16_000, 5))
+        await rig.pass_(700)
+        assert not rig.pager.alerts() and rig.verdict == "healthy/idle"
+
+
+@pytest.mark.parametrize("kind", ["sglang", "llama.cpp", "lmdeploy"])
+@virtual
+async def test_a_server_that_loads_with_its_port_open_is_starting(kind):
+    rig = rig_of(kind)
+    rig.sim.loading, rig.sim.served_before = True, False
+    async with rig:
+        await rig.pass_(600)
+        assert (rig.verdict, rig.incidents) == ("starting/loading", []) and "proxy" not in rig.watch.verdict.summary
+        rig.sim.loading = False
+        await rig.pass_(15)
+        assert rig.verdict == "healthy/idle"
+
+
+@pytest.mark.parametrize("kind", ["tgi", "lmdeploy", "tensorrt-llm"])
+@virtual
+async def test_an_unhealthy_engine_is_dead(kind):
+    async with rig_of(kind) as rig:
+        await rig.pass_(10)
+        rig.sim.engine.die()
+        await rig.pass_(20)
+        assert rig.pager.alerts()[0].annotations["reason"] == "engine_dead"
+
+
+@pytest.mark.parametrize("kind", ["llama.cpp", "ollama"])
+@virtual
+async def test_what_sleeps_is_not_woken(kind):
+    async with rig_of(kind) as rig:
+        rig.sim.rest(asleep=True)
+        await rig.pass_(500)
+        await rig.service.sweep()
+        await rig.pass_(500)
+        assert (rig.sim.asleep, rig.verdict, rig.incidents) == (True, "sleeping/asleep", [])
+        rig.sim.rest()
+        await rig.pass_(10)
+        assert rig.verdict == "healthy/idle"
+
+
+@pytest.mark.parametrize(
+    ("kind", "server", "others"), [("tensorrt-llm", "auto", {"/health"}), ("openai", "openai", {"/"})]
+)
+@virtual
+async def test_no_route_is_called_blindly(kind, server, others):
+    async with rig_of(kind, server=server) as rig:
+        await rig.pass_(10)
+        rig.sim.engine.freeze()
+        await rig.service.sweep()
+        await rig.pass_(100)
+        assert {path for _, path in rig.sim.requests} == {"/v1/models", "/v1/chat/completions", *others}
+
+
+@virtual
+async def test_a_wrong_setting_gets_a_warning():
+    async with rig_of("sglang", server="vLLM") as rig:
+        await rig.pass_(5)
+        assert rig.watch.warnings == ["server is set to vllm, but this is SGLang. Set it to auto."]
+
+
+@virtual
+async def test_a_metrics_url_on_another_port_gets_no_key_and_its_loss_is_no_outage():
+    keys = set()
+
+    async def gone(request):
+        if request.url.port == 8080:
+            keys.add(request.headers.get("authorization"))
+            if now() > 10:
+                raise ConnectionRefusedError(111, "")
+
+    async with rig_of("ray", api_key="key-of-ray") as rig:
+        rig.network.intercept = gone
+        await rig.pass_(100)
+        assert (keys, rig.incidents) == ({None}, []) and "metrics_url" in rig.watch.warnings[0]
+
+
+def test_ranks_count_as_one_where_progress_is_not_told_by_rank():
+    page = b'sglang:num_running_reqs{dp_rank="0"} 1\nsglang:num_running_reqs{dp_rank="1"} 2\n'
+    (reading,) = read_page(page + b"sglang:inter_token_latency_seconds_count 9\n", 0, 0).engines.values()
+    assert (reading.running, reading.generation_tokens) == (3, 9)

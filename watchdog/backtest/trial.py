@@ -1,0 +1,87 @@
+"""One engine's history, played to a judge."""
+
+import math
+from collections import deque
+from collections.abc import Iterable
+
+from .. import observations as seen
+from ..config import Thresholds
+from ..incidents import Incident, Subject
+from ..replay import Player
+from .samples import Page
+from .sieve import Sieve
+
+LEAVING = 300  # a pod that is being removed is scraped in vain for up to this long
+LONG_GAP = 900  # after this, a closed port may be another server that loads
+CALM_AFTER = 150
+RESTARTS_ADD_UP_FOR = 900
+
+
+def widened(limits: Thresholds, interval: float) -> Thresholds:
+    """No deadline is shorter than two scrapes, since one proves nothing. There are no canaries."""
+    names = ("stall_after", "hung_after", "one_witness_hung_after", "resolve_after", "queue_long_after")
+    longer = {name: max(getattr(limits, name), 1.9 * interval) for name in names}
+    return limits.model_copy(update=longer | {"interval": interval, "canary": False})
+
+
+class Trial:
+    def __init__(self, subject: Subject, limits: Thresholds, interval: float, *, sieve: bool = True) -> None:
+        self.limits, self._subject = widened(limits, interval), subject
+        self._sieve = Sieve(self.limits) if sieve else None
+        self._player: Player | None = None
+        self.first_at = self.last_at = self._fed_at = self._awake_until = -math.inf
+        self.unseen = 0.0  # seconds of gaps
+        self.removed = False  # its last outage was only its removal
+        lead = max(self.limits.saturated_alert_after, self.limits.crawl_after, CALM_AFTER)
+        self._skipped: deque[tuple[Page, int]] = deque(maxlen=int(lead / interval) + 3)
+        self._gap = 3.5 * interval + 10
+
+    def run(self, pages: Iterable[Page], until: float) -> list[Incident]:
+        for page in pages:
+            marks = self._sieve.marks(page) if self._sieve else range(len(page.times))
+            self.first_at = page.times[0] if self.last_at == -math.inf else self.first_at
+            for place, at in enumerate(page.times):
+                if at - self.last_at > self._gap:
+                    self._bridge(at)
+                self.last_at = at
+                self._skipped.append((page, place))
+                if place in marks:
+                    self._awake_until = max(self._awake_until, at + max(CALM_AFTER, 3 * self.limits.interval))
+                while self._skipped and at <= self._awake_until:
+                    self._feed(*self._skipped.popleft())
+        if until - self.last_at > self._gap:
+            self._leave()
+        return self._player.incidents if self._player else []
+
+    def _bridge(self, at: float) -> None:
+        self._skipped.clear()
+        self.unseen += at - self.last_at if self.last_at > -math.inf else 0
+        if at - self.last_at > LONG_GAP:
+            self._leave()
+            self._fed_at = -math.inf
+
+    def _feed(self, page: Page, place: int) -> None:
+        event = page.observation(place)
+        if event is None:
+            return
+        configured = seen.Configured(event.at, self.limits.changed())
+        if self._player is None:
+            self._player = Player(self._subject, event.at, 0)
+            self._player.observe(configured)
+        elif event.at - self._fed_at > self._gap:
+            self._player.resume(configured, served=self._fed_at > -math.inf)
+        restarts, self._fed_at = self._player.latest.restarts, event.at
+        self._player.observe(event)
+        latest, incidents = self._player.latest, self._player.incidents
+        if latest.restarts > restarts:
+            self._awake_until = max(self._awake_until, event.at + RESTARTS_ADD_UP_FOR)
+        if latest.verdict.state.badness > 2 or not latest.answers or (incidents and incidents[-1].closed_at is None):
+            self._awake_until = max(self._awake_until, event.at + self._gap)
+
+    def _leave(self) -> None:
+        incidents = self._player.incidents if self._player else []
+        if incidents and (last := incidents[-1]).closed_at is None:
+            last.close(self.last_at, "Prometheus no longer scrapes it.")
+            if last.reason in ("unreachable", "unresponsive") and self.last_at - last.began_at <= LEAVING:
+                self.removed = True
+                incidents.pop()

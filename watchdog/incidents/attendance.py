@@ -1,0 +1,65 @@
+"""When each target was watched, as spans of time. A report counts no other time as up."""
+
+import json
+import secrets
+from collections.abc import Callable, Mapping
+from typing import Literal, NamedTuple
+
+from ..detection import State
+from .store import Store
+
+PULSE = 30  # the most that is lost when the watchdog is killed
+Standing = Literal["up", "resting", "blind"]  # an outage is in its incident
+_STANDINGS: dict[State, Standing] = {State.STARTING: "resting", State.SLEEPING: "resting", State.MISCONFIGURED: "blind"}
+
+
+class Span(NamedTuple):
+    target: str
+    since: float
+    until: float | None
+    standing: Standing
+    labels: str  # as JSON
+
+
+class Attendance:
+    def __init__(self, store: Store, wall: Callable[[], float]) -> None:
+        self._store, self._wall = store, wall
+        self._open: dict[str, tuple[str, Span]] = {}
+        self._seen_at = self._saved_at = wall()
+        last = store.restore("pulse", float).get("at", 0)
+        store.at_start(lambda db: db.execute("UPDATE spans SET until = max(since, ?) WHERE until IS NULL", last))
+
+    def note(self, target: str, state: State, labels: Callable[[], Mapping[str, str]]) -> None:
+        standing, known = _STANDINGS.get(state, "up"), self._open.get(target)
+        if known is None or known[1].standing != standing:
+            self._check_for_a_gap()
+            self.end(target)
+            self._keep(secrets.token_hex(6), Span(target, self._wall(), None, standing, json.dumps(labels())))
+
+    def relabel(self, target: str, labels: Mapping[str, str]) -> None:
+        if (known := self._open.get(target)) and known[1].labels != (text := json.dumps(labels)):
+            self._keep(known[0], known[1]._replace(labels=text))
+
+    def _keep(self, key: str, span: Span) -> None:
+        self._open[span.target] = key, span
+        self._store.put_row("spans", key, span)
+
+    def end(self, target: str) -> None:
+        if known := self._open.pop(target, None):
+            self._store.put_row("spans", known[0], known[1]._replace(until=max(known[1].since, self._seen_at)))
+
+    def _check_for_a_gap(self) -> None:
+        """The watchdog was frozen, or the clock was set."""
+        now = self._wall()
+        for target in list(self._open) if abs(now - self._seen_at) > PULSE else ():
+            self.end(target)
+        self._seen_at = now
+
+    def tick(self, *, last: bool = False) -> None:
+        self._check_for_a_gap()
+        if last or abs(self._seen_at - self._saved_at) >= PULSE:
+            self._saved_at = self._seen_at
+            self._store.put("pulse", "at", self._seen_at)
+
+    async def prune(self, before: float) -> None:
+        await self._store.look_up(lambda db: db.execute("DELETE FROM spans WHERE until < ?", before).rowcount)

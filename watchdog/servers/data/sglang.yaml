@@ -1,0 +1,16 @@
+title: SGLang
+owners: [sglang]
+prefixes: ["sglang:", sglang_]
+ranks: [dp_rank]
+# Its /health generates a token, and marks the server unready if that is late. A quick 503 means that it is starting.
+health: at_start
+loading: ""
+extras: true
+without_metrics: Without metrics a hang is a warning first, and pages much later. Start SGLang with --enable-metrics.
+series:
+  running: [num_running_reqs priority=]
+  waiting: [num_queue_reqs priority=]
+  kv_usage: [token_usage]
+  # Both *_tokens_total move only when a request ends. Before the first of these, latency is the best trace.
+  generation_tokens: [realtime_tokens_total mode=decode, inter_token_latency_seconds_count]
+  prompt_tokens: [realtime_tokens_total mode=prefill_compute|prefill_cache, time_to_first_token_seconds_count]

@@ -1,0 +1,42 @@
+"""Keeps each incident's charts, from before its onset to its close."""
+
+import base64
+import contextlib
+import json
+import zlib
+
+from ..incidents import Incident, Store, Unreadable
+from ..incidents.database import Database
+from ..watching import Watch
+from ..watching.plot import Plot
+
+LEAD = 300
+
+
+class Album:
+    def __init__(self, store: Store) -> None:
+        self._store = store
+
+    async def plot(self, incident: Incident, fresh: Plot | None) -> Plot | None:
+        """What is kept, and what has followed it."""
+
+        def load(db: Database) -> Plot | None:
+            for (body,) in db.execute("SELECT body FROM records WHERE kind = 'chart' AND key = ?", incident.id):
+                with contextlib.suppress(ValueError, TypeError, LookupError, AttributeError, zlib.error):
+                    return Plot.from_record(json.loads(zlib.decompress(base64.b64decode(json.loads(body)))))
+            return None
+
+        with contextlib.suppress(Unreadable):
+            if kept := await self._store.look_up(load, patience=5):
+                return fresh.after(kept) if fresh else kept
+        return fresh
+
+    async def keep(self, incident: Incident, watch: Watch) -> Plot | None:
+        if plot := await self.plot(incident, lately(watch, incident)):
+            packed = zlib.compress(json.dumps(plot.to_record(), separators=(",", ":")).encode())
+            self._store.put("chart", incident.id, base64.b64encode(packed).decode())
+        return plot
+
+
+def lately(watch: Watch, incident: Incident) -> Plot:
+    return watch.plot(incident.began_at - LEAD)

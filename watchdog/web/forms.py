@@ -1,0 +1,83 @@
+"""The changes that the pages make."""
+
+import re
+from urllib.parse import parse_qsl
+
+from fastapi import APIRouter, HTTPException, Request, Response
+from fastapi.responses import RedirectResponse
+
+from ..config.values import parse_duration
+from ..redact import clean
+from ..service import Service
+from . import api
+from .access import Access, same
+from .rendering import render
+
+_PAGE = re.compile(r"(target|report|incidents(/\w+)?)?(\?[!-~]*)?", re.ASCII)
+
+
+def _back(place: str) -> str:
+    return place if _PAGE.fullmatch(place) else ""
+
+
+async def _read(request: Request) -> tuple[dict[str, str], Response]:
+    """A form, and the way back to the page that it was on."""
+    if request.headers.get("sec-fetch-site", "same-origin") not in ("same-origin", "none"):
+        raise HTTPException(403, "This form was sent from another site, so nothing was changed.")
+    form = dict(parse_qsl((await request.body()).decode(errors="replace")))
+    return form, RedirectResponse(f"./{_back(form.get('back', ''))}", 303)
+
+
+def silence_for(service: Service, name: str) -> dict[str, str]:
+    """A group's silence covers its members too, since their alerts carry its labels."""
+    if name not in service.roster.groups:
+        return {"target": api.find_watch(service, name).target.name}
+    return service.roster.groups[name].key
+
+
+def routes(service: Service) -> APIRouter:
+    router = APIRouter()
+
+    @router.get("/sign-in")
+    async def sign_in_page(request: Request, back: str = "") -> Response:
+        return render(service, request, "sign_in.html", here=_back(back))
+
+    @router.post("/sign-in")
+    async def sign_in(request: Request) -> Response:
+        (form, back), access = await _read(request), Access(service, request)
+        if not access.token or not same(form.get("token", "").strip(), access.token):
+            return render(service, request, "sign_in.html", 403, here=_back(form.get("back", "")), wrong=True)
+        access.sign_in(back)
+        return back
+
+    @router.post("/change")
+    async def change(request: Request) -> Response:
+        (form, back), access = await _read(request), Access(service, request)
+        if not access.proof or not same(form.get("proof", ""), access.proof):
+            note = "Nothing was changed. Sign in, and send it again."
+            return render(service, request, "sign_in.html", 403, here=_back(form.get("back", "")), detail=note)
+        subject, note = form.get("subject", ""), form.get("note", "")
+        match form.get("do"):
+            case "acknowledge":
+                await api.acknowledge(service, subject, note)
+            case "silence":
+                await api.add_silence(service, silence_for(service, subject), _seconds(form.get("for", "")), note)
+            case "lift":
+                await api.end_silence(service, subject)
+            case "sign-out":
+                access.sign_out(back)
+            case _:
+                raise HTTPException(422, "The form does not say what to do.")
+        return back
+
+    return router
+
+
+def _seconds(text: str) -> float:
+    try:
+        seconds = parse_duration(text)
+    except ValueError as error:
+        raise HTTPException(422, clean(f"{error}.")) from None
+    if not seconds or text.strip().isdigit():
+        raise HTTPException(422, "Give the time with its unit, such as 30m or 2h.")
+    return seconds
