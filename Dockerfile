@@ -6,7 +6,7 @@ FROM ${BASE} AS build
 ARG EXTRAS=""
 COPY . /src
 RUN python3 -m venv /opt/vllm-watchdog \
- && /opt/vllm-watchdog/bin/pip install --no-cache-dir "/src${EXTRAS}" \
+ && /opt/vllm-watchdog/bin/pip install --no-cache-dir --constraint /src/constraints.txt "/src${EXTRAS}" \
  && /opt/vllm-watchdog/bin/pip uninstall --yes pip setuptools
 
 FROM ${BASE}

@@ -1,42 +1,53 @@
 PYTHON ?= python3
-BIN := .venv/bin
+VENV ?= .venv
+BIN := $(VENV)/bin
+REAL_PARTS ?= $(CURDIR)/.parts
+# These time real engines, and so need the machine to themselves.
+ENGINES := $(addprefix tests/real/,test_inside.py test_layouts.py test_llama.py test_vllm.py)
 
-.PHONY: run test lint test-real docs verdicts branches
+.PHONY: run test lint test-real test-old docs verdicts branches
 
-run: .venv/installed
+run: $(VENV)/installed
 	$(BIN)/vllm-watchdog $(if $(URL),run $(URL),demo)
 
-test: .venv/installed-dev
+test: $(VENV)/installed-dev
 	$(BIN)/pytest --quiet --numprocesses auto --maxprocesses 4
 
-lint: .venv/installed-dev
+lint: $(VENV)/installed-dev
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
 # Needs the programs that .ci/install-parts installs.
-test-real: .venv/installed-real
-	$(BIN)/pytest --verbose --durations 5 tests/real
+test-real: $(VENV)/installed-real
+	$(BIN)/pytest --verbose --numprocesses 2 --dist loadfile tests/real $(addprefix --ignore=,$(ENGINES))
+	$(BIN)/pytest --verbose --durations 5 $(ENGINES)
 
-branches: .venv/installed-dev
+test-old: $(VENV)/installed-real
+	for version in 0.8.5 0.10.1; do \
+	  [ -x $(REAL_PARTS)/vllm-$$version/serve ] || bash .ci/install-old-vllm $$version $(REAL_PARTS)/vllm-$$version; \
+	done
+	$(BIN)/pytest --verbose -rP tests/real/old_vllm.py
+
+branches: $(VENV)/installed-dev
 	$(BIN)/pytest --quiet --numprocesses auto --maxprocesses 4 --cov watchdog/detection --cov-branch \
 	  --cov-report term-missing:skip-covered
 
-verdicts: .venv/installed-dev
+verdicts: $(VENV)/installed-dev
 	$(BIN)/python -m tests.detection.verdicts
 
-docs: .venv/installed-dev
+docs: $(VENV)/installed-dev
 	$(BIN)/python -m tests.reference
 
 $(BIN)/pip:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or newer is needed: make PYTHON=python3.11")'
-	$(PYTHON) -m venv .venv
+	$(PYTHON) -m venv $(VENV)
 
-.venv/installed: pyproject.toml constraints.txt | $(BIN)/pip
+$(VENV)/installed: pyproject.toml constraints.txt | $(BIN)/pip
 	$(BIN)/pip install --quiet --constraint constraints.txt --editable .
 	@touch $@
 
-.venv/installed-%: pyproject.toml constraints.txt | $(BIN)/pip
+$(VENV)/installed-%: pyproject.toml constraints.txt | $(BIN)/pip
 	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev,$*]'
-	@touch $@ .venv/installed
+	@touch $@ $(VENV)/installed

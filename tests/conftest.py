@@ -15,3 +15,8 @@ def no_swallowed_bug(caplog):
     caplog.set_level(logging.INFO, "vllm_watchdog")
     yield
     assert not [record.getMessage() for record in caplog.get_records("call") if record.exc_info]
+
+
+@pytest.fixture(autouse=True)
+def no_secrets_of_other_tests(monkeypatch):
+    monkeypatch.setattr("vllm_watchdog.redact._known", [])

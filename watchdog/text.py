@@ -4,6 +4,7 @@ import re
 from datetime import UTC, datetime
 
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]+")
+_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "gb18030", "cp1252"]
 
 
 def duration(seconds: float) -> str:
@@ -52,3 +53,10 @@ def utc(moment: float) -> str:
 def percent(share: float | None) -> str:
     """Rounded down, so that no outage reads as 100%."""
     return "no data" if share is None else f"{int(share * 100_000 + 1e-6) / 1000:g}%"
+
+
+def encoding_of(data: bytes) -> str:
+    from charset_normalizer import from_bytes
+
+    best = from_bytes(data, cp_isolation=_ENCODINGS, preemptive_behaviour=False).best()
+    return best.encoding if best else "utf_8"

@@ -4,6 +4,7 @@ import httpx
 import pytest
 from pydantic import TypeAdapter
 
+from tests.probes.test_bad_replies import private_ca, reply, server
 from tests.real.parts import pager
 from vllm_watchdog.alerts import Notice, Poster, Undelivered, senders
 from vllm_watchdog.config.receivers import AnyReceiver
@@ -156,6 +157,15 @@ async def test_apprise_delivers_to_a_real_server():
     assert hook.posts[0].body["title"] == "CRITICAL: qwen is hung (no_progress)"
 
 
+async def test_apprise_keeps_within_its_services_limit_and_says_why_it_failed(monkeypatch):
+    monkeypatch.setattr("apprise.plugins.custom_json.NotifyJSON.body_maxlen", 600)
+    with pager() as hook:
+        await send("apprise", *(notice(name=f"pod-{n}") for n in range(20)), url=hook.url.replace("http", "json"))
+    assert 400 < len(hook.posts[0].body["title"] + hook.posts[0].body["message"]) <= 600
+    with pytest.raises(Undelivered, match="onnection error"):
+        await send("apprise", url="json://127.0.0.1:1")
+
+
 async def test_receivers_honour_the_proxy_variables(monkeypatch):
     with pager() as proxy:
         for name, value in (("http_proxy", proxy.url), ("no_proxy", ""), ("NO_PROXY", "")):
@@ -179,3 +189,13 @@ async def test_a_short_token_that_the_receiver_echoes_is_not_shown(respx_mock, k
     with pytest.raises(Undelivered, match="Cannot POST") as failure:
         await send(kind, url=f"http://127.0.0.1:1/{path}")
     assert "s3" not in str(failure.value)
+
+
+async def test_a_private_ca_is_trusted_for_the_receiver_that_names_it(tmp_path):
+    (context, certificate), poster = private_ca(tmp_path), Poster()
+    async with server(reply(b""), ssl=context) as (url, heard):
+        await poster.request("POST", f"https://{url}", certificate)
+        with pytest.raises(Undelivered, match="CERTIFICATE"):
+            await poster.request("POST", f"https://{url}")
+        await poster.close()
+    assert len(heard) == 1

@@ -1,4 +1,4 @@
-"""Cost and detection at scale: python -m tests.benchmarks.fleet [cost|scaling|detection|groups|sidecar|soak]..."""
+"""Cost and detection at scale: python -m tests.benchmarks.fleet [cost|scaling|history|detection|groups|sidecar|soak]"""
 
 import contextlib
 import json
@@ -8,6 +8,8 @@ import sys
 import tempfile
 import threading
 import time
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 from datetime import datetime
 from pathlib import Path
 
@@ -18,6 +20,7 @@ from tests.benchmarks.peers import blackbox, keep, probe_job, prometheus
 from tests.real.parts import alerts, pager, watchdog
 from tests.real.programs import eventually, free_port, get, running
 from vllm_watchdog.cli.serving import raise_file_limit
+from vllm_watchdog.incidents import Incident, Ledger, Store
 from vllm_watchdog.probes.metrics import names_of
 from vllm_watchdog.servers import profiles
 
@@ -76,12 +79,48 @@ def cost(folder):
 
 
 def scaling(folder):
-    for engines in (100, 1000):
-        with crowd(folder, engines) as (hosts, _), watching(folder, hosts) as dog:
-            time.sleep(10)
-            print(engines, "targets: % of a core, MB:", cost_of(60, ours=dog.process)["ours"])
-            for path in ("/metrics", "/", "/api/v1/targets") if engines == 1000 else ():
+    for engines, mode in ((100, "busy"), (1000, "busy"), (1000, "idle"), (3000, "busy"), (5000, "busy")):
+        with crowd(folder, engines) as (hosts, control), control(mode, 0, engines) and watching(folder, hosts) as dog:
+            time.sleep(15)
+            with ThreadPoolExecutor() as pool:
+                late = pool.submit(lambda: sum(time.sleep(5) or _is_late(dog) for _ in range(11)))
+                used = cost_of(60, ours=dog.process)["ours"]
+            states = Counter(target["state"] for target in dog.targets())
+            print(f"{engines} {mode}: % of a core, MB: {used}; late at {late.result()} of 11 looks; {dict(states)}")
+            for path in ("/metrics", "/", "/api/v1/targets") if (engines, mode) == (1000, "busy") else ():
                 _latencies(dog, hosts[0], path)
+
+
+def _is_late(dog):
+    return "running late" in get(f"{dog.url}/api/v1/status").text
+
+
+def history(folder):
+    """20,000 closed incidents of 1,000 targets, over 30 days."""
+    store, now = Store(folder / "state"), time.time()
+    ledger = Ledger(store)
+    with crowd(folder, 1000) as (hosts, _):
+        for number in range(20_000):
+            at, labels = now - number * 125 - 600, {"model": f"m{number % 10}"}
+            incident = Incident(hosts[number % 1000], None, labels, "critical", at, at - 30, state="hung")
+            for _ in range(12):
+                incident.note(at, "state", "No progress for 30 s: 3 running, 0 waiting. " * 3)
+            incident.close(at + 300, "Recovered.")
+            ledger.save(incident)
+            store.put_row("spans", incident.id, (incident.target, at - 124_000, at + 400, "up", json.dumps(labels)))
+        store.close()
+        with watching(folder, hosts, state_dir=str(folder / "state")) as dog:
+            time.sleep(15)
+            print("MB before:", cost_of(1, ours=dog.process)["ours"][1])
+            pages = (
+                "/incidents",
+                "/incidents?label=model=m3&since=9d",
+                f"/target?name={hosts[5]}",
+                "/report?since=30d",
+            )
+            for path in (*pages, "/api/v1/report?since=30d"):
+                print(path, f"{statistics.median(get(dog.url + path).elapsed.total_seconds() for _ in range(3)):.2f} s")
+            print("MB after:", cost_of(1, ours=dog.process)["ours"][1], "late" * _is_late(dog))
 
 
 def _latencies(dog, name, path):
@@ -176,7 +215,7 @@ def soak(folder, minutes=15):
 if __name__ == "__main__":
     raise_file_limit(0)
     sys.stdout.reconfigure(line_buffering=True)
-    benchmarks = {each.__name__: each for each in (cost, scaling, detection, groups, sidecar, soak)}
+    benchmarks = {each.__name__: each for each in (cost, scaling, history, detection, groups, sidecar, soak)}
     for chosen in sys.argv[1:] or benchmarks:
         with tempfile.TemporaryDirectory() as scratch:
             benchmarks[chosen](Path(scratch))

@@ -90,9 +90,9 @@ CASES = {
     "interrupted": (BUSY + s.uncaught("KeyboardInterrupt"), "sleeping", None),
     "wrong wheel": (s.uncaught("ImportError: /srv/vllm/_C.so: undefined symbol: _Z1"), "dead", "undefined_symbol"),
     "uncaught": (s.uncaught("yaml.scanner.Unscannable: bad"), "dead", "unknown"),
-    "bad flag": ("vllm serve: error: unrecognized arguments: --fast\n", "dead", "unknown"),
+    "bad flag": ("vllm serve: error: unrecognized arguments: --fast\n", "dead", "bad_argument"),
     "ends on an error": (BUSY + "Out of memory: Killed process 77 (vllm)\n", "dead", "host_out_of_memory"),
-    "killed": (start(0) + "run.sh: line 3:  77 Killed   vllm serve\n", "dead", "unknown"),
+    "killed": (start(0) + "run.sh: line 3:  77 Killed   vllm serve\n", "dead", "process_killed"),
     "words in a path": (BUSY + access("404 Not Found", "GET /CUDA out of memory. Tried"), "healthy", None),
     "glued to stats": (
         stats(0, 5, 1).strip() + " Fatal Python error: Segmentation fault",

@@ -126,13 +126,18 @@ async def test_a_proxy_without_its_upstream_is_no_answer(answer, fault):
         assert (await probe.scrape()).fault == fault
 
 
-async def test_a_private_ca_is_trusted_only_when_given(tmp_path):
+def private_ca(tmp_path):
     key, certificate = tmp_path / "key.pem", tmp_path / "ca.pem"
     make = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=test"
     make += " -addext subjectAltName=IP:127.0.0.1"
     subprocess.run([*make.split(), "-keyout", key, "-out", certificate], check=True, capture_output=True)
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     context.load_cert_chain(certificate, key)
+    return context, certificate
+
+
+async def test_a_private_ca_is_trusted_only_when_given(tmp_path):
+    context, certificate = private_ca(tmp_path)
     async with server(reply(PAGE), ssl=context) as (url, _), server(reply(PAGE)) as (plain, _):
         async with prober(f"https://{url}", ca_file=certificate) as probe:
             assert (await probe.scrape()).engines

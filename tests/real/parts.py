@@ -127,7 +127,8 @@ class Vllm:
         return [psutil.Process(self.pid), *psutil.Process(self.pid).children(recursive=True)]
 
     def part(self, title):
-        return next(process for process in self.family() if f"VLLM::{title}" in " ".join(process.cmdline()))
+        name = f"VLLM::{title}" if title[0].isupper() else title
+        return next(process for process in self.family() if name in " ".join(process.cmdline()))
 
     def complete(self, prompt, max_tokens):
         body = {"model": "smol", "prompt": prompt, "max_tokens": max_tokens, "ignore_eos": True}

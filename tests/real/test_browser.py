@@ -8,6 +8,7 @@ from playwright.sync_api import expect, sync_playwright
 from tests.real.parts import watchdog
 from tests.real.programs import eventually, free_port, get, program, running
 
+TOKEN = "token-for-the-browser"
 HOSTILE = "<img src=x onerror=\"document.title='owned'\"></script>&é/"
 
 
@@ -33,7 +34,7 @@ def site(tmp_path):
         10,
     ]
     target = {"name": HOSTILE, "url": f":{port}", "labels": {"team": HOSTILE}, "log_file": str(log), "hung_after": 3}
-    with running(simulator, tmp_path / "sim.log"), watchdog(tmp_path, {"targets": [target]}) as dog:
+    with running(simulator, tmp_path / "sim.log"), watchdog(tmp_path, {"targets": [target], "api_token": TOKEN}) as dog:
         eventually(lambda: dog.state() == "healthy", 30)
         yield dog
 
@@ -78,6 +79,58 @@ def test_a_hang_appears_and_is_followed_by_keyboard_under_a_prefix(browser, site
     page.close()
 
 
+def test_sign_in_acknowledge_silence_and_look_back_on_a_phone_by_keyboard(browser, site):
+    page = browser.new_page(viewport={"width": 375, "height": 800}, color_scheme="dark")
+
+    def fits():
+        assert page.evaluate("document.documentElement.scrollWidth") <= 375 and page.locator("main img").count() == 0
+
+    page.goto(site.url)
+    page.get_by_role("link", name="See the incident").press("Enter", timeout=40_000)
+    page.get_by_role("link", name="Sign in to acknowledge").press("Enter")
+    for token in ("wrong", TOKEN):
+        page.get_by_label("Token").fill(token)
+        page.keyboard.press("Enter")
+        expect(page.locator("main")).to_contain_text("not the token" if token == "wrong" else "Still hung")
+    page.get_by_label("Note").focus()
+    page.keyboard.type("Looking into it", delay=350)  # through two refreshes
+    fits()
+    page.keyboard.press("Enter")
+    expect(page.locator("ol")).to_contain_text("Looking into it")
+    page.get_by_label("For", exact=True).press("Enter")
+    page.get_by_role("button", name="Lift").press("Enter")
+    expect(page.get_by_role("button", name="Silence")).to_be_visible()
+    with page.expect_download() as summary:
+        page.get_by_role("link", name="Summary in Markdown").press("Enter")
+    assert "Looking into it" in summary.value.path().read_text()
+    page.get_by_role("link", name="Incidents").press("Enter")
+    expect(page.locator("main")).to_contain_text("acknowledged")
+    fits()
+    page.get_by_label("State").select_option("closed")
+    page.get_by_label("Since").press("Enter")
+    expect(page.locator("h1")).to_have_text("0 incidents")
+    page.get_by_role("link", name="Report").press("Enter")
+    expect(page.locator(".days rect.dead").first).to_be_visible()
+    fits()
+    page.close()
+
+
+def test_a_form_on_another_port_changes_nothing(browser, site):
+    page = browser.new_page()
+    page.goto(f"{site.url}/sign-in?back=target")
+    page.get_by_label("Token").fill(TOKEN)
+    page.keyboard.press("Enter")
+    form = page.locator("main form").last.evaluate("form => form.outerHTML").replace("./change", f"{site.url}/change")
+    page.route(
+        "http://127.0.0.1:1234/", lambda route: route.fulfill(content_type="text/html; charset=utf-8", body=form)
+    )
+    page.goto("http://127.0.0.1:1234/")
+    page.get_by_role("button").click()
+    expect(page.locator("h1")).to_contain_text("another site")
+    assert get(f"{site.url}/api/v1/silences").json() == {"silences": []}
+    page.close()
+
+
 def test_selected_text_does_not_hide_a_hang(browser, site):
     page = browser.new_page()
     page.goto(site.url)
@@ -96,4 +149,5 @@ def test_the_page_says_when_it_has_lost_the_watchdog(browser, site):
     expect(page.get_by_role("alert")).to_be_hidden()
     site.process.kill()
     expect(page.get_by_role("alert")).to_contain_text("Lost the watchdog", timeout=15_000)
+    assert page.title().startswith("(stale)")
     page.close()

@@ -72,10 +72,10 @@ def test_it_is_let_fall_asleep_and_is_not_woken(tmp_path):
 @pytest.mark.parametrize(
     ("flags", "cause"),
     [
-        (["-m", "absent.gguf"], "llama-model-missing"),
-        (["-m", __file__], "llama-model-unreadable"),
-        (["--no-such-flag"], "llama-bad-flag"),
-        (["--host", "192.0.2.1"], "llama-cannot-listen"),
+        (["-m", "absent.gguf"], "llama_model_missing"),
+        (["-m", __file__], "llama_model_unreadable"),
+        (["--no-such-flag"], "llama_bad_flag"),
+        (["--host", "192.0.2.1"], "llama_cannot_listen"),
     ],
 )
 def test_a_failed_start_gets_its_cause(flags, cause):

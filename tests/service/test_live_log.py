@@ -1,5 +1,8 @@
 """The log as a witness in the running service."""
 
+import asyncio
+import threading
+
 import pytest
 
 from tests.rig import Rig
@@ -68,3 +71,49 @@ async def test_a_target_with_only_a_log(log):
         append(log, START + "INFO:     Application startup complete.\n")
         await rig.pass_(40)
         assert rig.pager.alerts("resolved")
+
+
+@virtual
+async def test_a_loop_that_fails_inside_the_watchdog_begins_again(monkeypatch, caplog):
+    async with Rig() as rig:
+        await rig.pass_(5)
+        with monkeypatch.context() as patch:
+            patch.setattr(rig.watch.patrol, "_pause", None)
+            await rig.pass_(5)
+        assert "probing failed" in caplog.text
+        caplog.clear()
+        rig.sim.engine.freeze()
+        await rig.pass_(40)
+        assert rig.pager.alerts()
+
+
+async def test_a_log_on_a_mount_that_hangs_is_never_touched_on_the_loop(tmp_path, monkeypatch):
+    threads, mended = [], threading.Event()
+
+    def hang(self):
+        threads.append(threading.current_thread())
+        mended.wait(30)
+        return []
+
+    monkeypatch.setattr("vllm_watchdog.logs.files.GrowingFile._candidates", hang)
+    async with Rig(target={"log_file": tmp_path / "log"}) as rig:
+        for number in (1, 2):
+            while len(threads) < number:
+                await asyncio.sleep(0.01)
+            rig.settings["targets"][0]["hung_after"] = 40 + number
+            rig.service.apply(rig.loaded())
+    mended.set()
+    assert threading.current_thread() not in threads
+
+
+@virtual
+async def test_replicas_that_come_and_go_leave_nothing_behind():
+    async with Rig(Simulator(users=2)) as rig:
+        sizes = []
+        for rank in range(60):
+            rig.sim.first_rank = rank
+            await rig.pass_(20)
+            watch, judge = rig.watch, rig.watch._judge
+            tables = (watch.history.series, watch.history.first_token, judge._ranks, judge._meter._ranks)
+            sizes.append(max(map(len, (*tables, judge._server.speed.ranks, watch.patrol._flights))))
+        assert max(sizes) <= 2

@@ -8,6 +8,7 @@ from functools import partial
 from ..clock import Clock
 from ..config.receivers import AnyReceiver
 from ..incidents import Incident, Ledger, Silences, Store, matches
+from ..threads import supervised
 from .channel import Channel
 from .notice import Notice
 from .receivers import Poster, Sender, senders
@@ -49,7 +50,7 @@ class Dispatcher:
             else:
                 channel = self.channels[key] = Channel(sender, self._store, self._clock, partial(self._record, key))
             self._announce_again(key)
-            self._tasks[key] = asyncio.create_task(channel.run())
+            self._tasks[key] = asyncio.create_task(supervised(f"Receiver {key}", channel.run))
             self._follow_account(sender)
         for number, (key, notice) in self._stored.items():
             if key in self.channels:

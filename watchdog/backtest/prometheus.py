@@ -56,17 +56,21 @@ class Prometheus:
     def query(self, text: str, at: float) -> list[dict[str, Any]]:
         return self._ask("query", {"query": text, "time": f"{at:.3f}"})
 
+    def samples(self, text: str, at: float) -> list[dict[str, Any]]:
+        """As `query`, but each series' pairs may be joined, since making a list of each takes most of the time."""
+        return self._ask("query", {"query": text, "time": f"{at:.3f}"}, joined=True)
+
     def query_range(self, text: str, start: float, end: float, step: int) -> list[dict[str, Any]]:
         return self._ask("query_range", {"query": text, "start": f"{start:.3f}", "end": f"{end:.3f}", "step": step})
 
-    def _ask(self, route: str, params: dict[str, Any]) -> list[dict[str, Any]]:
+    def _ask(self, route: str, params: dict[str, Any], *, joined: bool = False) -> list[dict[str, Any]]:
         for attempt in range(TRIES):
             response, body = self._get(route, params)
             if response.status_code not in (429, 502, 503, 504) or b"timed out" in body[:500] or attempt == TRIES - 1:
                 break
             time.sleep(2**attempt)
         try:
-            reply = json.loads(body)
+            reply = json.loads(body.replace(b'"],[', b'",') if joined else body)
             if reply["status"] == "success":
                 self.warnings.update(clean(str(warning)) for warning in reply.get("warnings", ())[:3])
                 return list(reply["data"]["result"] or ())

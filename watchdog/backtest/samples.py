@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Iterator, Mapping
+from itertools import chain
 from typing import Any
 
 from ..observations import Fault, NoAnswer, Reading, Scrape
@@ -27,20 +28,23 @@ Column = list[float]  # NaN where a scrape lacks it
 
 class Page:
     def __init__(self, result: list[dict[str, Any]], after: float) -> None:
-        self.times: list[float] = sorted({at for series in result for at, _ in series["values"] if at > after})
+        flat = [list(chain.from_iterable(series["values"])) for series in result]  # time, value, time, value
+        moments = [values[::2] for values in flat]
+        distinct = (times for times in moments if times is moments[0] or times != moments[0])
+        self.times: list[float] = sorted(at for at in set(chain.from_iterable(distinct)) if at > after)
         self.ranks: dict[str, dict[str, Column]] = {}
         self.server: dict[str, Column] = {}
         self.slow_failures: set[float] = set()
         self._fixed: dict[str, Mapping[str, float]] = {}
         self._models: list[tuple[str, Column]] = []
         self._sources: dict[tuple[str, str], list[tuple[str, ...]]] = {}
-        for series in result:
-            self._take(series["metric"], self._column(series["values"]))
+        for series, times, values in zip(result, moments, flat, strict=True):
+            self._take(series["metric"], self._column(times, values[1::2]))
 
-    def _column(self, values: list[list[Any]]) -> Column:
-        if len(values) >= len(self.times) > 0 and values[-len(self.times)][0] == self.times[0]:
-            return [float(text) for _, text in values[-len(self.times) :]]
-        known = dict(values)
+    def _column(self, times: list[float], texts: list[str]) -> Column:
+        if len(times) >= len(self.times) > 0 and times[-len(self.times)] == self.times[0]:
+            return list(map(float, texts[-len(self.times) :]))
+        known = dict(zip(times, texts, strict=True))
         return [float(known.get(at, "nan")) for at in self.times]
 
     def _take(self, labels: dict[str, str], column: Column) -> None:
@@ -103,7 +107,7 @@ def pages(server: Prometheus, engine: Engine, since: float, until: float, interv
         end = min(until, start + seconds)
         span = f"[{math.ceil(end - start)}s]"
         try:
-            result = server.query(f"{{{_WANTED},{engine.matchers}}}{span}", end)
+            result = server.samples(f"{{{_WANTED},{engine.matchers}}}{span}", end)
         except TooMuch:
             if seconds < 4 * interval:
                 raise

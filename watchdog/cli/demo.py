@@ -2,19 +2,19 @@
 
 import argparse
 import asyncio
-import contextlib
+import json
 import os
 import tempfile
 from pathlib import Path
 
-from aiohttp import web
+from fastapi import Request, Response
 
 from ..config import Config, Overrides, load
 from ..detection import State
 from ..service import Service
 from ..service.reloader import Loaded
 from ..simulator import SCENARIOS, Simulator
-from ..simulator.listener import Listener
+from ..simulator.listener import Listener, serving
 from . import options
 from .logging_setup import set_up_logging
 from .serving import bind, serve
@@ -85,7 +85,7 @@ class Demo:
             sim.start()
         work = [*(server.run() for server in servers.values()), self._play(sims), self._narrate(service)]
         tasks = [asyncio.create_task(each) for each in work]
-        with contextlib.closing(await loop.create_server(web.Server(self._paged, access_log=None), sock=pager)):
+        async with serving(self._paged, pager):
             await serve(service, listener)
         for task in tasks:
             task.cancel()
@@ -123,8 +123,8 @@ class Demo:
                     shown[name] = now
                     self._tell(name, verdict.state, verdict.summary)
 
-    async def _paged(self, request: web.BaseRequest) -> web.Response:
-        (alert,) = (await request.json())["alerts"]
+    async def _paged(self, request: Request, body: bytes) -> Response:
+        (alert,) = json.loads(body)["alerts"]
         notes, name = alert["annotations"], alert["labels"].get("target") or alert["annotations"]["group"]
         if alert["status"] == "resolved":
             self._tell(name, "RESOLVED", notes["summary"])
@@ -137,4 +137,4 @@ class Demo:
         else:
             self._pages.append(name)
             self._tell(name, "PAGED", f"{notes.get('cause') or notes['summary']} {alert['generatorURL']}")
-        return web.Response()
+        return Response()

@@ -1,6 +1,5 @@
 """Reads YAML as plain text values, remembering the line of each."""
 
-import codecs
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -9,6 +8,7 @@ from typing import Any
 
 import yaml
 
+from ..text import encoding_of
 from .errors import ConfigError, Place, dotted
 
 _VARIABLE = re.compile(r"\$(\$)?\{([A-Za-z_]\w*)(?::-([^}]*))?\}")
@@ -37,17 +37,7 @@ def read_text(path: Path) -> str:
         raise ConfigError(f"cannot read {path}: {error.strerror}") from None
     if len(data) > _LARGEST_MB * 2**20:
         raise ConfigError(f"{path} is over the limit of {_LARGEST_MB} MB; is it the right file?")
-    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return data.decode("utf-16", errors="replace")
-    try:
-        return data.decode("utf-8-sig")
-    except UnicodeDecodeError as error:
-        # An editor's legacy encoding does no harm in comments. Elsewhere, guessing it could change a name.
-        lines = data.splitlines()
-        if all(re.sub(rb"(^|\s)#.*", b"", line).isascii() for line in lines):
-            return data.decode("ascii", errors="ignore")
-        line = data.count(b"\n", 0, error.start) + 1
-        raise ConfigError(f"{path}:{line}: this is not UTF-8; save the file as UTF-8") from None
+    return data.decode(encoding_of(data), errors="replace").removeprefix("\ufeff")
 
 
 def read_document(path: Path, environ: Mapping[str, str] | None = None) -> Document:

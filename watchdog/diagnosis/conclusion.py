@@ -56,7 +56,11 @@ def _on_calm(replay: Replay) -> tuple[Report, list[Record]]:
     verdict = replay.verdict
     shown = [replay.witness] if replay.witness else []
     if verdict and verdict.state is State.STARTING:
-        return Report(verdict.state, verdict.reason, "The log ends while the server is still loading."), shown
+        clue = replay.blame.known  # a wait for a worker is usual while it compiles
+        clue = clue if clue and clue.entry and (clue.entry.startup or clue.entry.rank != "symptom") else None
+        summary = "The log ends while the server is still loading."
+        report = Report(verdict.state, verdict.reason, summary, cause=clue.cause(during_start=True) if clue else None)
+        return report, [*shown, *([clue.record] if clue else [])]
     if verdict and verdict.state in (State.SLEEPING, State.MISCONFIGURED):
         return Report(verdict.state, verdict.reason, verdict.summary), shown
     summary = "Nothing in the log shows a fault."
@@ -76,16 +80,17 @@ def _on_episode(episode: Episode, replay: Replay) -> tuple[Report, list[Record]]
         summary += f" The log has {times:,} such episodes."
     if episode.recovery:
         summary += f" It recovered {_when(episode.recovery)}{'' if recovered else ', but failed again later'}."
-    elif verdict.state is State.STALLED:
+    elif verdict.state is State.STALLED and not (episode.inferred and not blame.known):
         summary += " That is no proof of a hang: a long prompt or a stale gauge can look the same in a log."
-    clue = blame.best()
+    clue = blame.best() or (blame.error if episode.inferred else None)
     if clue is None and verdict.state is State.STALLED:  # it proves little, so another stall's cause may be its own
         clue = next(filter(None, (other.blame.best() for other in replay.episodes.past)), None)
     clues = [one.record for one in (clue, blame.death) if one]
     if clue and blame.error and blame.error.in_engine and blame.death:
         clues.append(blame.error.record)
     shown = [episode.first, *episode.proofs, episode.last, *clues, *filter(None, [episode.recovery])]
-    report = Report(verdict.state, episode.verdict.reason, summary, recovered, clue.cause() if clue else None)
+    cause = clue.cause(during_start=blame.during_start) if clue else None
+    report = Report(verdict.state, episode.verdict.reason, summary, recovered, cause)
     return report, shown
 
 

@@ -9,11 +9,13 @@ from ..logs import Catalogue
 from ..logs.blame import Blame, Clue
 from ..logs.calendar import Calendar
 from ..logs.interpreter import DISPROVED_AFTER, Event, Interpreter, Phase
+from ..logs.markers import EXCEPTION
 from ..logs.records import Record
 from ..logs.stats import INTERVAL
 from ..observations import Configured, LogEnd, LogStart, LogStop, Observation
 from .episodes import Episodes
 from .findings import Findings
+from .pastes import separate
 
 LAST_LINES = 100  # a log ends on an error if no more lines than this follow it
 LONG_PROMPT = 1000
@@ -30,7 +32,8 @@ class Replay:
         self.milestones: deque[tuple[Record, Verdict]] = deque(maxlen=MILESTONES)
         self.recognised = self.has_stats = self.flowed = False
         self.starts = 0
-        self._interpreter, self._calendar = Interpreter(catalogue), Calendar()
+        self._interpreter, self._calendar = Interpreter(catalogue, separate), Calendar()
+        self._cut_short = catalogue.by_id["start_cut_short"]
         self._judge = Judge(0, http=False)
         self._judge.observe(Configured(0, {"canary": False}))
         self._last_word: tuple[Clue, Blame, Phase] | None = None  # an error that no sign of life has followed
@@ -64,7 +67,10 @@ class Replay:
 
     def _take(self, events: Iterable[Event]) -> None:
         for event in events:
-            self.recognised |= event.kind != "error"
+            pasted = event.record.line == 1 and bool(EXCEPTION.match(event.record.message))
+            self.recognised |= pasted or event.kind not in ("error", "refusal")
+            if event.kind == "cut_short":
+                self._fail_start(event)
             self.findings.take(event)
             self._follow_last_word(event)
             if event.kind == "request_added":
@@ -81,14 +87,27 @@ class Replay:
         flowing = any(stats.flowing for stats in event.stats)
         self.has_stats |= bool(event.stats)
         self.flowed |= flowing
-        if event.kind == "clue" and event.clue and event.blame.known:
+        known = self._last_word and self._last_word[1].known
+        if event.clue and ((event.kind == "clue" and event.blame.known) or (event.kind == "error" and not known)):
             self._last_word = (event.clue, event.blame, self._interpreter.phase)
+            self._interpreter.reader.listen_again()
         elif self._last_word:
-            lately = event.at - self._last_word[0].at <= DISPROVED_AFTER
-            answered = event.kind == "access" and '" 2' in event.record.message
+            # After an error that is not known, only work is a sign of life.
+            lately = not known or event.at - self._last_word[0].at <= DISPROVED_AFTER
+            answered = event.kind == "access" and '" 2' in (text := event.record.message) and (known or '"POST' in text)
             stopped = bool(event.observations) and isinstance(event.observations[0], LogStop)
             if (event.stats and (flowing or not lately)) or answered or stopped or event.kind in ("ready", "fatal"):
                 self._last_word = None
+
+    def _fail_start(self, event: Event) -> None:
+        blame, clue = event.blame, Clue(event.record, event.at, self._cut_short)
+        blame.known, blame.death, blame.during_start, self._last_word = blame.known or clue, clue, True, None
+        self.episodes.trouble(self._ask(LogEnd(event.at, clue.quote, "dead", True)), event.record, event.at, blame)
+        self.episodes.close()
+
+    @property
+    def blame(self) -> Blame:
+        return self._interpreter.blame
 
     def _restart(self, record: Record) -> None:
         if self._phase is Phase.READY and not self._last_word:
@@ -104,14 +123,14 @@ class Replay:
         if last_word is None:
             return
         latest, blame, phase = last_word
-        clue, current = blame.known, self.episodes.current
-        if not clue or not clue.entry or blame.death or line - latest.record.line > LAST_LINES:
-            return
+        clue, current = blame.known or blame.error or latest, self.episodes.current
         entry = clue.entry
-        word = entry.last_word or ("dead" if entry.rank == "root" else "stalled")
+        if blame.death or (entry and line - latest.record.line > LAST_LINES):
+            return
+        word = (entry.last_word or ("dead" if entry.rank in ("root", "general") else "stalled")) if entry else "stalled"
         if (word == "stalled" and phase is Phase.LOADING) or (current and word != "dead"):
             return
-        at_start = phase is Phase.LOADING or (entry.startup and phase is Phase.UNKNOWN)
+        at_start = phase is Phase.LOADING or bool(entry and entry.startup and phase is Phase.UNKNOWN)
         verdict = self._ask(LogEnd(clue.at, clue.quote, word, at_start))
         self.episodes.trouble(verdict, clue.record, clue.at, blame).inferred = True
 

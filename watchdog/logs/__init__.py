@@ -1,6 +1,6 @@
 """From the bytes of a vLLM log to observations and a cause.
 
-decode → lines → envelopes → glue → records (all driven by reader) → interpreter → follow, or the diagnosis.
+lines → envelopes → records (all driven by reader) → interpreter → follow, or the diagnosis.
 """
 
 from .catalogue import Catalogue, Cause

@@ -3,13 +3,14 @@
 from dataclasses import dataclass
 
 from ..redact import clean
-from .catalogue import Cause, Entry
+from .catalogue import RESTART, Cause, Entry
 from .records import Record
 
 RELATED = 60  # an unknown error from further before a crash is not taken for its cause
-_RANKS = {"root": 0, "symptom": 1, "consequence": 2}
+_RANKS = {"root": 0, "general": 1, "symptom": 2, "consequence": 3}
+CHAINED = 5  # an error this soon after a known one follows from it
 _UNKNOWN_REMEDIES = (
-    "Restart the server, and search vLLM's issue tracker for the quoted error.",
+    "Search the server's issue tracker for the quoted error.",
     "Run dmesg -T on the host and look for an out-of-memory kill or a GPU error at that time.",
     "If it happens again, start with VLLM_LOGGING_LEVEL=DEBUG to get more detail.",
 )
@@ -29,11 +30,12 @@ class Clue:
         start = self.position - 100 if self.position > 200 else 0
         return clean("…" + message[start:] if start else message)
 
-    def cause(self) -> Cause:
+    def cause(self, *, during_start: bool = False) -> Cause:
         if self.entry:
             return self.entry.cause(self.quote)
         explanation = "No known cause matches this log. The quoted line is the first real error in it."
-        return Cause("unknown", "The cause is unknown", explanation, _UNKNOWN_REMEDIES, self.quote, "")
+        restart = "A start that failed will most likely fail again." if during_start else RESTART["helps"]
+        return Cause("unknown", "The cause is unknown", explanation, (restart, *_UNKNOWN_REMEDIES), self.quote, "")
 
 
 class Blame:
@@ -42,6 +44,7 @@ class Blame:
         self.error: Clue | None = None  # the first that is not in the catalogue
         self.death: Clue | None = None  # the first line that showed the engine dead
         self.certain = False  # vLLM itself said so
+        self.for_good = False  # tokens that still flow disprove nothing
         self.during_start = False
         self.latest: float | None = None
 
@@ -63,16 +66,22 @@ class Blame:
         error = None if self.error is None or self._outdated(self.error, death.at) else self.error
         if known is None or known.entry is None:
             return error or death
-        if error is None or known.entry.rank == "root":
+        if (
+            error is None
+            or known.entry.rank == "root"
+            or (known.entry.rank == "general" and known.at >= death.at - RELATED)
+        ):
             return known
         if known.entry.rank == "consequence":
             return error
         explains_it = error.in_engine and (error.at, error.record.line) < (known.at, known.record.line)
-        return error if explains_it or (not known.entry.fatal and error.in_engine) else known
+        follows = error.at - known.at <= CHAINED
+        says_more = not known.entry.fatal and error.in_engine and not follows and ": " in error.record.message
+        return error if says_more or (explains_it and ": " in error.record.message) else known
 
     def cause(self) -> Cause | None:
         clue = self.best()
-        return clue.cause() if clue else None
+        return clue.cause(during_start=self.during_start) if clue else None
 
 
 def _order(clue: Clue) -> tuple[int, bool]:

@@ -1,9 +1,10 @@
 """The known causes of failure: the built-in ones, and a user's own."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cache
+from itertools import groupby
 from pathlib import Path
 from typing import Any, Literal
 
@@ -12,9 +13,13 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_valida
 from ..config import ConfigError
 from ..config.document import read_document
 from ..config.errors import dotted, explain
-from .literals import any_of, required
 
 DATA = Path(__file__).parent / "data"
+RESTART = {
+    "helps": "A restart brings it back, though it may happen again.",
+    "unsure": "A restart helps only if the cause has passed.",
+    "futile": "A restart alone will not help.",
+}
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,7 +40,9 @@ class Entry(BaseModel):
     id: str = Field(min_length=1)
     title: str = Field(min_length=1)
     pattern: re.Pattern[str]
-    rank: Literal["root", "symptom", "consequence"] = "root"
+    keywords: list[str] = []
+    rank: Literal["root", "general", "symptom", "consequence"] = "root"
+    restart: Literal["helps", "unsure", "futile"] | None = None
     fatal: bool = False
     startup: bool = False
     last_word: Literal["dead", "degraded", "stalled", "misconfigured"] | None = None
@@ -56,7 +63,8 @@ class Entry(BaseModel):
         return compiled
 
     def cause(self, quote: str) -> Cause:
-        return Cause(self.id, self.title, self.explanation, tuple(self.remedies), quote, self.source)
+        remedies = (RESTART[self.restart], *self.remedies) if self.restart else tuple(self.remedies)
+        return Cause(self.id, self.title, self.explanation, remedies, quote, self.source)
 
 
 class _File(BaseModel):
@@ -72,8 +80,8 @@ class Catalogue:
         unique: dict[str, Entry] = {}
         for entry in entries:
             unique.setdefault(entry.id, entry)
-        self.entries = tuple(unique.values())
-        self._filters = [(word, entry) for entry in self.entries for word in required(entry.pattern.pattern)]
+        self.entries, self.by_id = tuple(unique.values()), unique
+        self._filters = [(word, entry) for entry in self.entries for word in entry.keywords or [""]]
         self.words = frozenset(word for word, _ in self._filters)
         self._any = any_of(self.words)
 
@@ -93,6 +101,19 @@ class Catalogue:
         return None
 
 
+def any_of(words: Iterable[str]) -> re.Pattern[str]:
+    """Shaped as a tree, which Python searches many times faster than a list."""
+
+    def tree(words: list[str]) -> str:
+        if not words[0]:
+            return ""
+        groups = groupby(words, lambda word: word[0])
+        branches = [re.escape(first) + tree([word[1:] for word in group]) for first, group in groups]
+        return branches[0] if len(branches) == 1 else f"(?:{'|'.join(branches)})"
+
+    return re.compile(tree(sorted({word[:40] for word in words})))
+
+
 @cache
 def _built_in() -> Catalogue:
     return Catalogue(_read(DATA / "causes.yaml"))
@@ -110,9 +131,12 @@ def _read(path: Path) -> list[Entry]:
             problems.append(f"{document.origin(place)}: {dotted(place) or 'the file'}{name}: {mend}")
         raise ConfigError("\n".join(problems)) from None
     for index, entry in enumerate(entries):
-        if not all(entry.pattern.search(example) for example in entry.examples):
+        words = entry.keywords or [""]
+        if not all(entry.pattern.search(text) and any(word in text for word in words) for text in entry.examples):
             where = document.origin(("causes", index, "examples"))
-            raise ConfigError(f"{where}: causes[{index}] ({entry.id}): the pattern does not match every example")
+            raise ConfigError(
+                f"{where}: causes[{index}] ({entry.id}): the pattern or its keywords do not match every example"
+            )
     return entries
 
 

@@ -53,11 +53,13 @@ class Errors:
         found_entry = None if refusal else self._catalogue.match(record.message)
         if not found_entry and not refusal and message is not record.message:
             found_entry = self._catalogue.match(message)
+        if found_entry and found_entry[0].rank == "general" and (mild or front):  # a retry, or one request's
+            found_entry = None
         if found_entry:
             entry, position = found_entry
-            fatal = uncaught or (entry.fatal and not (mild and entry.rank == "root"))
+            fatal = uncaught or (entry.fatal and not (mild and entry.rank in ("root", "general")))
             return Error(Clue(record, at, entry, position), fatal, entry.startup or uncaught)
-        if mild or kind or not (named or NATIVE_ERROR.match(message)):
+        if mild or kind or not (named or NATIVE_ERROR.match(message) or record.level == "CRITICAL"):
             return None
         ended = uncaught or bool(USAGE_ERROR.match(message))
         in_engine = ended or context in ("crashed", "start_failed", "worker_failed")

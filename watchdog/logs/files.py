@@ -7,8 +7,6 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from .decode import sniff
-
 BUDGET = 1 << 19  # bytes for one poll
 OLD_TAIL = 1 << 18
 LONGEST_BACKLOG = 1 << 25
@@ -20,7 +18,8 @@ Identity = tuple[int, int]
 
 class Chunk(NamedTuple):
     data: bytes
-    encoding: str | None = None  # set where the data does not continue the last chunk
+    fresh: bool = False  # it does not continue the last chunk
+    cut: bool = False  # its first line is not whole, and could be the inside of a prompt
     old: bool = False  # it was there before we were
 
 
@@ -80,26 +79,22 @@ class GrowingFile:
         if path != self._path:  # a glob may also match the copy that rotation makes before it truncates
             start = max([start, *(end for end, mark in (left, self._truncated) if _ends_with(descriptor, end, mark))])
         start = start if start <= status.st_size else 0
-        encoding = _encoding(descriptor) if start else ""
-        if first and start:
-            yield Chunk(_tail(descriptor, start), encoding, old=True)
-        else:
-            yield Chunk(b"", encoding)
+        yield _tail(descriptor, start)._replace(old=True) if first and start else Chunk(b"", fresh=True)
         self._seek(descriptor, start)
         yield self._more(descriptor)
 
     def _more(self, descriptor: int) -> Chunk:
-        size, encoding = os.fstat(descriptor).st_size, None
+        size, fresh = os.fstat(descriptor).st_size, False
         if not _ends_with(descriptor, self._offset, self._fingerprint):
-            self._truncated, encoding = (self._offset, self._fingerprint), ""
+            self._truncated, fresh = (self._offset, self._fingerprint), True
             self._seek(descriptor, 0)
         if size - self._offset > LONGEST_BACKLOG:
             self._seek(descriptor, size)
-            return Chunk(_tail(descriptor, size), _encoding(descriptor))
+            return _tail(descriptor, size)
         data = os.pread(descriptor, BUDGET, self._offset)
         self._offset += len(data)
         self._fingerprint = (self._fingerprint + data[-_FINGERPRINT:])[-_FINGERPRINT:]
-        return Chunk(data, encoding)
+        return Chunk(data, fresh)
 
     def _seek(self, descriptor: int, offset: int) -> None:
         length = min(offset, _FINGERPRINT)
@@ -110,16 +105,10 @@ def _identity(status: os.stat_result) -> Identity:
     return status.st_dev, status.st_ino
 
 
-def _encoding(descriptor: int) -> str:
-    return sniff(os.pread(descriptor, 1024, 0))
-
-
 def _ends_with(descriptor: int, end: int, mark: bytes) -> bool:
     return os.pread(descriptor, len(mark), end - len(mark)) == mark
 
 
-def _tail(descriptor: int, end: int) -> bytes:
-    """The last lines before `end`. The first is dropped if cut, since it could be the inside of a prompt."""
+def _tail(descriptor: int, end: int) -> Chunk:
     start = max(0, end - OLD_TAIL) // 4 * 4
-    data = os.pread(descriptor, end - start, start)
-    return data.partition("\n".encode(_encoding(descriptor)))[2] if start else data
+    return Chunk(os.pread(descriptor, end - start, start), fresh=True, cut=start > 0)

@@ -3,11 +3,13 @@
 import logging
 import threading
 from collections import deque
+from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 
 from ..observations import LogCause, LogFatal, Observation
 from ..redact import clean
+from .blame import Blame
 from .calendar import Calendar
 from .catalogue import Catalogue, Cause
 from .files import Chunk, GrowingFile
@@ -15,7 +17,31 @@ from .interpreter import Event, Interpreter
 from .records import Record
 
 TAIL = 200
+BEFORE_A_CRASH = 100
 logger = logging.getLogger(__name__)
+
+
+class Tail:
+    """The last lines, and those around the crash, which each request in flight follows with a traceback."""
+
+    def __init__(self) -> None:
+        self._last: deque[Record] = deque(maxlen=TAIL)
+        self._crash: list[Record] = []
+        self._blame: Blame | None = None
+
+    def add(self, records: list[Record], blame: Blame) -> list[str]:
+        death = blame.death.record if blame.death else None
+        self._crash, self._blame = self._crash if blame is self._blame else [], blame
+        for record in records:
+            if record is death:
+                self._crash = [*list(self._last)[-BEFORE_A_CRASH:], record]
+            elif 0 < len(self._crash) < BEFORE_A_CRASH + TAIL:
+                self._crash.append(record)
+            self._last.append(record)
+        last = set(map(id, self._last))
+        earlier = _texts(record for record in self._crash if id(record) not in last)
+        gap = bool(earlier) and id(self._crash[-1]) not in last
+        return [*earlier, *["…"] * gap, *_texts(self._last)]
 
 
 class LogFollower:
@@ -27,7 +53,7 @@ class LogFollower:
         self.tail: list[str] = []
         self.problem = ""
         self._file = GrowingFile(path)
-        self._interpreter = Interpreter(catalogue, everything=True)
+        self._interpreter, self._lines = Interpreter(catalogue), Tail()
         self._lock = threading.Lock()
         self._closed = False
 
@@ -59,9 +85,9 @@ class LogFollower:
 
     def _take(self, chunk: Chunk, now: float) -> list[Event]:
         events = []
-        if chunk.encoding is not None:
+        if chunk.fresh:
             events += self._read(b"", now, final=True)
-            self._interpreter.open(chunk.encoding)
+            self._interpreter.open(cut=chunk.cut)
         if chunk.old:
             self._read_old(chunk.data, now)
         elif chunk.data:
@@ -79,15 +105,16 @@ class LogFollower:
         self._interpreter.disown()
 
     def _keep(self, records: list[Record]) -> None:
-        self.tail = [*self.tail, *_texts(records)][-TAIL:]
+        if records:
+            self.tail = self._lines.add(records, self._interpreter.blame)
 
 
 def read_excerpt(data: bytes, catalogue: Catalogue, now: float) -> tuple[LogCause | None, list[str]]:
     """The cause and the last lines of the end of a log, given all at once."""
-    interpreter = Interpreter(catalogue, everything=True)
+    interpreter = Interpreter(catalogue)
     records = _read_past(interpreter, data + b"\n", now)
     cause = interpreter.blame.cause()
-    return _told(cause, now) if cause else None, _texts(records)
+    return _told(cause, now) if cause else None, Tail().add(records, interpreter.blame)
 
 
 def _read_past(interpreter: Interpreter, data: bytes, now: float) -> list[Record]:
@@ -100,8 +127,8 @@ def _read_past(interpreter: Interpreter, data: bytes, now: float) -> list[Record
     return records
 
 
-def _texts(records: list[Record]) -> list[str]:
-    return [record.text() for record in records[-TAIL:] if record.message]
+def _texts(records: Iterable[Record]) -> list[str]:
+    return [record.text() for record in records if record.message]
 
 
 def _with_cause(observation: Observation, event: Event) -> Observation:
@@ -112,4 +139,4 @@ def _with_cause(observation: Observation, event: Event) -> Observation:
 
 
 def _told(cause: Cause | None, now: float) -> LogCause:
-    return LogCause(now, f"{cause.title}: {cause.quote}", " ".join(cause.remedies[:3])) if cause else LogCause(now, "")
+    return LogCause(now, f"{cause.title}: {cause.quote}", " ".join(cause.remedies[:4])) if cause else LogCause(now, "")

@@ -9,7 +9,7 @@ from .blame import Blame, Clue
 from .catalogue import Catalogue
 from .errors import Errors
 from .markers import ACCESS, markers
-from .reader import Reader
+from .reader import Reader, Repair
 from .records import Record
 from .stats import Meter, Stats, parse_stats
 
@@ -17,6 +17,7 @@ DISPROVED_AFTER = 12  # a stats line counts tokens from up to ten seconds before
 SAME_START = 30
 LONGEST_DRAIN = 600
 CLUE_MEMORY = 3600
+_WITH_AN_ERROR = ("", "crashed", "dead", "was_crash", "thread_died", "start_failed", "worker_failed", "worker_awaited")
 _RESTS = {"asleep": "asleep", "paused": "paused", "awake": ""}
 
 
@@ -30,7 +31,7 @@ class Phase(Enum):
 
 @dataclass(slots=True)
 class Event:
-    """`kind` is a marker's, or one of: stats, access, fatal, clue, error."""
+    """`kind` is a marker's, or stats, access, fatal, clue, error, refusal, or cut_short."""
 
     kind: str
     record: Record
@@ -42,24 +43,24 @@ class Event:
 
 
 class Interpreter:
-    def __init__(self, catalogue: Catalogue, *, everything: bool = False) -> None:
+    def __init__(self, catalogue: Catalogue, repair: Repair | None = None) -> None:
         self._markers = markers()
         self._words = catalogue.words | self._markers.words
-        self._everything = everything
+        self._repair = repair
         self._errors = Errors(catalogue)
         self.open()
         self.blame = Blame()
         self.phase = Phase.UNKNOWN
         self._since = 0.0
         self._inherited = False
-        self._rest = ""
+        self._rest = self._launch = ""
         self._meter = Meter()
         self._round: dict[str, tuple[Stats, Record]] = {}
         self._round_at = 0.0
 
-    def open(self, encoding: str = "") -> None:
+    def open(self, *, cut: bool = False) -> None:
         """Go on in another file."""
-        self.reader = Reader(self._words, encoding=encoding, everything=self._everything)
+        self.reader = Reader(self._words, self._repair, cut=cut)
 
     def disown(self) -> None:
         """What was read so far was told to nobody. Its cause stands only until there is a newer one."""
@@ -93,7 +94,15 @@ class Interpreter:
             yield Event("access", record, at, self.blame, ready)
             return
         kind = self._markers.kind(message)
-        if kind in ("", "crashed", "dead", "start_failed", "worker_failed", "worker_awaited"):
+        again = kind == "launch" and message[:20] == self._launch and at - self._since > SAME_START
+        if self.phase is Phase.LOADING and (again or kind == "stop"):
+            yield Event("cut_short", record, at, self.blame)
+            self.phase = Phase.UNKNOWN
+        if kind == "launch" and self.phase is not Phase.LOADING:
+            self._launch = message[:20]
+        if kind == "was_crash" and self.phase is Phase.STOPPED:
+            self.phase = Phase.READY
+        if kind in _WITH_AN_ERROR:
             yield from self._read_error(record, at, kind)
         if kind:
             observations = self._read_marker(kind, record, at)
@@ -107,7 +116,11 @@ class Interpreter:
         lines = [stats for stats, _ in entries]
         flowing = any(stats.flowing for stats in lines)
         if self.phase in (Phase.DEAD, Phase.STOPPED):
-            if not flowing or at - self._since <= (DISPROVED_AFTER if self.phase is Phase.DEAD else LONGEST_DRAIN):
+            if (
+                self.blame.for_good
+                or not flowing
+                or at - self._since <= (DISPROVED_AFTER if self.phase is Phase.DEAD else LONGEST_DRAIN)
+            ):
                 return
             self._meter.reset()
         observations = self._become_ready(at) if self.phase is not Phase.READY else []
@@ -132,7 +145,13 @@ class Interpreter:
             self.blame.note(error.clue)
         if error.clue.entry:
             self.reader.listen_again()
-        yield Event("clue" if error.clue.entry else "error", record, at, self.blame, clue=error.clue)
+        yield Event(
+            "clue" if error.clue.entry else "refusal" if error.harmless else "error",
+            record,
+            at,
+            self.blame,
+            clue=error.clue,
+        )
         if error.fatal:
             yield Event("fatal", record, at, self.blame, self._die(error.clue, error.at_start))
 
@@ -149,7 +168,10 @@ class Interpreter:
                 self._rest = _RESTS[kind]
                 self._meter.reset()
                 return [Rest(at, self._rest)]
-            case "crashed" | "dead" | "start_failed" if self.phase is not Phase.STOPPED:
+            case "thread_died" if self.phase is Phase.DEAD:
+                self._errors.announce("crashed", self.reader)
+                self.blame.certain = self.blame.for_good = True
+            case "crashed" | "dead" | "was_crash" | "start_failed" if self.phase is not Phase.STOPPED:
                 if self.phase is not Phase.DEAD or self.blame.error is None:
                     self._errors.announce(kind, self.reader)
                 if self._inherited and self.blame.death and kind != "dead":

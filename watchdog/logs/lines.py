@@ -2,7 +2,7 @@
 
 import re
 
-from .glue import empty_strings, last_record_start
+from .privacy import empty_strings, last_record_start
 
 LONGEST = 1 << 18
 KEPT = 1 << 13
@@ -29,10 +29,11 @@ def tidy(text: str) -> str:
 
 
 class Lines:
-    def __init__(self) -> None:
+    def __init__(self, *, cut: bool = False) -> None:
+        """`cut` drops the first line."""
         self.number = 1  # of the line that is not complete yet
         self._pending = ""
-        self._skipping = False
+        self._skipping = cut
         self._newline = ""
 
     def feed(self, text: str, final: bool = False) -> tuple[int, str]:

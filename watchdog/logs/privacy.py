@@ -12,6 +12,8 @@ _KEY = r"""(?:prompts?|prompt_token_ids|messages|content|inputs?|output|text|bod
 _FIELD = re.compile(rf"""\b{_KEY}['"\[{{\u2018\u201c]|\binput_value=|\b[Pp]rompt: """)
 # From here on, a record's strings may be a user's.
 STRINGS = re.compile(rf"""{ECHO.pattern}|{_KEY}(?=['"\[{{])""")
+HEAD = re.compile(r"(?:DEBUG|INFO|WARNING|ERROR|CRITICAL)(?: {1,4}\d\d-\d\d \d\d:\d\d:\d\d|: )")
+_QUOTE_OR_HEAD = re.compile(rf"""['"]|{HEAD.pattern}""")
 _STRING_BODY = {quote: re.compile(rf"[^{quote}\\]*(?:\\.[^{quote}\\]*)*", re.DOTALL) for quote in "'\""}
 
 
@@ -28,3 +30,26 @@ def string_end(text: str, start: int) -> int:
     """Where the Python string literal that opens at `start` stops: at its closing quote, if it has one."""
     body = _STRING_BODY[text[start]].match(text, start + 1)
     return body.end() if body else start + 1
+
+
+def empty_strings(line: str) -> tuple[str, str]:
+    """Empty the strings of every echoed request, so that none can pass for a record.
+
+    Also returns the text that reopens a string which the line leaves unclosed.
+    """
+    kept, position = [], 0
+    while echo := STRINGS.search(line, position):
+        kept.append(line[position : echo.end()])
+        position = echo.end()
+        while (found := _QUOTE_OR_HEAD.search(line, position)) and found[0] in "'\"":
+            kept.append(line[position : found.start()])
+            end = string_end(line, found.start())
+            if line[end : end + 1] != found[0]:
+                return "".join(kept), found[0] + line[end:]
+            kept.append(found[0] * 2)
+            position = end + 1
+    return "".join(kept) + line[position:], ""
+
+
+def last_record_start(line: str) -> int:
+    return max((found.start() for found in HEAD.finditer(line)), default=line.rfind("\r") + 1)

@@ -1,36 +1,40 @@
 """Bytes to records. Most of a log is routine, and this passes over it without parsing it."""
 
+import codecs
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import lru_cache
 
-from . import glue
-from .decode import Decoder
+from ..text import encoding_of
+from .catalogue import any_of
 from .envelopes import Envelopes, may_hold_envelopes
-from .lines import Lines
-from .literals import any_of
-from .privacy import ECHO
+from .lines import LONGEST, Lines
+from .privacy import ECHO, HEAD, empty_strings
 from .records import STAMP, Record, parse
 
 _LOAD = re.compile(
     r"generation t\w+: (\d{1,9})\.\d \w+/s, (?:Reqs )?Running: (\d{1,9})(?: reqs)?, (?:Swapped: 0 reqs, )?\w+: (\d)"
 )
 _PLAIN_FRAME = re.compile(r'  File "[^"]*", line \d+, in \w+$')
+_TELLTALE = re.compile(r"vllm/|vllm\.\w|Traceback \(most recent call last\)|\(\w+ pid=\d")
 _ONCE = ("Added request ", "Finished request ", "Aborted request ")
 _ECHOES = re.compile("Received request |Generated response |Request ")
 _LONE_ACCESS = 100  # a shorter access line has no room for another record
 _COALESCED = 50
+Repair = Callable[[str], tuple[list[str], str] | None]
 _trigger = lru_cache(maxsize=8)(any_of)
 
 
 class Reader:
-    def __init__(self, words: frozenset[str], *, encoding: str = "", everything: bool = False) -> None:
-        """Gives the lines that hold one of `words`; with `everything`, all but the successful access lines."""
+    def __init__(self, words: frozenset[str], repair: Repair | None, *, cut: bool = False) -> None:
+        """With `repair` it gives the lines that hold one of `words`; without, all but the successful access lines."""
         self.attend = 0  # how many of the next lines to give whatever they hold
         self.recognised = False
         self._wanted = _trigger(words).search
-        self._everything = everything
-        self._decoder, self._lines, self._envelopes = Decoder(encoding), Lines(), Envelopes()
+        self._repair, self._everything = repair, repair is None
+        self._lines, self._envelopes = Lines(cut=cut), Envelopes()
+        self._decoder: codecs.IncrementalDecoder | None = None
+        self._undecoded = b""
         self._answered: set[bool] = set()
         self._requests: set[str] = set()
         self._in_prompt = ""
@@ -48,8 +52,8 @@ class Reader:
         self._steady.clear()
 
     def feed(self, data: bytes, final: bool = False) -> Iterator[Record]:
-        first, block = self._lines.feed(self._decoder.decode(data, final), final)
-        self.recognised = self.recognised or STAMP.search(block) is not None
+        first, block = self._lines.feed(self._decode(data, final), final)
+        self.recognised = self.recognised or bool(STAMP.search(block) or _TELLTALE.search(block))
         lines: Iterable[tuple[int, str]] = enumerate(block.split("\n"), first)
         if may_hold_envelopes(block):
             lines = self._envelopes.open(lines)
@@ -60,28 +64,40 @@ class Reader:
         if final:
             yield from self._tell_time()
 
+    def _decode(self, data: bytes, final: bool) -> str:
+        """The encoding is chosen at the first whole lines that are more than ASCII."""
+        if self._decoder is None:
+            data, self._undecoded = self._undecoded + data, b""
+            if data.isascii() and b"\0" not in data:
+                return data.decode()
+            lines = data if final or len(data) > LONGEST else data[: data.rfind(b"\n") + 1]
+            if lines.isascii() and b"\0" not in lines:
+                self._undecoded = data[len(lines) :]
+                return lines.decode()
+            self._decoder = codecs.getincrementaldecoder(encoding_of(lines + bytes(-len(lines) % 4)))("replace")
+        return self._decoder.decode(data, final)
+
     def _separate(self, lines: Iterable[tuple[int, str]]) -> Iterator[tuple[int, str]]:
         for number, line in lines:
             if not line:
                 continue
             if self._in_prompt:
                 opening, self._in_prompt = self._in_prompt, ""
-                if not glue.HEAD.search(line, 0, 200):  # a collector broke the line inside a prompt
+                if not HEAD.search(line, 0, 200):  # a collector broke the line inside a prompt
                     line = f"Received request (continued): {opening}{line}"
             if line.endswith(" 200 OK") and len(line) < _LONE_ACCESS and ('"POST' in line) in self._answered:
                 continue
             heads = line.count(".py") + line.count("INFO:")
             if heads == 2 and not self.attend and not self._everything and _is_plain_frame(line):
                 continue
-            glued = heads > 1 or glue.may_be_glued(line)
-            if glued or (not line.endswith(("None.", " OK", "%")) and _ECHOES.search(line)):
-                line, self._in_prompt = glue.empty_strings(line)
-                glued = glued and (line.count(".py") + line.count("INFO:") > 1 or glue.may_be_glued(line))
-            if glued:
-                for piece in glue.split(line):
-                    yield number, piece
+            if self._repair and (repaired := self._repair(line)):
+                pieces, self._in_prompt = repaired
             else:
-                yield number, line
+                if "\r" in line or (not line.endswith(("None.", " OK", "%")) and _ECHOES.search(line)):
+                    line, self._in_prompt = empty_strings(line)
+                pieces = line.split("\r")
+            for piece in pieces:
+                yield number, piece
 
     def _select(self, lines: Iterable[tuple[int, str]]) -> Iterator[Record]:
         for number, line in lines:

@@ -102,6 +102,8 @@ class Prober:
         try:
             if not self.recognised:
                 await self._recognise()
+                if self._clock.now() - started > QUICK:  # a reply, and a second as slow would look like silence
+                    return Scrape(started, self._clock.now(), {})
             return await self._read(started)
         except _Away as away:
             if away.fault is None:

@@ -29,6 +29,7 @@ class Slots:
     def close(self) -> None:
         if self._asking:
             self._asking.cancel()
+        self._asking = None
 
     async def read(self, props: dict[str, Any], profile: Profile, started: float, leave_idle: float) -> Scrape | Rest:
         if props.get("is_sleeping") is True:

@@ -3,7 +3,6 @@
 import asyncio
 import json
 from collections.abc import Callable
-from dataclasses import asdict
 from typing import Any
 
 from .. import __version__
@@ -110,16 +109,21 @@ class Collector:
 
 
 def _pictures(plot: Plot | None) -> Files:
-    return {"charts.svg": charts.picture(plot).encode(), "charts.json": json.dumps(plot.to_record())} if plot else {}
+    return (
+        {"charts.svg": charts.picture(plot).encode(), "charts.json": json.dumps(plot.to_record()).encode()}
+        if plot
+        else {}
+    )
 
 
-def _for_people(readings: list[dict[str, Any]], observations: list[seen.Observation], epoch: float) -> str:
+def _for_people(readings: list[dict[str, Any]], observations: list[seen.Observation], epoch: float) -> bytes:
     events = [
         {
-            "kind": type(event).__name__,
-            **{k: v for k, v in asdict(event).items() if k != "started" and v not in (None, "")},
+            name: value
+            for name, value in recording.to_row(event).items()
+            if name != "started" and value not in (None, "")
         }
         for event in [event for event in observations if not isinstance(event, _UNLISTED)][-EVENTS:]
     ]
     rows = sorted(readings + events, key=lambda row: row["at"])[-READINGS:]
-    return "".join(json.dumps(row | {"at": rfc3339(row["at"] + epoch)}) + "\n" for row in rows)
+    return "".join(json.dumps(row | {"at": rfc3339(row["at"] + epoch)}) + "\n" for row in rows).encode()

@@ -73,7 +73,7 @@ class Fleet:
             task.cancel()
         self.sources = {f"{each.block.type}/{number}": each.source for number, each in enumerate(self._lookups, 1)}
         for name, watch in self.watches.items():
-            if watch.follower and own_causes:
+            if watch.target.log_file and own_causes:
                 self._trust[name] = None  # which starts it again, with the new catalogue
         self.reconcile()
 

@@ -6,6 +6,7 @@ import logging
 from collections import Counter
 from collections.abc import AsyncIterator
 from datetime import UTC
+from functools import partial
 
 from apscheduler.schedulers.asyncio import AsyncIOScheduler
 
@@ -16,7 +17,7 @@ from ..incidents import Ledger, Silences, Store, Unreadable
 from ..probes import Connections
 from ..restart import Bundles, Restarter
 from ..text import count
-from ..threads import in_background
+from ..threads import in_background, supervised
 from . import systemd
 from .album import Album
 from .auto_restart import AutoRestart
@@ -76,10 +77,9 @@ class Service:
     @contextlib.asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
         self.apply(self._first)
-        loops = [self.clock.run(), self.store.run(), self._tick(), self._heartbeat()]
-        tasks = [
-            asyncio.create_task(work) for work in loops + ([self.reloader.run(self.apply)] if self.reloader else [])
-        ]
+        loops = [self.clock.run, self.store.run, self._tick, self._heartbeat]
+        loops += [partial(self.reloader.run, self.apply)] if self.reloader else []
+        tasks = [asyncio.create_task(supervised("A loop", loop)) for loop in loops]
         scheduler = AsyncIOScheduler(timezone=UTC, job_defaults={"misfire_grace_time": None, "coalesce": True})
         scheduler.add_job(self.sweep, "interval", minutes=1)
         scheduler.add_job(self.prune, "interval", minutes=10)

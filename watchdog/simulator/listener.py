@@ -3,8 +3,14 @@
 import asyncio
 import contextlib
 import socket
+from collections.abc import AsyncIterator, Awaitable, Callable
 
-from aiohttp import web
+import uvicorn
+from starlette.requests import ClientDisconnect, Request
+from starlette.responses import Response, StreamingResponse
+from starlette.types import Receive, Scope, Send
+from uvicorn.protocols.http.h11_impl import H11Protocol
+from uvicorn.server import ServerState
 
 from .routes import answer
 from .server import Simulator
@@ -38,24 +44,36 @@ class Listener:
             cleanup.callback(lambda: self._socket.close())
             while True:
                 await until(True)
-                handler = web.Server(self._handle, handler_cancellation=True, access_log=None, keepalive_timeout=5)
-                server = await asyncio.get_running_loop().create_server(handler, sock=self._socket)
-                try:
+                async with serving(self._handle, self._socket):
                     await until(False)
-                finally:
-                    server.close()
-                    for connection in handler.connections:
-                        connection.force_close()
                 self._socket = self._bind(self._address)
 
-    async def _handle(self, request: web.BaseRequest) -> web.StreamResponse:
-        reply = await answer(self._sim, request.method, request.path, request.headers, await request.read())
+    async def _handle(self, request: Request, body: bytes) -> Response:
+        reply = await answer(self._sim, request.method, request.url.path, request.headers, body)
         if isinstance(reply.body, bytes):
-            return web.Response(status=reply.status, body=reply.body, content_type=reply.content_type)
-        response = web.StreamResponse(status=reply.status, headers={"Content-Type": reply.content_type})
-        async with contextlib.aclosing(reply.body) as body:
-            with contextlib.suppress(ConnectionError):
-                await response.prepare(request)
-                async for chunk in body:
-                    await response.write(chunk)
-        return response
+            return Response(reply.body, reply.status, media_type=reply.content_type)
+        return StreamingResponse(reply.body, reply.status, media_type=reply.content_type)
+
+
+@contextlib.asynccontextmanager
+async def serving(handle: Callable[[Request, bytes], Awaitable[Response]], port: socket.socket) -> AsyncIterator[None]:
+    """A client that leaves ends its request, and the end of this cuts every connection."""
+
+    async def app(scope: Scope, receive: Receive, send: Send) -> None:
+        async def respond(body: bytes) -> None:
+            await (await handle(request, body))(scope, receive, send)
+
+        request = Request(scope, receive)
+        with contextlib.suppress(ClientDisconnect):
+            work = asyncio.create_task(respond(await request.body()))
+            await receive()  # which returns when the reply is whole, or the client has gone
+            work.cancel()
+
+    config, state = uvicorn.Config(app, lifespan="off", ws="none", log_config=None, access_log=False), ServerState()
+    server = await asyncio.get_running_loop().create_server(lambda: H11Protocol(config, state, {}), sock=port)
+    try:
+        yield
+    finally:
+        server.close()
+        for connection in list(state.connections):
+            connection.transport.abort()

@@ -3,10 +3,13 @@
 import asyncio
 import logging
 import math
+import threading
 import zlib
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
+from pathlib import Path
 from typing import Any
 
 from .. import observations as seen
@@ -18,7 +21,7 @@ from ..logs import Catalogue, LogFollower
 from ..probes import Connections
 from ..redact import clean
 from ..text import rfc3339
-from ..threads import in_background
+from ..threads import in_background, supervised
 from .history import History
 from .patrol import Patrol
 from .plot import Plot
@@ -159,17 +162,22 @@ class Watch:
         self.observe(seen.Configured(self.clock.now(), self.target.changed(), expect.max_tokens if expect else 0))
         if self.target.url and not (self.pod and self.pod.status.trouble == "failed"):
             self.patrol = Patrol(self.target, connections, self.clock, self._probed, self._current)
-            self._tasks.append(asyncio.create_task(self.patrol.run(delay)))
-        self.follower = LogFollower(self.target.log_file, catalogue()) if self.target.log_file else None
-        if self.follower:
-            self._tasks.append(asyncio.create_task(self._follow(self.follower)))
+            self._keep_running("probing", partial(self.patrol.run, delay))
+        self.follower = None
+        if self.target.log_file:
+            self._keep_running("reading its log", partial(self._follow, self.target.log_file, catalogue))
+
+    def _keep_running(self, what: str, loop: Callable[[], Awaitable[None]]) -> None:
+        self._tasks.append(asyncio.create_task(supervised(f"{self.target.name}: {what}", loop)))
 
     def stop(self) -> None:
         for task in self._tasks:
             task.cancel()
         self._tasks = []
 
-    async def _follow(self, follower: LogFollower) -> None:
+    async def _follow(self, path: Path, catalogue: Callable[[], Catalogue]) -> None:
+        """The file is touched only in other threads, since its mount may hang."""
+        self.follower = follower = await in_background(lambda: LogFollower(path, catalogue()))
         problem = ""
         try:
             while True:
@@ -183,7 +191,7 @@ class Watch:
                     self._probed(seen.Tick(self.clock.now()))
                 await asyncio.sleep(1)
         finally:
-            follower.close()
+            threading.Thread(target=follower.close, daemon=True).start()
 
     def _probed(self, observation: seen.Observation) -> None:
         self.observed_at = self.clock.now()

@@ -25,7 +25,7 @@ class Log:
             case seen.LogStop():
                 self.stopped_at = event.at
             case seen.LogFatal():
-                self.fatal = event
+                self.fatal, self.stopped_at = event, None
             case seen.LogCause():
                 self.cause = event if event.text else None
             case seen.LogEnd() | seen.LogRefusals():

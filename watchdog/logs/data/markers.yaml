@@ -13,6 +13,7 @@ ready:
   - 'Uvicorn running on '
   - '\w{1,20} API bind to: '
   - 'Processed prompts: '
+  - '.{0,40}main: server is listening on '  # llama.cpp
 stop:  # a crash prints some of these too, but only after a fatal line
   - '\[shutdown\] API server: shutdown triggered'
   - '\[shutdown\] EngineCore: trigger received signal'
@@ -33,6 +34,7 @@ start_failed:
   - '(?:RuntimeError: )?Engine core initialization failed'
   - '(?:RuntimeError: )?Engine process failed to start'
   - 'Application startup failed'
+  - '.{0,40}main: exiting due to '  # llama.cpp
 crashed:  # the error itself follows
   - 'EngineCore encountered a fatal error'
   - 'EngineCore hit an exception'
@@ -46,6 +48,10 @@ dead:  # the error came before
   - 'Got fatal signal from worker processes'
   - '(?:RuntimeError\W{1,3})?Engine process \(pid \d{1,9}\) died'
   - '(?:.{1,200}: line \d{1,6}: +\d{1,9} )?Killed(?:$|  | vllm| python)'  # from the shell
+thread_died:  # the process lives on, and finishes the requests that it has
+  - 'Exception in thread .{1,40}\(process_(?:in|out)put_sockets?\)'
+was_crash:  # the shutdown before it was vLLM's own clean-up
+  - 'RuntimeError: (?:Engine core process \S{1,60} died unexpectedly|Process \S{1,60} \(PID: \d{1,9}\) died with exit code)'
 worker_failed:  # the engine may survive it
   - 'WorkerProc hit an exception'
   - 'Exception in worker \S{1,60} while processing method'
@@ -54,6 +60,7 @@ request_failed:  # the traceback that follows concerns one request
   - 'Exception in ASGI application'
   - 'Error in (?:chat )?completion stream generator'
   - 'Error in preprocessing prompt inputs'
+  - 'Exception in thread .{1,40}\(_report_usage_worker\)'
 worker_awaited:
   - 'No available shared memory broadcast block found'
 request_added:
@@ -62,3 +69,19 @@ request_finished:
   - '(?:Finished|Aborted) request '
 unknown_model:
   - '.{0,120}The model .{1,300} does not exist'
+
+# A line is parsed only if it holds one of these, or a cause's keyword. The last are for errors, access and stats.
+keywords: ['vLLM API server version', 'vLLM server version', 'non-default args: ', '█  version ', 'Initializing ',
+  'Application startup comp', 'Uvicorn running on ', ' API bind to: ', 'Processed prompts: ',
+  'main: server is listenin', '[shutdown] API server: s', '[shutdown] EngineCore: t', 'Shutting down FastAPI HT',
+  'Shutting down', 'KeyboardInterrupt', ' seconds to fall asleep', 'setting pause state to P',
+  ' seconds to wake up', 'setting pause state to U', 'EngineCore failed to sta', 'WorkerProc failed to sta',
+  'WorkerProc initializatio', 'Engine core initializati', 'Engine process failed to', 'Application startup fail',
+  'main: exiting due to ', 'EngineCore encountered a', 'EngineCore hit an except', 'Engine background task f',
+  'terminate called ', 'EngineDeadError', 'AsyncLLM output_handler ', ' is already dead, termin',
+  ' has failed, terminating', 'Got fatal signal from wo', 'Engine process (pid ', 'Killed', 'Exception in thread ',
+  'RuntimeError: ', 'WorkerProc hit an except', ' while processing method', 'Error executing method ',
+  'Exception in ASGI applic', 'completion stream genera', 'Error in preprocessing p', '(_report_usage_worker)',
+  'No available shared memo', 'Added request ', ' request ', ' does not exist', 'Error', 'Exception', 'error: ',
+  'what():', 'Traceback', '<module>', ' HTTP/', 'Avg prompt t', 'served_model_n', 'CRITICAL', 'FATAL',
+  'panicked at', 'Check failed', 'Assertion ']

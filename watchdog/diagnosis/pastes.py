@@ -2,13 +2,10 @@
 
 import re
 
-from .privacy import ECHO, STRINGS, string_end
+from ..logs.privacy import ECHO, HEAD, empty_strings
 
 _PROCESS = r"(?:\([\w:. -]{1,60} pid=\d{1,9}[^()]{0,40}\) {1,2}){0,2}"
-_HEAD = r"(?:DEBUG|INFO|WARNING|ERROR|CRITICAL)(?: {1,4}\d\d-\d\d \d\d:\d\d:\d\d|: )"
-HEAD = re.compile(_HEAD)
-_QUOTE_OR_HEAD = re.compile(rf"""['"]|{_HEAD}""")
-_RECORD = re.compile(rf"\r|(?=[(DIWEC])(?={_PROCESS}{_HEAD})")
+_RECORD = re.compile(rf"\r|(?=[(DIWEC])(?={_PROCESS}{HEAD.pattern})")
 # What Python and drivers print has no head. After "] " it is a message and not a new record.
 _BARE = re.compile(
     r"""(?<=[^\]\s])(?<!\.py:\d\d)(?<!\.py:\d\d\d)\s++(?=File "|Traceback \(most|loc\(|\[rank\d|\(\w+ pid=\d"""
@@ -21,9 +18,16 @@ _MODEL_NAME = re.compile(r"The model `(.{1,4000}?)`(?= does not exist)")
 _LONGEST_PREFIX = 130
 
 
-def may_be_glued(line: str) -> bool:
-    """A quick test, for a line that has no more than one head."""
-    if "\r" in line:
+def separate(line: str) -> tuple[list[str], str] | None:
+    """A line's records, and what `empty_strings` says of it. None if it is one record."""
+    if not _may_be_glued(line):
+        return None
+    line, reopen = empty_strings(line)
+    return _split(line) if _may_be_glued(line) else [line], reopen
+
+
+def _may_be_glued(line: str) -> bool:
+    if "\r" in line or line.count(".py") + line.count("INFO:") > 1:
         return True
     head = line.find(".py:")
     if head > _LONGEST_PREFIX or (head > 0 and line.find("rror", 0, head) >= 0):
@@ -31,26 +35,7 @@ def may_be_glued(line: str) -> bool:
     return not line.endswith(("%", "%.", " OK")) and ("last): " in line or "Avg prompt t" in line or " OK " in line)
 
 
-def empty_strings(line: str) -> tuple[str, str]:
-    """Empty the strings of every echoed request, so that none can pass for a record.
-
-    Also returns the text that reopens a string which the line leaves unclosed.
-    """
-    kept, position = [], 0
-    while echo := STRINGS.search(line, position):
-        kept.append(line[position : echo.end()])
-        position = echo.end()
-        while (found := _QUOTE_OR_HEAD.search(line, position)) and found[0] in "'\"":
-            kept.append(line[position : found.start()])
-            end = string_end(line, found.start())
-            if line[end : end + 1] != found[0]:
-                return "".join(kept), found[0] + line[end:]
-            kept.append(found[0] * 2)
-            position = end + 1
-    return "".join(kept) + line[position:], ""
-
-
-def split(line: str) -> list[str]:
+def _split(line: str) -> list[str]:
     """The records in a line whose strings were emptied."""
     pieces: list[str] = []
     if "The model `" in line:  # the name is the client's
@@ -70,7 +55,3 @@ def split(line: str) -> list[str]:
             for part in _KNOWN_END.sub("\\1\n", piece).split("\n"):
                 records += _BARE.split(part) if several else [part]
     return records
-
-
-def last_record_start(line: str) -> int:
-    return max((found.start() for found in HEAD.finditer(line)), default=line.rfind("\r") + 1)

@@ -1,0 +1,70 @@
+"""Real vLLM with two data-parallel ranks, and as an embedding server. Both are watched from outside."""
+
+import contextlib
+import threading
+import time
+
+import httpx
+import pytest
+
+from tests.real.parts import Vllm, alerts, pager, watchdog
+from tests.real.programs import PARTS, eventually, free_port, get, post
+
+HASTY = {"hung_after": 15, "resolve_after": 1, "flapping_resolve_after": 1, "process": "off"}
+
+
+@contextlib.contextmanager
+def watched(vllm, folder):
+    with pager() as hook, vllm.running():
+        settings = {"targets": [{"url": vllm.url, **HASTY}], "receivers": [{"type": "webhook", "url": hook.url}]}
+        with watchdog(folder, settings) as dog:
+            eventually(lambda: dog.state() == "healthy", 600, "vLLM")
+            yield dog, hook.posts
+        print((folder / "watchdog.log").read_text())
+
+
+def page_while_stopped(vllm, title, dog, posts):
+    assert not alerts(posts)
+    with vllm.stopped(title):
+        (page,) = eventually(lambda: alerts(posts), 25, "the page")
+        assert get(f"{vllm.url}/health").is_success
+        states = [engine["state"] for engine in dog.targets()[0]["engines"]]
+    eventually(lambda: alerts(posts, "resolved"), 30, "the resolve")
+    posts.clear()
+    return page.annotations, states
+
+
+@pytest.fixture(scope="module")
+def two_ranks(tmp_path_factory):
+    folder, flags = tmp_path_factory.mktemp("ranks"), ["--data-parallel-size", "2", "--max-model-len", "2048"]
+    vllm = Vllm(folder, *flags, "--data-parallel-address", "127.0.0.1", "--data-parallel-rpc-port", str(free_port()))
+    with watched(vllm, folder) as (dog, posts):
+        eventually(lambda: get(f"{dog.url}/metrics").text.count("canary_first_token_seconds{") == 2, 300, "each rank")
+        yield vllm, dog, posts
+
+
+@pytest.mark.parametrize("users", [0, 2])
+def test_one_frozen_rank_of_two_pages_and_is_named(two_ranks, users):
+    vllm, dog, posts = two_ranks
+    with vllm.users(users):
+        time.sleep(8)
+        notes, states = page_while_stopped(vllm, "EngineCore_DP1", dog, posts)
+    assert notes["summary"].startswith("Rank 1 (of 2)") and states == ["healthy", "hung"]
+
+
+def test_an_embedding_server_stays_quiet_under_load_and_pages_when_frozen(tmp_path):
+    vllm, over = Vllm(tmp_path, "--runner", "pooling", "--max-model-len", "256"), threading.Event()
+    vllm.command = ["env", f"MODEL={PARTS / 'vllm/embedder'}", *vllm.command]
+
+    def use():
+        while not over.is_set():
+            with contextlib.suppress(httpx.HTTPError):
+                post(f"{vllm.url}/v1/embeddings", json={"model": "smol", "input": ["one two three " * 60] * 16})
+
+    with watched(vllm, tmp_path) as (dog, posts):
+        threading.Thread(target=use, daemon=True).start()
+        eventually(lambda: dog.targets()[0]["reason"] in ("serving", "queue_long"), 10, "traffic")
+        time.sleep(18)
+        over.set()
+        eventually(lambda: dog.targets()[0]["reason"] == "idle", 20, "its end")
+        assert page_while_stopped(vllm, "EngineCore", dog, posts)[1] == ["hung"]
