@@ -1,8 +1,11 @@
 """Each kind of server, recognised by itself and taken through busy times and faults."""
 
+import asyncio
+
+import httpx
 import pytest
 
-from tests.rig import Rig, now
+from tests.rig import Body, Rig, now
 from tests.virtual_time import virtual
 from vllm_watchdog.probes.metrics import read_page
 from vllm_watchdog.replay import play, read_bundle
@@ -147,3 +150,22 @@ def test_ranks_count_as_one_where_progress_is_not_told_by_rank():
     page = b'sglang:num_running_reqs{dp_rank="0"} 1\nsglang:num_running_reqs{dp_rank="1"} 2\n'
     (reading,) = read_page(page + b"sglang:inter_token_latency_seconds_count 9\n", 0, 0).engines.values()
     assert (reading.running, reading.generation_tokens) == (3, 9)
+
+
+@pytest.mark.parametrize("listing", ["hangs", "has no owner"])
+@virtual
+async def test_vllm_keeps_its_deadline_whatever_its_list_of_models_does(listing):
+    async def models(request):
+        if request.url.path == "/v1/models":
+            await asyncio.sleep(3600 * (listing == "hangs"))
+            return httpx.Response(200, stream=Body(b'{"data": [{"id": "sim"}]}'))
+        return None
+
+    rig = Rig(Simulator(log_stats=listing == "hangs"), target={"model": "sim"})
+    rig.network.intercept = models
+    async with rig:
+        await rig.pass_(100)
+        assert (rig.verdict, rig.watch.server, rig.incidents) == ("healthy/idle", "vllm", [])
+        rig.sim.engine.freeze()
+        await rig.pass_(70)
+        assert rig.pager.alerts()

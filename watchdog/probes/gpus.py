@@ -10,7 +10,7 @@ from ..observations import Gpu, Gpus
 from ..redact import clean
 from .http import NETWORK_ERRORS, BadReply, Connections, Endpoint, explain
 from .metrics import labels_of, number
-from .prober import QUICK
+from .scraper import QUICK
 
 FIELDS = {
     b"XID_ERRORS": "xid",

@@ -14,7 +14,7 @@ from ..detection import Assessment, State
 from ..inside import Inspector, local_port
 from ..observations import CanaryEnded, CanarySent, Fault, Health, NoAnswer, Observation, Outcome, Rest, Scrape, Server
 from ..probes import Canary, Connections, Exhausted, GpuProbe, Prober
-from ..probes.prober import QUICK
+from ..probes.scraper import QUICK
 
 PATIENT = 60
 CERTAIN_SILENCE = 30

@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import math
+import re
 import threading
 import zlib
 from collections.abc import Awaitable, Callable
@@ -29,6 +30,8 @@ from .pod_log import PodLog
 from .recording import Recording
 
 FRESH = 0.05
+WHOLE_PAGES_UP_TO = 20  # seconds between those kept, which is a hundred targets
+_BULK = re.compile(rb"\n(?:#|[\w:]+_(?:bucket|created)\{)[^\n]*")
 BALANCER_WARNING = (
     "Its counters jump back and forth, so the URL looks like a load balancer over several engines. "
     "Only test requests are used; watch each engine by its own address."
@@ -229,8 +232,10 @@ class Watch:
 
     def _keep_page(self, now: float) -> None:
         if self.patrol and self.patrol.prober.page:
-            if now - self._page_at >= self.keep_page_every or self.verdict.state is State.STALLED:
-                self._page, self._page_at = zlib.compress(self.patrol.prober.page, 5), now
+            page, stalled = self.patrol.prober.page, self.verdict.state is State.STALLED
+            if stalled or now - self._page_at >= self.keep_page_every:
+                brief = not stalled and self.keep_page_every > WHOLE_PAGES_UP_TO
+                self._page, self._page_at = zlib.compress(_BULK.sub(b"", page) if brief else page, 5), now
             self.patrol.prober.page = b""
 
     @property

@@ -74,7 +74,8 @@ def _drawn(plot: Plot | None, watch: Watch | None) -> dict[str, Any]:
     if plot is None:
         return {}
     shown, ranks = charts.window(plot.end, plot.start, math.inf), watch.assessment.ranks if watch else ()
-    late = {r.name for r in ranks if watch and r.canary_since is not None and watch.clock.now() - r.canary_since > 5}
+    now = watch.clock.now() if watch else 0
+    late = {r.name for r in ranks if r.canary_since is not None and max(r.quiet, now - r.canary_since) > 5}
     drawn = {name: charts.charts(rows, shown, plot.gap, unanswered=name in late) for name, rows in plot.ranks.items()}
     return {"window": shown, "bands": charts.bands(plot.shades, shown), "charts": drawn, "current": bool(watch)}
 
