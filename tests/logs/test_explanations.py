@@ -21,6 +21,12 @@ LINK = "RuntimeError: [gloo/transport/tcp/pair.cc:547] Connection closed by peer
         (UP + s.line(20, "ValueError: too long", "ERROR", "serving_chat.py"), "healthy", None),
         (UP + CLEAN_UP, "sleeping", None),
         (
+            UP + s.line(11, "A low ulimit can give `OSError: [Errno 24] Too many open files`", "WARNING"),
+            "healthy",
+            None,
+        ),
+        (UP + s.line(19, "NIXL transfer failure: x", "WARNING") + s.crash(20, "KeyError: 7"), "dead", "unknown"),
+        (
             UP + CLEAN_UP + s.uncaught("RuntimeError: Engine core process EngineCore_DP1 died unexpectedly."),
             "dead",
             "engine_core_died",

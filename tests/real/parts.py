@@ -86,13 +86,13 @@ def alertmanager(folder, hook, cluster=("--cluster.listen-address=",), port=None
 
 
 class Vllm:
-    def __init__(self, folder, *flags, serve="vllm"):
+    def __init__(self, folder, *flags, serve="vllm", injected=True):
         self._fault = folder / "fault"
         self._fault.touch()
         self.port, self.log = free_port(), folder / "vllm.log"
         self.url = f"http://127.0.0.1:{self.port}"
         self.command = [str(PARTS / serve / "serve"), "--port", str(self.port), *VLLM_FLAGS * ("vllm" in serve), *flags]
-        self._injected = serve == "vllm"
+        self._injected = injected and serve == "vllm"
         assert os.access(self.command[0], os.X_OK), f"{serve} is not installed; .ci/install-parts installs it"
         self.pid = None
 

@@ -5,7 +5,6 @@ import threading
 import time
 
 import httpx
-import pytest
 
 from tests.real.parts import Vllm, alerts, pager, watchdog
 from tests.real.programs import PARTS, eventually, free_port, get, post
@@ -34,26 +33,20 @@ def page_while_stopped(vllm, title, dog, posts):
     return page.annotations, states
 
 
-@pytest.fixture(scope="module")
-def two_ranks(tmp_path_factory):
-    folder, flags = tmp_path_factory.mktemp("ranks"), ["--data-parallel-size", "2", "--max-model-len", "2048"]
-    vllm = Vllm(folder, *flags, "--data-parallel-address", "127.0.0.1", "--data-parallel-rpc-port", str(free_port()))
-    with watched(vllm, folder) as (dog, posts):
+def test_one_frozen_rank_of_two_pages_and_is_named_when_idle_and_when_busy(tmp_path):
+    flags = ["--data-parallel-size", "2", "--max-model-len", "2048", "--data-parallel-address", "127.0.0.1"]
+    vllm = Vllm(tmp_path, *flags, "--data-parallel-rpc-port", str(free_port()))
+    with watched(vllm, tmp_path) as (dog, posts):
         eventually(lambda: get(f"{dog.url}/metrics").text.count("canary_first_token_seconds{") == 2, 300, "each rank")
-        yield vllm, dog, posts
-
-
-@pytest.mark.parametrize("users", [0, 2])
-def test_one_frozen_rank_of_two_pages_and_is_named(two_ranks, users):
-    vllm, dog, posts = two_ranks
-    with vllm.users(users):
-        time.sleep(8)
-        notes, states = page_while_stopped(vllm, "EngineCore_DP1", dog, posts)
-    assert notes["summary"].startswith("Rank 1 (of 2)") and states == ["healthy", "hung"]
+        for users in (0, 2):
+            with vllm.users(users):
+                time.sleep(8)
+                notes, states = page_while_stopped(vllm, "EngineCore_DP1", dog, posts)
+            assert notes["summary"].startswith("Rank 1 (of 2)") and states == ["healthy", "hung"]
 
 
 def test_an_embedding_server_stays_quiet_under_load_and_pages_when_frozen(tmp_path):
-    vllm, over = Vllm(tmp_path, "--runner", "pooling", "--max-model-len", "256"), threading.Event()
+    vllm, over = Vllm(tmp_path, "--runner", "pooling", "--max-model-len", "256", injected=False), threading.Event()
     vllm.command = ["env", f"MODEL={PARTS / 'vllm/embedder'}", *vllm.command]
 
     def use():

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from ..redact import clean
 from .catalogue import RESTART, Cause, Entry
-from .records import Record
+from .records import MILD, Record
 
 RELATED = 60  # an unknown error from further before a crash is not taken for its cause
 _RANKS = {"root": 0, "general": 1, "symptom": 2, "consequence": 3}
@@ -66,24 +66,22 @@ class Blame:
         error = None if self.error is None or self._outdated(self.error, death.at) else self.error
         if known is None or known.entry is None:
             return error or death
-        if (
-            error is None
-            or known.entry.rank == "root"
-            or (known.entry.rank == "general" and known.at >= death.at - RELATED)
-        ):
+        rank = known.entry.rank
+        if error is None or rank == "consequence":
+            return error or known
+        if not error.in_engine or ": " not in error.record.message:  # a bare TimeoutError says nothing
             return known
-        if known.entry.rank == "consequence":
+        if rank in ("root", "general") and known.record.level in MILD:  # the server went on after that warning
             return error
-        explains_it = error.in_engine and (error.at, error.record.line) < (known.at, known.record.line)
-        follows = error.at - known.at <= CHAINED
-        says_more = not known.entry.fatal and error.in_engine and not follows and ": " in error.record.message
-        return error if says_more or (explains_it and ": " in error.record.message) else known
+        led_to_it = rank == "symptom" and (error.at, error.record.line) < (known.at, known.record.line)
+        outlived = rank != "root" and not known.entry.fatal and error.at - known.at > CHAINED
+        return error if led_to_it or outlived else known
 
     def cause(self) -> Cause | None:
         clue = self.best()
         return clue.cause(during_start=self.during_start) if clue else None
 
 
-def _order(clue: Clue) -> tuple[int, bool]:
+def _order(clue: Clue) -> tuple[int, bool, bool]:
     assert clue.entry is not None
-    return _RANKS[clue.entry.rank], not clue.entry.fatal
+    return _RANKS[clue.entry.rank], clue.record.level in MILD, not clue.entry.fatal

@@ -7,13 +7,12 @@ from .blame import Clue
 from .catalogue import Catalogue
 from .markers import ANY_EXCEPTION, EXCEPTION, NATIVE_ERROR, OUTERMOST_FRAME, SOURCE_CODE, USAGE_ERROR
 from .reader import Reader
-from .records import Record
+from .records import MILD, Record
 
 LONGEST_TRACEBACK = 400
 _FRONT_END = re.compile(r"serving|chat_utils|vllm_error|server_utils|protocol|\w*tool_parser")
 # A refusal may quote the request, so its words prove nothing.
 _REFUSAL = re.compile(r"[\w.]*(?:Value|Validation|Template|BadRequest|NotFound|Type|Key|Decode)Error")
-_MILD = ("DEBUG", "INFO", "WARNING")
 
 
 class Error(NamedTuple):
@@ -45,7 +44,7 @@ class Errors:
         context, uncaught = self._context, self._uncaught and bool(named)
         if named:
             self._context, self._frames, self._uncaught, reader.attend = "", None, False, 0
-        mild = record.level in _MILD
+        mild = record.level in MILD
         if mild and ("ImportError" in message or "undefined symbol" in message or "shared object" in message):
             return None
         front = not kind and (context == "request_failed" or bool(_FRONT_END.match(record.source)))

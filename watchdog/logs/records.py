@@ -7,6 +7,7 @@ from ..redact import clean
 from .privacy import ECHO, without_prompt
 
 LONGEST_MESSAGE = 8192
+MILD = ("DEBUG", "INFO", "WARNING")
 STAMP = re.compile(
     r"(DEBUG|INFO|WARNING|ERROR|CRITICAL)\s{1,4}(?:\d{4}-)?(\d\d-\d\d\s\d\d:\d\d:\d\d)(?:[.,]\d{1,9})?\s{1,4}"
     r"(?:\[?([\w./-]{1,120}\.(?:py|rs)):\d{1,6}\]\s?)?"

@@ -752,7 +752,7 @@ causes:
 
   - id: unsupported_architecture
     title: This vLLM does not support the model's architecture
-    pattern: 'Model architectures \[.{1,200}\] are not supported for now|Model architecture \w{1,100} (?:was supported in vLLM until|is not supported in-tree anymore)|but Transformers does not recognize this architecture|has no vLLM implementation|is not supported by ROCm for now'
+    pattern: 'Model architectures \[.{1,200}\] are not supported for now|Model architecture \w{1,100} (?:was supported in vLLM until|is not supported in-tree anymore)|but Transformers does not recognize this architecture|has no vLLM implementation and|is not supported by ROCm for now'
     keywords: ['] are not supported for ', 'Model architecture ', 'but Transformers does no',
       'has no vLLM implementati', 'is not supported by ROCm']
     rank: root
@@ -930,7 +930,7 @@ causes:
 
   - id: adapter_unusable
     title: A LoRA adapter does not fit this server
-    pattern: 'LoRA rank \d{1,5} is greater than max_lora_rank|expected target modules in |does not support LoRA yet|is not supported for LoRA|No adapter found for |Loading lora \S{1,200} failed|is greater than the number of GPU LoRA slots|vLLM only supports modules_to_save being None|The embedding LoRA size'
+    pattern: 'LoRA rank \d{1,5} is greater than max_lora_rank|expected target modules in |does not support LoRA yet|is not supported for LoRA|No adapter found for (?!task )|Loading lora \S{1,200} failed|is greater than the number of GPU LoRA slots|vLLM only supports modules_to_save being None|The embedding LoRA size'
     keywords: [' is greater than max_lor', 'expected target modules ', 'does not support LoRA ye',
       'is not supported for LoR', 'No adapter found for ', 'Loading lora ', 'is greater than the numb',
       'vLLM only supports modul', 'The embedding LoRA size']
@@ -1153,7 +1153,7 @@ causes:
 
   - id: out_of_files_or_threads
     title: The process ran out of files or threads
-    pattern: '\[Errno 24\] Too many open files|ZMQError: Too many open files|can.t start new thread|Thread creation failed|pthread_create failed'
+    pattern: '^[\w.]{0,40}Error: \[Errno 24\] Too many open files|ZMQError: Too many open files|can.t start new thread|Thread creation failed|pthread_create failed'
     keywords: ['[Errno 24] Too many open', 'ZMQError: Too many open ', 't start new thread',
       'Thread creation failed', 'pthread_create failed']
     rank: root
