@@ -356,3 +356,13 @@ async def test_canaries_that_a_silence_swallowed_get_a_successor_at_once():
         rig.sim.responsive.set()
         await rig.pass_(100)
         assert not rig.incidents
+
+
+@pytest.mark.parametrize("phase", [20, 21.3, 22.6, 23.9])
+@virtual
+async def test_silence_is_paged_when_its_minute_is_up_whatever_the_interval(phase):
+    async with Rig(Simulator(users=2), target={"interval": 5}) as rig:
+        await rig.pass_(phase)
+        rig.sim.responsive.clear()
+        await rig.pass_(67)
+        assert rig.pager.alerts()

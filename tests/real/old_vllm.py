@@ -21,7 +21,7 @@ def test_load_a_prefill_a_freeze_and_a_crash(tmp_path, version, engine, deadline
         watchdog(tmp_path, {"targets": [target], "receivers": [{"type": "webhook", "url": hook.url}]}) as dog,
         vllm.running(),
     ):
-        eventually(lambda: dog.state() == "healthy", 600, "vLLM")
+        vllm.until_served(dog)
         assert dog.targets()[0]["version"].startswith(version) and "metrics" in dog.targets()[0]["witnesses"]
         with vllm.users(8):
             eventually(lambda: dog.state() == "saturated", 40, "a queue")

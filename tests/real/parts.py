@@ -102,8 +102,12 @@ class Vllm:
         with running(
             self.command, self.log, env=os.environ | (injector if self._injected else {}) | variables
         ) as process:
-            self.pid = process.pid
+            self.pid, self.process = process.pid, process
             yield
+
+    def until_served(self, dog):
+        eventually(lambda: dog.state() == "healthy" or self.process.poll() is not None, 600, "the server")
+        assert self.process.poll() is None, self.log.read_text()[-3000:]
 
     @contextlib.contextmanager
     def fault(self, order):

@@ -17,7 +17,7 @@ def watched(vllm, folder):
     with pager() as hook, vllm.running():
         settings = {"targets": [{"url": vllm.url, **HASTY}], "receivers": [{"type": "webhook", "url": hook.url}]}
         with watchdog(folder, settings) as dog:
-            eventually(lambda: dog.state() == "healthy", 600, "vLLM")
+            vllm.until_served(dog)
             yield dog, hook.posts
         print((folder / "watchdog.log").read_text())
 

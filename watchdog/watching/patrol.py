@@ -58,7 +58,7 @@ class Patrol:
         try:
             await asyncio.sleep(delay)
             while True:
-                await self._guarded(self._look())
+                await self._guarded(self._look)
                 looked_at, self._passed_with = self._clock.now(), None
                 await self._pause(self._assess().plan.wait)
                 if passed := self._passed_with:  # the wait was cut short for a canary that might not have come back
@@ -73,9 +73,9 @@ class Patrol:
             ends = asyncio.get_running_loop().time() + seconds
             await asyncio.sleep(seconds + (-ends % self.grid if self.grid else 0))
 
-    async def _guarded(self, work: Awaitable[None]) -> None:
+    async def _guarded(self, work: Callable[[], Awaitable[None]]) -> None:
         try:
-            await work
+            await work()
         except Exhausted as lack:
             if self._clock.fall_behind():
                 log.error("The watchdog cannot connect: %s. Raise its open-file limit (ulimit -n)", lack)
@@ -88,14 +88,15 @@ class Patrol:
         patience = asyncio.timeout(PATIENT)
 
         def overdue() -> None:
-            beside.append(loop.create_task(self._guarded(self._try_beside(started, patience))))
+            beside.append(loop.create_task(self._guarded(lambda: self._try_beside(started, patience))))
 
         beside: list[asyncio.Handle | asyncio.Task[None]] = [loop.call_later(1 if self._silent else QUICK, overdue)]
         try:
             async with patience:
                 self._take(await self.prober.scrape())
         except TimeoutError:
-            pass
+            if self._silent:  # else a quick try was answered
+                self._report_silence(started)
         finally:
             for pending in beside:
                 pending.cancel()
@@ -181,7 +182,7 @@ class Patrol:
         now = self._clock.now()
         if what not in self._errands and now - self._asked.get(what, -math.inf) >= spacing:
             self._asked[what] = now
-            self._errands[what] = asyncio.create_task(self._guarded(errand()))
+            self._errands[what] = asyncio.create_task(self._guarded(errand))
             self._errands[what].add_done_callback(lambda _: self._errands.pop(what))
 
     async def _health(self, *, confirm: bool = True) -> None:
@@ -244,7 +245,7 @@ class Patrol:
             await self.canary.fly(sent)
             ended = True
 
-        await self._guarded(fly())
+        await self._guarded(fly)
         if not ended:
             self._report(CanaryEnded(self._clock.now(), sent.engine, Outcome.WITHDRAWN))
 

@@ -1652,6 +1652,23 @@ causes:
     examples:
       - 'No available shared memory broadcast block found in 60 seconds.'
 
+  - id: model_code_not_importable
+    title: vLLM could not import the model's code
+    pattern: 'Model architectures \[.{1,200}\] failed to be inspected'
+    keywords: ['failed to be inspected']
+    rank: symptom
+    restart: futile
+    fatal: true
+    startup: true
+    explanation: >-
+      vLLM imports the model's class in a process of its own, and that failed. A package is missing
+      or does not fit.
+    remedies:
+      - Read the traceback after "Error in inspecting model architecture", and mend the package that it names.
+    source: https://github.com/vllm-project/vllm/blob/main/docs/usage/troubleshooting.md
+    examples:
+      - "ValueError: Model architectures ['AcmeForCausalLM'] failed to be inspected."
+
   - id: process_aborted
     title: A process aborted
     pattern: 'Fatal Python error: Aborted|Aborted {1,24}\(core dumped\)|Fatal Python error: Bus error|Bus error {1,24}\(core dumped\)|SIGABRT received at time=|^double free or corruption|^free\(\): invalid '
