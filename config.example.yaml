@@ -9,6 +9,7 @@ targets:
     labels: {team: search}           # added to its alerts
     #~ api_key: ${VLLM_API_KEY}      # or api_key_file
     #~ model: qwen3_32b              # default: the first base model served
+    #~ server: auto                  # also sglang, llama.cpp and others; see docs/servers.md
     #~ log_file: /var/log/vllm.log   # gives alerts their cause
     #~ expect: {prompt: "What is 2+2?", pattern: "4|four"}   # pages on wrong answers
     #~ gpu_metrics_url: localhost:9400   # dcgm-exporter, for causes
@@ -32,7 +33,7 @@ receivers:
 #~ listen: 0.0.0.0:9188                        # default: 127.0.0.1:9188
 #~ external_url: https://ops.example/watchdog  # for the link in a page
 #~ state_dir: /var/lib/vllm-watchdog           # keeps incidents and unsent alerts across restarts
-#~ api_token: ${TOKEN}                         # turns on silences and drain
+#~ api_token: ${TOKEN}                         # turns on acknowledging, silences and drain
 #~ heartbeat: {url: "${PING_URL}", interval: 60s}
 
 #~ maintenance:

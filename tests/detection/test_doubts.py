@@ -366,3 +366,16 @@ async def test_silence_is_paged_when_its_minute_is_up_whatever_the_interval(phas
         rig.sim.responsive.clear()
         await rig.pass_(67)
         assert rig.pager.alerts()
+
+
+@virtual
+async def test_an_error_and_then_a_closed_port_is_paged_sooner_than_a_closed_port_alone():
+    async with Rig(Simulator(), Simulator()) as rig:
+        await rig.pass_(10)
+        rig.sim.error_share = 1
+        await rig.pass_(4)
+        for sim in rig.sims.values():
+            sim.kill()
+        await rig.pass_(20)
+        first, second = rig.pager.alerts()
+        assert first.labels["target"] == "e0" and second.at - first.at >= 1

@@ -22,7 +22,8 @@ def test_load_a_prefill_a_freeze_and_a_crash(tmp_path, version, engine, deadline
         vllm.running(),
     ):
         vllm.until_served(dog)
-        assert dog.targets()[0]["version"].startswith(version) and "metrics" in dog.targets()[0]["witnesses"]
+        assert dog.targets()[0]["version"].startswith(version)
+        eventually(lambda: "metrics" in dog.targets()[0]["witnesses"], 10, "its series")  # V0 has none until it works
         with vllm.users(8):
             eventually(lambda: dog.state() == "saturated", 40, "a queue")
             time.sleep(40)

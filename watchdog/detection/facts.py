@@ -173,6 +173,12 @@ class Facts:
         return self.suspect is not None and self.suspect.proved
 
     @property
+    def crashed(self) -> bool:
+        """Whether it answered with an error and then closed its port, which no network does."""
+        last = self.canary.last
+        return bool(self.reach.fault is Fault.REFUSED and self.canary.failures and last and last.replied)
+
+    @property
     def one_witness(self) -> bool:
         return self.reading is None or self.reach.traceless or self.kind.prefill != "seen" or not self.http
 

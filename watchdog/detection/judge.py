@@ -65,7 +65,7 @@ class Judge:
             limits=self._limits,
             baseline=self._server.speed.baseline,
             error_share=max(self._server.errors.users.share, self._server.errors.canaries.share),
-            head_start=PROOF_SAVES if any(f.proved for f in facts) else 0,
+            head_start=PROOF_SAVES if any(f.proved or f.crashed for f in facts) else 0,
             witnesses=_witnesses(facts[0]),
             server=reach.server,
             version=reach.version,

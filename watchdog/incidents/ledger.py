@@ -102,7 +102,10 @@ class Ledger:
         newest = store.at_start(lambda db: _load(db, [e.id for e in islice(entries(db, Filter(), []), RECENT)])) or {}
         for incident in sorted(newest.values(), key=lambda incident: incident.opened_at):
             self._hold(incident)
-        for incident in store.restore("incident", Incident.from_record).values():
+        for incident in sorted(store.restore("incident", Incident.from_record).values(), key=lambda i: i.opened_at):
+            if earlier := self.open.get(incident.target):  # a corrupt store gave up an old version of it
+                earlier.close(incident.began_at, "Its end was lost with the store.")
+                self.save(earlier)
             self.save(incident)
 
     def save(self, incident: Incident) -> None:
