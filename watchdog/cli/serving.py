@@ -7,6 +7,7 @@ import os
 import resource
 import signal
 import socket
+import sys
 import threading
 from collections.abc import Iterator
 
@@ -22,6 +23,7 @@ from .heap import collect_when_grown
 FILES_PER_TARGET = 4
 MOST_CLIENTS = 2048
 EXIT_WITHIN = 0.6
+THREAD_TURN = 0.0002  # the loop waits this long, at each of its turns, for a thread that writes a report
 log = logging.getLogger(__name__)
 
 
@@ -93,6 +95,7 @@ async def serve(service: Service, listener: socket.socket) -> None:
     loop.add_signal_handler(signal.SIGHUP, service.reloader.requested.set if service.reloader else lambda: None)
     async with service.running():
         settings.load()
+        sys.setswitchinterval(THREAD_TURN)
         collector = asyncio.create_task(collect_when_grown())
         systemd.notify("READY=1")
         await server.serve([listener])

@@ -17,6 +17,7 @@ MIGRATIONS: Sequence[Sequence[str]] = (
         "CREATE INDEX incidents_by_time ON incidents (opened_at)",
         "CREATE INDEX incidents_by_target ON incidents (target, opened_at)",
         "CREATE TABLE spans (key TEXT PRIMARY KEY, target, since, until, standing, labels)",
+        "CREATE INDEX spans_by_target ON spans (target, since)",
         "INSERT INTO incidents SELECT key, json_extract(body, '$.target'),"
         " coalesce(json_extract(body, '$.opened_at'), json_extract(body, '$.began_at'), 0),"
         " coalesce(json_extract(body, '$.began_at'), json_extract(body, '$.opened_at'), 0),"

@@ -6,6 +6,7 @@ import json
 import math
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property, lru_cache
 from itertools import islice
 from typing import NamedTuple
 
@@ -57,17 +58,21 @@ class Filter:
             and entry.began_at <= self.until
             and (entry.closed_at is None or entry.closed_at >= self.since)
             and self.state in ("", standing, entry.state, entry.severity)
-            and (not self.labels or matches(self._wanted, _lowered(entry)))
+            and (not self.labels or _has(self._wanted, *self._about(entry)))
         )
 
-    @property
-    def _wanted(self) -> dict[str, str]:
-        return {name: pattern.lower() for name, pattern in self.labels.items()}
+    @cached_property
+    def _wanted(self) -> tuple[tuple[str, str], ...]:
+        return tuple((name, pattern.lower()) for name, pattern in self.labels.items())
+
+    def _about(self, entry: Entry) -> tuple[str, ...]:
+        return entry.labels, entry.target * ("target" in self.labels), entry.reason, entry.severity
 
 
-def _lowered(entry: Entry) -> dict[str, str]:
-    own = {"target": entry.target, "reason": entry.reason, "severity": entry.severity}
-    return {name: str(value).lower() for name, value in (labels_in(entry.labels) | own).items()}
+@lru_cache(maxsize=4096)
+def _has(wanted: tuple[tuple[str, str], ...], labels: str, target: str, reason: str, severity: str) -> bool:
+    known = labels_in(labels) | {"target": target, "reason": reason, "severity": severity}
+    return matches(dict(wanted), {name: str(value).lower() for name, value in known.items()})
 
 
 def labels_in(text: str | None) -> dict[str, str]:
@@ -78,9 +83,12 @@ def labels_in(text: str | None) -> dict[str, str]:
 
 def entries(db: Database, wanted: Filter, held: list[Entry]) -> Iterator[Entry]:
     """Newest first. Those held in memory may be ahead of the disk."""
-    where, values = ("WHERE target = ?", [wanted.target]) if wanted.target is not None else ("", [])
-    rows, ids = db.execute(f"SELECT * FROM incidents {where} ORDER BY opened_at DESC", *values), {e.id for e in held}
-    stored = (entry for entry in map(Entry._make, rows) if entry.id not in ids and entry.closed_at is not None)
+    own, ids = [] if wanted.target is None else [wanted.target], {entry.id for entry in held}
+    where = f"closed_at >= ? AND began_at <= ?{' AND target = ?' * len(own)}"
+    rows = db.execute(
+        f"SELECT * FROM incidents WHERE {where} ORDER BY opened_at DESC", wanted.since, wanted.until, *own
+    )
+    stored = (Entry._make(row) for row in rows if row[0] not in ids)
     return filter(wanted.takes, heapq.merge(held, stored, key=lambda entry: -entry.opened_at))
 
 

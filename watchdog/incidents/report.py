@@ -1,7 +1,7 @@
 """Availability, incidents and time to recover over a period, by target and by label."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Any
@@ -114,24 +114,25 @@ def _tally(spans: Sequence[Span], incidents: Sequence[Entry], period: Stretch) -
 def build(
     db: Database, held: list[Entry], period: Stretch, by: Sequence[str], shown: slice = slice(None)
 ) -> dict[str, Any]:
-    """The worst come first. `shown` picks among the targets, and among the labels."""
-    spans: defaultdict[str, list[Span]] = defaultdict(list)
-    incidents: defaultdict[str, list[Entry]] = defaultdict(list)
-    rows = db.execute(
-        "SELECT target, since, until, standing, labels FROM spans WHERE coalesce(until, ?2) > ?1 AND since <= ?2"
-        " ORDER BY since",
-        *period,
-    )
-    for span in map(Span._make, rows):
-        spans[span.target].append(span)
-    for entry in entries(db, Filter(since=period[0], until=period[1]), held):
-        if not entry.of_group and (entry.ended_at is None or entry.ended_at >= period[0]):
-            incidents[entry.target].append(entry)
-    total, targets = _Tally(), []
+    """The rows of `targets` and `labels` are made as they are taken, worst first. `shown` picks among them."""
+    total, targets, own = _Tally(), [], defaultdict(list)
     labelled: defaultdict[tuple[str, str], _Tally] = defaultdict(_Tally)
-    for name in sorted(spans.keys() | incidents.keys()):
-        labels = labels_in(spans[name][-1].labels if spans[name] else incidents[name][0].labels)
-        tally = _tally(spans.pop(name), incidents.pop(name, []), period)
+    for entry in held:
+        own[entry.target].append(entry)
+    stored = db.execute("SELECT DISTINCT target FROM spans UNION SELECT DISTINCT target FROM incidents")
+    for name in sorted({str(name) for (name,) in stored} | own.keys()):
+        rows = db.execute(
+            "SELECT target, since, until, standing, labels FROM spans"
+            " WHERE target = ?3 AND coalesce(until, ?2) > ?1 AND since <= ?2 ORDER BY since",
+            *period,
+            name,
+        )
+        spans = list(map(Span._make, rows))
+        found = entries(db, Filter(name, *period), own[name])
+        incidents = [e for e in found if not e.of_group and (e.ended_at is None or e.ended_at >= period[0])]
+        if not spans and not incidents:
+            continue
+        labels, tally = labels_in(spans[-1].labels if spans else incidents[0].labels), _tally(spans, incidents, period)
         targets.append(({"name": name, "labels": labels}, tally))
         total.add(tally)
         for pair in labels.items():
@@ -140,9 +141,9 @@ def build(
     days = range(int(period[0] // DAY), int((period[1] - 1e-3) // DAY) + 1)
     dates = {day: datetime.fromtimestamp(day * DAY, UTC).date().isoformat() for day in days}
 
-    def table(rows: list[tuple[dict[str, Any], _Tally]]) -> list[dict[str, Any]]:
+    def table(rows: list[tuple[dict[str, Any], _Tally]]) -> Iterator[dict[str, Any]]:
         rows.sort(key=lambda row: -sum(row[1].down.values()) / (sum(row[1].up.values()) + 1))
-        return [head | tally.to_json(period, dates) for head, tally in rows[shown]]
+        return (head | tally.to_json(period, dates) for head, tally in rows[shown])
 
     labels_table = [({"label": k, "value": v, "targets": t.targets}, t) for (k, v), t in sorted(labelled.items())]
     return {

@@ -9,11 +9,13 @@ from fastapi import HTTPException, Request
 from ..config.values import as_list, parse_moment
 from ..detection import State
 from ..incidents import Filter, report
+from ..incidents.database import Database
 from ..redact import clean
 from ..service import Service
 
 STATES = ("open", "closed", "critical", "warning", *(state.value for state in reversed(State) if state.badness > 2))
 MOST_LABELS = 20
+_TABLES = ("targets", "labels")
 
 
 def _period(service: Service, request: Request, since: float, until: float) -> tuple[float, float]:
@@ -56,9 +58,21 @@ def _asked(service: Service, request: Request) -> tuple[Any, ...]:
 
 async def report_page(service: Service, request: Request, shown: slice) -> dict[str, Any]:
     held, period, by = _asked(service, request)
-    return await service.store.look_up(lambda db: report.build(db, held, period, by, shown))
+
+    def build(db: Database) -> dict[str, Any]:
+        made = report.build(db, held, period, by, shown)
+        return made | {name: list(made[name]) for name in _TABLES}
+
+    return await service.store.look_up(build)
 
 
-async def report_json(service: Service, request: Request) -> str:
+async def report_json(service: Service, request: Request) -> bytes:
     held, period, by = _asked(service, request)
-    return await service.store.look_up(lambda db: json.dumps(report.build(db, held, period, by)))
+
+    def build(db: Database) -> bytes:
+        """Row by row, since one long call of `dumps` would stop the probes."""
+        made = report.build(db, held, period, by)
+        tables = "".join(f', "{name}": [{",".join(map(json.dumps, made.pop(name)))}]' for name in _TABLES)
+        return f"{json.dumps(made)[:-1]}{tables}}}".encode()
+
+    return await service.store.look_up(build)
