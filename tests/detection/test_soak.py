@@ -22,3 +22,9 @@ async def test_long_prompts_and_compiles_on_a_cpu_are_no_slowdown():
 async def test_a_prompt_that_was_read_across_a_sleep_teaches_no_speed():
     tally = await Day(1050).live(6100, spacing=300)
     assert not tally.wrong
+
+
+@virtual
+async def test_canaries_that_slow_replies_hold_while_the_watchdog_runs_late_page_nobody():
+    tally = await Day(1029).live(10_600, spacing=300)
+    assert not tally.wrong

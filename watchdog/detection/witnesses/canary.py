@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from ... import observations as seen
 from ...config import Thresholds
 from ...observations import Outcome
-from ..meter import NEVER, Delta, Event, Reconnected
+from ..meter import NEVER, OUTAGE, Delta, Event, Reconnected
 
 SMALL, LARGE = 4, 32
 
@@ -42,6 +42,8 @@ class Canary:
                 self._withdraw()
             case Delta() if (event.counted or event.prefilled) and not self.flying:
                 self.asked_at = None
+            case Delta() if event.seconds > limits.interval + OUTAGE:
+                self.backup_at = NEVER  # those in flight may still be held by whatever held the readings
             case seen.CanarySent(backup=True):
                 self.backup_at = event.at
             case seen.CanarySent():
@@ -57,7 +59,7 @@ class Canary:
                 self._end(self.flying, event)
             case Reconnected() if event.long:
                 self.cut_off, self.failures, self.failing_since = event.fault is not seen.Fault.TIMEOUT, 0, None
-                self.backup_at = NEVER  # those in flight may still be held by whatever held the replies
+                self.backup_at = NEVER
             case seen.Configured():
                 self.cut_off = True
                 if not limits.canary:

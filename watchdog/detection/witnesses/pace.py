@@ -37,6 +37,7 @@ class Pace:
     _busy_at: float = NEVER
     _canary_at: float | None = None
     _seen_still: bool = False
+    _unseen: bool = False  # a pause or a compile may have begun and ended in this step
     _was_filling: bool = False
     _unfinished: bool = False  # the last step left a prompt part read
     _filled: float = 0
@@ -61,7 +62,7 @@ class Pace:
                 self._step_began = self._canary_at = self.prefill_step = None
                 self._speed_up()
             case Reconnected() if event.long:
-                self._seen_still = False
+                self._seen_still, self._unseen = False, True
 
     def crawl_step(self, waiting_for: float, limits: Thresholds) -> float | None:
         """The length of a step if the engine crawls. The longest is left out, since it may be a compile."""
@@ -78,7 +79,7 @@ class Pace:
         at = delta.scrape.at
         if delta.tokens or delta.prompts or delta.prefilled:
             self._take_steps(delta, 0 if self._step_began is None else at - self._step_began, limits)
-            self._step_began, self._seen_still = at, False
+            self._step_began, self._seen_still, self._unseen = at, False, False
         else:
             self._seen_still = self._step_began is not None
             self.prefill_step = None if delta.undone else self.prefill_step
@@ -127,7 +128,7 @@ class Pace:
                     seconds,
                     steps,
                     self._seen_still or delta.exact,
-                    not (fills or masked or self.prefill_step or delta.rise("preemptions")),
+                    not (fills or masked or self.prefill_step or delta.rise("preemptions") or self._unseen),
                 ),
                 at,
                 limits,
