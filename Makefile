@@ -32,7 +32,7 @@ test-old: $(VENV)/installed-real
 
 branches: $(VENV)/installed-dev
 	$(BIN)/pytest --quiet --numprocesses auto --maxprocesses 4 --cov watchdog/detection --cov-branch \
-	  --cov-report term-missing:skip-covered
+	  --cov-report term-missing:skip-covered --cov-fail-under 100
 
 verdicts: $(VENV)/installed-dev
 	$(BIN)/python -m tests.detection.verdicts

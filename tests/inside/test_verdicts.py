@@ -199,3 +199,16 @@ async def test_process_off_looks_at_nothing(table):
         rig.sim.engine.freeze()
         await rig.pass_(40)
         assert not table.looks and "process" not in rig.watch.witnesses
+
+
+@virtual
+async def test_llama_cpp_is_prefilling_while_its_process_works_and_hung_once_it_does_not(table):
+    table.doing, table.spy = {"The server": "other busy"}, False
+    async with Rig(Simulator(kind="llama.cpp", users=1)) as rig:
+        await rig.pass_(10)
+        rig.sim.engine.freeze()
+        await rig.pass_(120)
+        assert (rig.verdict, rig.incidents) == ("healthy/prefilling", [])
+        table.doing["The server"] = "other"
+        await rig.pass_(40)
+        assert rig.pager.alerts()
