@@ -19,7 +19,7 @@ lint: $(VENV)/installed-dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-# Needs the programs that .ci/install-parts installs.
+# Needs the programs that .ci/install-debian and .ci/install-parts install.
 test-real: $(VENV)/installed-real
 	$(BIN)/pytest --verbose --numprocesses 2 --dist loadfile tests/real $(addprefix --ignore=,$(ENGINES))
 	$(BIN)/pytest --verbose --durations 5 $(ENGINES)

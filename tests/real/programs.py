@@ -19,7 +19,7 @@ WATCHDOG = [sys.executable, "-m", "vllm_watchdog"]
 
 def program(name):
     found = shutil.which(name, path=f"{PARTS / 'kube/bin'}{os.pathsep}{os.environ['PATH']}")
-    assert found, f"{name} is not installed; .ci/install-parts installs it"
+    assert found, f"{name} is not installed; .ci/run installs it"
     return found
 
 
