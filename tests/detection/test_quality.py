@@ -120,6 +120,22 @@ async def test_nor_is_it_on_a_cpu():
         assert quiet(rig)
 
 
+@pytest.mark.parametrize("seed", range(4))
+@virtual
+async def test_nor_are_prompts_beside_a_reply_where_all_earlier_ones_were_read_alone(seed):
+    sim = Simulator(hardware=CPU, users=1, longest_prompt=3000, longest_reply=20, bursts=False, seed=seed)
+    async with Rig(sim) as rig:
+        await learn(rig)
+        rig.sim.engine.submit(Job(7000, 20))
+        await rig.pass_(400)
+        rig.sim.engine.submit(Job(40, 2000))
+        await rig.pass_(20)
+        for _ in range(5):
+            rig.sim.engine.submit(Job(5000, 2))
+        await rig.pass_(200)
+        assert quiet(rig)
+
+
 @pytest.mark.parametrize("phase", [0, 3, 7])
 @pytest.mark.parametrize("fault", [{"slowdown": 40}, {"first_token_delay": 20}, {"error_share": 0.5}])
 @virtual

@@ -16,13 +16,13 @@ from ..meter import NEVER, Delta, Event, NewProcess
 
 PERIOD = 10
 FIRST_SAMPLES, MOST_SAMPLES, NEAREST = 11, 32, 5
-LIKE, LONGER = 1.3, 2  # loads within the first factor are alike; prompts past the second are other work
+LIKE = 1.3  # loads within this factor are alike
 PILING = 1.1  # the growth of the batch from one sample to the next
 NOISE = 0.875  # a ratio counts as reached at this share of it
 WARN_AFTER, PAGE_AFTER, FORGET_AFTER = 100, 60, 150
 # What may double the time of a step. They are set by a CPU, and so leave a card more room than it needs.
 BATCH, KV_USAGE, PROMPT_PER_STEP = 16, 0.1, 16
-SHORT_PROMPT, DOUBLING_CONTEXT = 32, 16_000
+SHORT_PROMPT, LONG_PROMPT, DOUBLING_CONTEXT = 32, 256, 16_000
 SHORTEST_FIRST_TOKEN = 0.25  # nobody is woken for less than some times this
 Load = tuple[float, float, float]
 
@@ -74,7 +74,6 @@ class Measure:
         floor: float = 0,
         reading: float = 1,
         siblings: Sequence[float] = (),
-        new_work: bool = False,
     ) -> None:
         self.seconds = seconds
         if len(self.samples) < 4 * FIRST_SAMPLES:
@@ -88,10 +87,10 @@ class Measure:
         piling, self._batch = load[0] > PILING * self._batch, load[0]
         proved = self.slow.lasted(PAGE_AFTER, span[1]) or (piling and self.very_slow.lasted(2 * PERIOD - 1, span[1]))
         slow = seconds >= max(1.5, NOISE * limits.slow_ratio / (1 + proved)) * self.usual
-        if new_work or not (slow and self._usual_before):
+        if not (slow and self._usual_before):
             self._usual_before = min(self.usual, max(2 * seconds, floor))
         self.slow.note(*span, (seconds, self.usual), slow=slow)
-        # A slow engine gathers a backlog, which must not excuse it. Far longer prompts than ever are no backlog.
+        # A slow engine gathers a backlog, which must not excuse it.
         very = seconds >= NOISE * limits.very_slow_ratio * min(self.usual, self._usual_before)
         if very or not slow or self.very_slow.lasted(PAGE_AFTER, span[1]):  # a generous scaling disproves nothing
             self.very_slow.note(*span, (seconds, self.usual), slow=slow and very)
@@ -158,7 +157,6 @@ class RankSpeed:
     _period: Period | None = None
     _queued_at: float = NEVER
     _unfinished: float = 0  # tokens read since the last first token
-    _longest: float = SHORT_PROMPT  # of the contexts that it served at its usual speed
 
     def read(self, delta: Delta, limits: Thresholds, siblings: Sequence[float]) -> None:
         at = delta.scrape.at
@@ -186,15 +184,23 @@ class RankSpeed:
                 load,
                 (at - PERIOD, at),
                 limits,
+                floor=self._least_reading_time() * period.read / steps,
                 reading=self._reading_weight(),
                 siblings=siblings,
-                new_work=context > LONGER * self._longest,
             )
-            self._longest = self._longest if self.token.slow.hits else max(self._longest, context)
         seconds = period.first_token_seconds / max(1, period.first_tokens)
         if seconds and self._queued_at < period.began - seconds:
             load = (decoding, max(1, period.read / max(1, period.first_tokens) / SHORT_PROMPT), reading)
             self.first_token.take(seconds, load, (at - min(seconds, 25), at), limits, floor=SHORTEST_FIRST_TOKEN)
+
+    def _least_reading_time(self) -> float:
+        """For each token of a prompt. Prompts that were read while nothing decoded left no mark on a token's time."""
+        firsts, step = self.first_token.samples, median(self.token.samples[3::4] or [0])
+        sizes = (size * SHORT_PROMPT for size in firsts[1::4])
+        times = [
+            (took - 2 * step) / size for size, took in zip(sizes, firsts[3::4], strict=True) if size >= LONG_PROMPT
+        ]
+        return median(times) if times else 0
 
     def _reading_weight(self) -> float:
         """A card reads prompts far faster than a CPU. Its times to a first token show how much, at the least."""
