@@ -10,6 +10,11 @@ LATE = 0.25
 LATE_MEMORY = 10
 
 
+def _ticks() -> float:
+    """In 1,024ths of a second. More digits would only be noise, and recordings would have to keep them."""
+    return round(time.monotonic() * 1024) / 1024
+
+
 class Clock:
     """Monotonic seconds that stand still while the watchdog is frozen or overloaded.
 
@@ -17,7 +22,7 @@ class Clock:
     `wall` is only for showing and storing moments.
     """
 
-    def __init__(self, monotonic: Callable[[], float] = time.monotonic, wall: Callable[[], float] = time.time) -> None:
+    def __init__(self, monotonic: Callable[[], float] = _ticks, wall: Callable[[], float] = time.time) -> None:
         self._monotonic = monotonic
         self.wall = wall
         self._pulsed_at = monotonic()

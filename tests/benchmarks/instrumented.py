@@ -2,13 +2,11 @@
 # ruff: noqa: E402
 
 import asyncio
-import math
 import random
 import sys
 import time
 from array import array
 from functools import cache
-from unittest import mock
 
 sys.modules["httpx._main"] = None  # as `run` does, which here comes too late
 
@@ -22,10 +20,21 @@ from vllm_watchdog.web import create_app
 longest, timing_on = [0.0], [False]
 
 
+@cache
+def half_an_hour(init=history.Series.__init__):
+    """The charts of a busy engine."""
+    rng, series = random.Random(1), object.__new__(history.Series)
+    init(series)
+    for number in range(-history.POINTS, 0):
+        speeds = [random.Random(number // 2 * each).uniform(0.02, 0.05) for each in (1, 9)]  # new every 10 s
+        load = rng.uniform(200, 900), rng.randrange(30), 0, rng.random()
+        series.add(5 * number + rng.random() / 9, *load, None if number % 12 else rng.random(), *speeds, 0, 0, 0, 0)
+    return series
+
+
 def full_series(series, init=history.Series.__init__):
     init(series)
-    series.times.extend([-math.inf] * history.POINTS)
-    series._values += bytes(history.POINTS * 2 * len(history.COLUMNS))
+    series._packed += [bytes(bytearray(data)) for data in half_an_hour()._packed]
 
 
 def full_history(past, init=history.History.__init__):
@@ -38,18 +47,19 @@ def full_history(past, init=history.History.__init__):
 def ten_minutes():
     """A recording of a busy engine, read every 5 s, whose numbers are as untidy as real ones."""
     rng, kept, totals = random.Random(1), recording.Recording(), [1e6] * 10
+
+    def soon():
+        return at + rng.randrange(1024) / 1024  # as the clock gives it
+
     for at in range(0, recording.WINDOW, 5):
         totals = [total + rng.randrange(2000) for total in totals]
         a, b, c, d, e, f, g, *_ = totals
-        reading = Reading(
-            rng.randrange(30), 0, a, b, rng.random(), c, None, 1, None, 4e5, 16, d, e, f / 7, g, f / 3, 0, e, 0
-        )
-        events = [Scrape(at + rng.random(), at + rng.random(), {"0": reading}, 1.7e9, 0, "", e, 0, "smol")]
+        running, usage = float(rng.randrange(30)), rng.random()
+        reading = Reading(running, 0.0, a, b, usage, c, None, 1.0, None, 4e5, 16.0, d, e, f / 7, g, f / 3, 0.0, e, 0.0)
+        events = [Scrape(soon(), soon(), {"0": reading}, 1.7e9, 0.0, "", e, 0.0, "smol")]
         if at % 60 == 0:
-            ended = CanaryEnded(
-                at + rng.random(), "0", Outcome.PASSED, "/v1/chat/completions answered", 4, 0, rng.random()
-            )
-            events += [CanarySent(at + rng.random(), "0", 4), CanaryToken(at + rng.random(), "0"), ended]
+            ended = CanaryEnded(soon(), "0", Outcome.PASSED, "/v1/chat/completions answered", 4, 0, soon() - at)
+            events += [CanarySent(soon(), "0", 4), CanaryToken(soon(), "0"), ended]
         for event in events:
             kept.add(event, Judge(0).assess(0))
     return kept
@@ -83,10 +93,6 @@ def app_with_report(service):
 
 
 if __name__ == "__main__":
-    with (
-        mock.patch.object(history.Series, "__init__", full_series),
-        mock.patch.object(history.History, "__init__", full_history),
-        mock.patch.object(Watch, "__init__", full_watch),
-        mock.patch.object(serving, "create_app", app_with_report),
-    ):
-        sys.exit(cli.main())
+    history.Series.__init__, history.History.__init__, Watch.__init__ = full_series, full_history, full_watch
+    serving.create_app = app_with_report
+    sys.exit(cli.main())

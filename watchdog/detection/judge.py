@@ -1,8 +1,7 @@
 """Hears the witnesses of one server. `run`, `check`, `diagnose` and `replay` all ask this judge."""
 
-from functools import lru_cache
-from operator import attrgetter
-from typing import Any
+from functools import cache, lru_cache
+from typing import Any, get_type_hints
 
 from .. import observations as seen
 from ..config import Thresholds
@@ -10,13 +9,19 @@ from ..text import duration
 from . import causes, reasons, schedule
 from .assessment import Assessment, Rank, Verdict
 from .facts import Facts, RankWitnesses, Scene, ServerWitnesses
-from .meter import NEVER, Delta, Meter, NewProcess
+from .meter import NEVER, CanaryEvent, Delta, Meter, NewProcess
 from .reasons import State
 from .rules import decide
 
 PROOF_SAVES = 3  # of the wait that tells death from a blip of the network
-_OF_SERVER, _OF_RANK = (attrgetter(*panel.__dataclass_fields__) for panel in (ServerWitnesses, RankWitnesses))
-_FOR_ONE_RANK = (Delta, seen.CanarySent, seen.CanaryToken, seen.CanaryEnded)
+_FOR_ONE_RANK = Delta | CanaryEvent
+
+
+@cache
+def _listeners(panel: type, kind: type) -> list[str]:
+    """The witnesses of a panel whose `observe` takes a kind of event."""
+    witnesses = get_type_hints(panel)
+    return [name for name in witnesses if issubclass(kind, get_type_hints(witnesses[name].observe)["event"])]
 
 
 @lru_cache(maxsize=64)
@@ -42,11 +47,16 @@ class Judge:
                     self._ranks, self._process_began = {name: RankWitnesses() for name in self._ranks}, event.at
                 case Delta() if event.engine not in self._ranks or len(event.scrape.engines) != len(self._ranks):
                     self._ranks = {name: self._ranks.get(name) or RankWitnesses() for name in event.scrape.engines}
-            for witness in _OF_SERVER(self._server):
-                witness.observe(event, self._limits)
-            for name in {event.engine} & self._ranks.keys() if isinstance(event, _FOR_ONE_RANK) else self._ranks:
-                for witness in _OF_RANK(self._ranks[name]):
-                    witness.observe(event, self._limits)
+            self._tell(self._server, event)
+            if not isinstance(event, _FOR_ONE_RANK):
+                for rank in self._ranks.values():
+                    self._tell(rank, event)
+            elif event.engine in self._ranks:
+                self._tell(self._ranks[event.engine], event)
+
+    def _tell(self, panel: Any, event: Any) -> None:
+        for name in _listeners(panel.__class__, event.__class__):
+            getattr(panel, name).observe(event, self._limits)
 
     def assess(self, now: float) -> Assessment:
         scene, reach = Scene(now, self._began, self._limits, self._server, self._ranks), self._server.reach

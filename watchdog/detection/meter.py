@@ -1,6 +1,6 @@
 """Compares each reply with the last, once, so that the witnesses hear of changes and not of totals."""
 
-from collections import defaultdict, deque
+from collections import defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -59,6 +59,8 @@ class Balanced(NamedTuple):
 
 
 Event = seen.Observation | Delta | NewProcess | Reconnected | Balanced
+CanaryEvent = seen.CanarySent | seen.CanaryToken | seen.CanaryEnded
+Break = NewProcess | Reconnected | seen.Rest  # what was seen before may no longer hold
 
 
 class Meter:
@@ -68,14 +70,14 @@ class Meter:
         self._blind = True
         self._ranks: defaultdict[str, _RankMeter] = defaultdict(_RankMeter)
         self._outage: Reconnected | None = None
-        self._jumps: deque[float] = deque(maxlen=3)
+        self._jumps: tuple[float, ...] = ()
         self._back: Reconnected | None = None
         self._earlier_start: float | None = None
         self._balanced_until = NEVER
 
     def events(self, event: seen.Observation) -> Iterator[Event]:
         """The observation, and what follows from it."""
-        if isinstance(event, seen.Scrape | seen.Health) or (isinstance(event, seen.Rest) and event.reason):
+        if isinstance(event, (seen.Scrape, seen.Health)) or (isinstance(event, seen.Rest) and event.reason):
             yield from self._reconnect(event.at)
         match event:
             case seen.Scrape():
@@ -84,7 +86,7 @@ class Meter:
             case seen.NoAnswer(started=since, fault=fault):
                 self._outage = Reconnected(event.at, self._outage.since if self._outage else since, fault)
                 if fault is seen.Fault.REFUSED:
-                    self._jumps.clear()
+                    self._jumps = ()
             case seen.LogStart() if not self._http:
                 self._last = None
                 yield self._new_process(event.at)
@@ -125,7 +127,7 @@ class Meter:
 
     def _balancing(self, old: seen.Scrape, new: seen.Scrape) -> bool:
         """No engine restarts thrice in two minutes without refusing a connection, or gets an old start time back."""
-        self._jumps.append(new.at)
+        self._jumps = (*self._jumps[-2:], new.at)
         returned = new.process_start is not None and new.process_start == self._earlier_start != old.process_start
         self._earlier_start = old.process_start
         repeated = len(self._jumps) == 3 and new.at - self._jumps[0] < 120

@@ -1,9 +1,10 @@
 """Picks the few series that matter out of a metrics page, over 100 times faster than parsing all of it."""
 
-import math
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from functools import cache, lru_cache
+from itertools import islice
 from typing import NamedTuple
 
 from ..observations import Reading, Scrape
@@ -14,6 +15,7 @@ _NEEDED = ("running", "waiting", "prompt_tokens", "generation_tokens")
 _LEVELS = ("kv_usage", "awake")  # whose parts are not added up
 MOST_ENGINES = 1024
 MOST_SAMPLES = 200 * MOST_ENGINES
+_LARGEST, _LARGEST_KNOWN = 1e18, 2**17
 TOO_MANY = f"/metrics has more than {MOST_ENGINES:,} ranks, which is the limit; only test requests are used"
 _PROCESS_START = re.compile(rb"\nprocess_start_time_seconds ([\d.e+]{1,40})")
 _RESPONSE = re.compile(rb"\nhttp_requests_total(\{[^\n]{0,2000}\}) +([^ \n]{1,40})")
@@ -63,30 +65,71 @@ def author_of(page: bytes) -> Profile | None:
     return next((p for p in profiles().values() for prefix in p.prefixes if _samples(p, prefix).search(page)), None)
 
 
+class _Layout(NamedTuple):
+    """Where a page's samples go. Pages of one kind of server differ only in their values."""
+
+    model: str
+    fixed: dict[str | None, dict[str, float]]  # by rank
+    parts: list[tuple[str | None, str, int, list[int]]]  # a rank's field, its sample, and any to add to that
+    rejections: list[int]
+
+
+def _lay_out(profile: Profile, heads: Sequence[bytes]) -> _Layout | None:
+    """None for a page with too many ranks."""
+    model, rejections = "", []
+    ranks: dict[str | None, dict[str, float]] = {}
+    best: dict[tuple[str | None, str], tuple[int, list[int]]] = {}
+    for index, head in enumerate(heads):
+        rank, name, fields, fixed = _meaning(profile, head)
+        for field, place in fields:
+            if field == "rejections":
+                rejections.append(index)
+                continue
+            ranks.setdefault(rank, {}).update(fixed)
+            if field != "cache" and place <= (known := best.get((rank, field), (99, [])))[0]:
+                samples = known[1] if place == known[0] and field not in _LEVELS else []
+                samples.append(index)
+                best[rank, field], model = (place, samples), model or name
+        if len(ranks) > MOST_ENGINES or index >= MOST_SAMPLES:
+            return None
+    return _Layout(model, ranks, [(*key, samples[0], samples[1:]) for key, (_, samples) in best.items()], rejections)
+
+
+_known_layout = lru_cache(maxsize=256)(_lay_out)
+
+
+def _values(profile: Profile, page: bytes) -> tuple[tuple[bytes, ...], list[float]]:
+    """The series that matter, less those without a valid number. Raises ValueError for one that is needed."""
+    for prefix in profile.prefixes:
+        if found := list(map(re.Match.groups, islice(_samples(profile, prefix).finditer(page), MOST_SAMPLES + 1))):
+            break
+    else:
+        return (), []
+    heads, texts = zip(*found, strict=True)
+    with suppress(ValueError):
+        values = list(map(float, texts))
+        if min(values) >= 0 and sum(values) < _LARGEST:
+            return heads, values
+    numbers = list(zip(heads, map(number, texts), strict=True))
+    for head, value in numbers:
+        if value is None and any(field in _NEEDED for field, _ in _meaning(profile, head).fields):
+            raise ValueError(f"/metrics has no valid number for {head.partition(b'{')[0].decode()}")
+    return tuple(head for head, v in numbers if v is not None), [v for _, v in numbers if v is not None]
+
+
 def read_page(page: bytes, started: float, at: float, profile: Profile | None = None) -> Scrape:
     profile, page = profile or author_of(page) or profiles()["vllm"], b"\n" + page
-    engines: dict[str | None, dict[str, float]] = {}
-    places: dict[tuple[str | None, str], int] = {}
-    rejections, model = None, ""
-    samples = next(filter(lambda each: each.search(page), (_samples(profile, p) for p in profile.prefixes)), None)
-    for count, found in enumerate(samples.finditer(page) if samples else ()):
-        if len(engines) > MOST_ENGINES or count > MOST_SAMPLES:
-            return Scrape(started, at, {}, problem=TOO_MANY)
-        (rank, name, fields, fixed), value = _meaning(profile, found[1]), number(found[2])
-        for field, place in fields:
-            if value is None:
-                if field in _NEEDED:
-                    series = found[1].partition(b"{")[0].decode()
-                    return Scrape(started, at, {}, problem=f"/metrics has no valid number for {series}")
-            elif field == "rejections":
-                rejections = value + (rejections or 0)
-            elif field == "cache":
-                engines.setdefault(rank, {}).update(fixed)
-            elif place <= (best := places.get((rank, field), 99)):
-                row, model, places[rank, field] = engines.setdefault(rank, {}), model or name, place
-                row[field] = value + row[field] if place == best and field not in _LEVELS else value
-    if len(engines) > MOST_ENGINES:
+    try:
+        heads, values = _values(profile, page)
+    except ValueError as error:
+        return Scrape(started, at, {}, problem=str(error))
+    layout = (_known_layout if sum(map(len, heads)) < _LARGEST_KNOWN else _lay_out)(profile, heads)
+    if layout is None:
         return Scrape(started, at, {}, problem=TOO_MANY)
+    engines = {rank: dict(fixed) for rank, fixed in layout.fixed.items()}
+    for rank, field, first, more in layout.parts:
+        engines[rank][field] = sum(map(values.__getitem__, more), values[first]) if more else values[first]
+    rejections = sum(map(values.__getitem__, layout.rejections)) if layout.rejections else None
     readings: dict[str, Reading] = {}
     for engine, row in _ranked(engines).items():
         if "generation_tokens" in row:
@@ -98,7 +141,9 @@ def read_page(page: bytes, started: float, at: float, profile: Profile | None = 
     start = _PROCESS_START.search(page)
     problem = "/metrics is a web page" if not readings and page[:200].lstrip().startswith(b"<") else ""
     responses = _responses(page) if profile.is_vllm else (None, None)
-    return Scrape(started, at, readings, number(start[1]) if start else None, rejections, problem, *responses, model)
+    return Scrape(
+        started, at, readings, number(start[1]) if start else None, rejections, problem, *responses, layout.model
+    )
 
 
 def _ranked(engines: dict[str | None, dict[str, float]]) -> dict[str, dict[str, float]]:
@@ -132,7 +177,7 @@ def number(text: bytes | str) -> float | None:
         value = float(text)
     except ValueError:
         return None
-    return value if math.isfinite(value) and 0 <= value < 1e18 else None
+    return value if 0 <= value < _LARGEST else None
 
 
 def _cache_size(labels: dict[str, str]) -> dict[str, float]:

@@ -6,12 +6,13 @@ import socket
 import ssl
 from collections.abc import AsyncIterator
 from functools import lru_cache
+from itertools import takewhile
 from typing import Any, cast
 
 import httptools
 import httpx
 
-KEEPALIVE = 4  # uvicorn closes idle connections at 5 s, and a request that meets that close fails
+KEEPALIVE = 5  # as uvicorn has it. A request that meets its close is sent again
 CONNECT_TIMEOUT = 3.0  # not for the TLS handshake: where only that is slow, it is the server and not the network
 NAMES_HOLD_FOR = 10
 HEAD_LIMIT = 2**18
@@ -25,11 +26,15 @@ class NotHttp(httpx.RemoteProtocolError):
 class _Link(asyncio.Protocol):
     """One connection, and the reply that is arriving on it."""
 
+    __slots__ = (
+        *("transport", "closed", "idle_since", "_parser", "_news", "_error"),
+        *("status", "received", "headers", "chunks", "whole", "reusable"),
+    )
     transport: asyncio.Transport
 
     def __init__(self) -> None:
         self.closed = False
-        self.expiry: asyncio.TimerHandle | None = None
+        self.idle_since = 0.0
         self._parser: httptools.HttpResponseParser | None = None
         self._news: asyncio.Future[None] | None = None
         self.forget()
@@ -98,8 +103,8 @@ class _Link(asyncio.Protocol):
 
 
 class _Body(httpx.AsyncByteStream):
-    def __init__(self, link: _Link, idle: dict[Origin, _Link], origin: Origin) -> None:
-        self._link, self._idle, self._origin = link, idle, origin
+    def __init__(self, link: _Link, wire: "Wire", origin: Origin) -> None:
+        self._link, self._wire, self._origin = link, wire, origin
 
     async def __aiter__(self) -> AsyncIterator[bytes]:
         link = self._link
@@ -111,13 +116,7 @@ class _Body(httpx.AsyncByteStream):
                 await link.more()
 
     async def aclose(self) -> None:
-        link, idle, origin = self._link, self._idle, self._origin
-        if link.whole and link.reusable and not link.closed and origin not in idle:
-            link.forget()
-            idle[origin] = link
-            link.expiry = asyncio.get_running_loop().call_later(KEEPALIVE, lambda: idle.pop(origin).close())
-        else:
-            link.close()
+        self._wire.give_back(self._origin, self._link)
 
 
 class Wire(httpx.AsyncBaseTransport):
@@ -125,7 +124,8 @@ class Wire(httpx.AsyncBaseTransport):
 
     def __init__(self, context: ssl.SSLContext | None) -> None:
         self._context = context
-        self._idle: dict[Origin, _Link] = {}
+        self._idle: dict[Origin, _Link] = {}  # the oldest first
+        self._expiry: asyncio.TimerHandle | None = None
         self._names: dict[Origin, asyncio.Task[Any]] = {}
 
     async def handle_async_request(self, request: httpx.Request) -> httpx.Response:
@@ -145,13 +145,27 @@ class Wire(httpx.AsyncBaseTransport):
                 link.close()
                 if not used or link.received or not isinstance(error, Exception):  # else it closed while idle
                     raise
-        return httpx.Response(link.status, headers=link.headers, stream=_Body(link, self._idle, origin))
+        return httpx.Response(link.status, headers=link.headers, stream=_Body(link, self, origin))
 
     def _take(self, origin: Origin) -> _Link | None:
         link = self._idle.pop(origin, None)
-        if link and link.expiry:
-            link.expiry.cancel()
         return None if link is None or link.closed else link
+
+    def give_back(self, origin: Origin, link: _Link) -> None:
+        if link.whole and link.reusable and not link.closed and origin not in self._idle:
+            link.forget()
+            loop = asyncio.get_running_loop()
+            self._idle[origin], link.idle_since = link, loop.time()
+            self._expiry = self._expiry or loop.call_later(KEEPALIVE, self._expire, loop)
+        else:
+            link.close()
+
+    def _expire(self, loop: asyncio.AbstractEventLoop) -> None:
+        """One timer serves all, since a fleet has thousands."""
+        before = loop.time() - KEEPALIVE
+        for origin in list(takewhile(lambda origin: self._idle[origin].idle_since <= before, self._idle)):
+            self._idle.pop(origin).close()
+        self._expiry = loop.call_later(1, self._expire, loop) if self._idle else None
 
     async def _connect(self, origin: Origin) -> _Link:
         loop, (scheme, host, port) = asyncio.get_running_loop(), origin
@@ -184,6 +198,9 @@ class Wire(httpx.AsyncBaseTransport):
         return await start_connection(await asyncio.shield(self._names[origin]), happy_eyeballs_delay=0.25)
 
     async def aclose(self) -> None:
+        if self._expiry:
+            self._expiry.cancel()
+        self._expiry = None
         for origin in list(self._idle):
             if link := self._take(origin):
                 link.close()

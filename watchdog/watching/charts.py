@@ -2,7 +2,6 @@
 
 import html
 import math
-from bisect import bisect_left
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
@@ -138,8 +137,7 @@ def sparkline(history: History, shown: Window, gap: float) -> str:
     """Tokens per second over all ranks, thinned to about 60 points."""
     totals: dict[float, float] = {}
     for series in history.series.values():
-        first = bisect_left(series.times, shown.start)
-        step = 1 + (len(series.times) - first) // 60
-        for at, value in zip(series.times[first::step], series.column("tokens_per_second")[first::step], strict=True):
+        points = series.points(shown.start)
+        for at, value, *_ in points[:: 1 + len(points) // 60]:
             totals[at] = totals.get(at, 0) + value
     return _path(sorted(totals.items()), shown, _top(list(totals.values())), max(gap, shown.seconds / 20))

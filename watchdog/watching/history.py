@@ -1,15 +1,14 @@
-"""The recent past of one target, in bounded memory: about 9 kB for each rank."""
+"""The recent past of one target, in bounded memory: about 5 kB for each rank."""
 
 import math
 import struct
 from array import array
-from bisect import bisect_left
-from collections.abc import Iterator, Sequence
-from itertools import islice
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from ..detection import REASONS, Assessment, State
 from ..observations import CanaryEnded, Observation, Scrape
+from .packing import Rows, unpacked
 
 POINTS = 400
 SPANS = 200
@@ -23,11 +22,11 @@ COLUMNS = (
     "token_seconds",
     "usual_token_seconds",
 )
-RARE = ("error_share", "preemptions_per_second", "wrong_answers", "restarts")  # kept only once they are above zero
-_CHUNK = 16
-# Three digits are enough for a chart. Tokens per second are stored in sixteens, since these end at 65,504.
-_ROW = struct.Struct(f"{len(COLUMNS)}e")
-_UNITS = (16, *[1] * (len(COLUMNS) - 1))
+RARE = ("error_share", "preemptions_per_second", "wrong_answers", "restarts")  # shown only once they are above zero
+_CHUNK = 40
+# Milliseconds, and then three digits, which are enough for a chart. They end at 65,504, so tokens are in sixteens.
+_ROW = struct.Struct(f"=q{len(COLUMNS + RARE)}e")
+_UNIT = 16
 SHADED = ("prefilling", "compiling")  # reasons with a colour of their own
 
 
@@ -40,44 +39,41 @@ class Span(NamedTuple):
 class Series:
     """A missing value is NaN."""
 
+    __slots__ = ("_open", "_packed", "full")
+
     def __init__(self) -> None:
-        self.times = array("d")
-        self._values = bytearray()
-        self.rare: dict[str, array[float]] = {}
+        self._packed: list[bytes] = []
+        self._open = Rows()
+        self.full = False  # readings have been dropped
 
-    def add(self, at: float, values: tuple[float | None, ...], rare: tuple[float | None, ...]) -> None:
-        for name, value in zip(RARE, rare, strict=True):
-            if value and name not in self.rare:
-                self.rare[name] = array("f", bytes(4 * len(self.times)))
-            if name in self.rare:
-                self.rare[name].append(value or 0)
-        self.times.append(at)
-        self._values += _ROW.pack(
-            *(math.nan if v is None else min(v / unit, 65_000) for v, unit in zip(values, _UNITS, strict=True))
-        )
-        if len(self.times) > POINTS:
-            del self.times[:_CHUNK], self._values[: _CHUNK * _ROW.size]
-            self.rare = {name: kept[_CHUNK:] for name, kept in self.rare.items() if any(kept[_CHUNK:])}
+    def add(self, at: float, tokens_per_second: float | None, *others: float | None) -> None:
+        values = (tokens_per_second and tokens_per_second / _UNIT, *others)
+        numbers = [math.nan if value is None else value if value < 65_000 else 65_000 for value in values]
+        self._open.add(_ROW.pack(round(at * 1000), *numbers))
+        if len(self._open) == _CHUNK:
+            self._packed.append(self._open.packed())
+            self._open = Rows()
+            if len(self._packed) * _CHUNK >= POINTS:
+                self._packed, self.full = self._packed[1:], True
 
-    def column(self, name: str) -> Sequence[float]:
-        if name in RARE:
-            return self.rare[name]
-        place = COLUMNS.index(name)
-        column = struct.Struct(f"{2 * place}xe{_ROW.size - 2 * place - 2}x")
-        return [value * _UNITS[place] for (value,) in column.iter_unpack(self._values)]
-
-    @property
-    def full(self) -> bool:
-        return len(self.times) > POINTS - _CHUNK
-
-    @property
-    def names(self) -> tuple[str, ...]:
-        return (*COLUMNS, *self.rare)
+    def points(self, since: float) -> list[tuple[float, ...]]:
+        """The time and then each column, as they were added."""
+        kept, first = list(self._open), since * 1000
+        for data in reversed(self._packed):
+            if kept and _ROW.unpack(kept[0])[0] < first:
+                break
+            kept[:0] = unpacked(data)
+        return [(at / 1000, tokens * _UNIT, *rest) for at, tokens, *rest in map(_ROW.unpack, kept) if at >= first]
 
     def rows(self, since: float) -> Iterator[tuple[float, dict[str, float]]]:
-        rows = zip(self.times, *map(self.column, self.names), strict=True)
-        for at, *values in islice(rows, bisect_left(self.times, since), None):
-            yield at, {name: round(v, 4) for name, v in zip(self.names, values, strict=True) if not math.isnan(v)}
+        points = self.points(since)
+        names = [
+            (place, name)
+            for place, name in enumerate(COLUMNS + RARE, 1)
+            if name in COLUMNS or any(point[place] for point in points)
+        ]
+        for point in points:
+            yield point[0], {name: round(point[place], 4) for place, name in names if not math.isnan(point[place])}
 
 
 class History:
@@ -122,11 +118,11 @@ class History:
             values = (*load, self._unplotted.get(rank.name), rank.token_seconds, rank.usual_token_seconds)
             rare = (
                 latest.error_share,
-                rank.preemptions_per_second,
-                rank.wrong_answers,
+                rank.preemptions_per_second or 0,
+                rank.wrong_answers or 0,
                 latest.restarts - self._restarts,
             )
-            self.series[rank.name].add(latest.at, values, rare)
+            self.series[rank.name].add(latest.at, *values, *rare)
         self._restarts = latest.restarts
         self._sampled_at = latest.at
         self._unplotted.clear()

@@ -15,6 +15,7 @@ from ..inside import Inspector, local_port
 from ..observations import CanaryEnded, CanarySent, Fault, Health, NoAnswer, Observation, Outcome, Rest, Scrape, Server
 from ..probes import Canary, Connections, Exhausted, GpuProbe, Prober
 from ..probes.scraper import QUICK
+from ..probes.wire import KEEPALIVE
 
 PATIENT = 60
 CERTAIN_SILENCE = 30
@@ -62,16 +63,20 @@ class Patrol:
                 looked_at, self._passed_with = self._clock.now(), None
                 await self._pause(self._assess().plan.wait)
                 if passed := self._passed_with:  # the wait was cut short for a canary that might not have come back
-                    await self._pause(min(looked_at + self._interval, passed.at + passed.plan.wait) - self._clock.now())
+                    left = min(looked_at + self._interval, passed.at + passed.plan.wait) - self._clock.now()
+                    if left > 0:
+                        await self._pause(left)
         finally:
             for task in (*self._errands.values(), *self._flights.values()):
                 task.cancel()
             self.prober.close()
 
-    async def _pause(self, seconds: float) -> None:
-        if seconds > 0:
-            ends = asyncio.get_running_loop().time() + seconds
-            await asyncio.sleep(seconds + (-ends % self.grid if self.grid else 0))
+    def _pause(self, seconds: float) -> Awaitable[None]:
+        if self.grid:
+            if seconds <= KEEPALIVE:  # a little early saves a new connection
+                seconds = min(seconds, KEEPALIVE - 1.5 * self.grid)
+            seconds += -(asyncio.get_running_loop().time() + seconds) % self.grid
+        return asyncio.sleep(seconds)
 
     async def _guarded(self, work: Callable[[], Awaitable[None]]) -> None:
         try:
@@ -85,9 +90,10 @@ class Patrol:
     async def _look(self) -> None:
         """Read the metrics. A slow reply is waited for, while quick tries on new connections run beside it."""
         loop, started = asyncio.get_running_loop(), self._clock.now()
-        patience = asyncio.timeout(PATIENT)
+        patience, limit = asyncio.timeout(None), loop.time() + PATIENT
 
         def overdue() -> None:
+            patience.reschedule(limit)
             beside.append(loop.create_task(self._guarded(lambda: self._try_beside(started, patience))))
 
         beside: list[asyncio.Handle | asyncio.Task[None]] = [loop.call_later(1 if self._silent else QUICK, overdue)]

@@ -1,22 +1,21 @@
 """What the judge has lately observed, kept small in memory, and written out for replay."""
 
-import io
 import json
 import pickle
-import zlib
-from collections import deque
 from collections.abc import Iterable, Iterator
 from dataclasses import asdict
+from itertools import chain
 from operator import attrgetter
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, get_args
 
 from .. import observations as seen
 from ..detection import Assessment
 from ..redact import scrub
+from .packing import Rows, unpacked
 
 FORMAT = 1
 WINDOW = 600
-CHUNK = 3000
+CHUNK, CHUNK_ROWS, LARGEST_CHUNK = 3600, 8, 2**16
 SIZE_LIMIT = 2**19
 # The last of each of these still holds when the observations around it have been dropped.
 LASTING = (
@@ -43,8 +42,8 @@ class Recording:
     """The pickles never leave this process; a file holds JSON."""
 
     def __init__(self) -> None:
-        self._chunks: deque[_Chunk] = deque()
-        self._open = bytearray()
+        self._chunks: list[_Chunk] = []
+        self._open = Rows()
         self._size = 0
         self._lasting: tuple[seen.Observation, ...] = ()
         self._head: tuple[seen.Observation, ...] = ()
@@ -52,49 +51,45 @@ class Recording:
     def add(self, observation: seen.Observation, latest: Assessment) -> None:
         if isinstance(observation, LASTING):
             self._lasting = (*(kept for kept in self._lasting if type(kept) is not type(observation)), observation)
-        self._open += pickle.dumps(_flat(observation))
-        if len(self._open) >= CHUNK:
-            packer = zlib.compressobj(9, wbits=12, memLevel=4)  # the usual tables take longer to clear than to use
-            self._chunks.append(
-                _Chunk(observation.at, packer.compress(self._open) + packer.flush(), self._lasting, latest.baseline)
-            )
-            self._size, self._open = self._size + len(self._chunks[-1].data), bytearray()
+        self._open.add(_flat(observation))
+        if self._open.size >= (CHUNK if len(self._open) >= CHUNK_ROWS else LARGEST_CHUNK):
+            self._chunks.append(_Chunk(observation.at, self._open.packed(), self._lasting, latest.baseline))
+            self._size, self._open = self._size + len(self._chunks[-1].data), Rows()
             self._trim(_kept_from(latest))
 
     def _trim(self, before: float) -> None:
         while len(self._chunks) > 1 and (self._chunks[0].until < before or self._size > SIZE_LIMIT):
-            oldest = self._chunks.popleft()
+            oldest = self._chunks.pop(0)
             self._size, self._head = self._size - len(oldest.data), (*oldest.lasting, oldest.baseline)
 
     def snapshot(self) -> Iterator[seen.Observation]:
         """All that is kept now. Another thread may go through it."""
-        head, packed, last = self._head, [chunk.data for chunk in self._chunks], bytes(self._open)
-
-        def unpack() -> Iterator[seen.Observation]:
-            yield from head
-            for data in (*map(zlib.decompress, packed), last):
-                stream = io.BytesIO(data)
-                while stream.tell() < len(data):
-                    yield _whole(pickle.load(stream))
-
-        return unpack()
+        rows = chain(*(unpacked(chunk.data) for chunk in self._chunks), list(self._open))
+        return chain(self._head, map(_whole, rows))
 
 
-_SCRAPE, _READING = (attrgetter(*kind.__slots__) for kind in (seen.Scrape, seen.Reading))
+_KINDS = get_args(seen.Observation)
+_PLACES = {kind: place for place, kind in enumerate(_KINDS)}
+_READING = attrgetter(*seen.Reading.__slots__)
 
 
-def _flat(event: seen.Observation) -> object:
-    """Most observations are scrapes, and as tuples they take a third of the time."""
-    if not isinstance(event, seen.Scrape):
-        return event
-    started, at, engines, *rest = _SCRAPE(event)
-    return {name: _READING(reading) for name, reading in engines.items()}, started, at, *rest
+def _flat(event: seen.Observation) -> bytes:
+    """Without the names of classes, which would take most of the time and the room."""
+    values = [getattr(event, name) for name in event.__slots__]
+    if isinstance(event, seen.Scrape):
+        values[2] = {name: _READING(reading) for name, reading in event.engines.items()}
+    elif isinstance(event, seen.CanaryEnded):
+        values[2] = event.outcome.value
+    return pickle.dumps((_PLACES[type(event)], *values))
 
 
-def _whole(flat: Any) -> Any:
-    if not isinstance(flat, tuple):
-        return flat
-    return seen.Scrape(flat[1], flat[2], {name: seen.Reading(*row) for name, row in flat[0].items()}, *flat[3:])
+def _whole(row: bytes) -> Any:
+    place, *values = pickle.loads(row)
+    if _KINDS[place] is seen.Scrape:
+        values[2] = {name: seen.Reading(*numbers) for name, numbers in values[2].items()}
+    elif _KINDS[place] is seen.CanaryEnded:
+        values[2] = seen.Outcome(values[2])
+    return _KINDS[place](*values)
 
 
 def _kept_from(latest: Assessment) -> float:

@@ -1,4 +1,5 @@
-"""A witness hears every event, writes only its own fields, and knows no other witness.
+"""A witness writes only its own fields, and knows no other witness.
 
-Each is a dataclass with `observe(event, limits)`. `facts.py` lists them: some speak of the server, some of a rank.
+Each is a dataclass with `observe(event, limits)`, and hears the events that the type of `event` names.
+`facts.py` lists them: some speak of the server, some of a rank.
 """

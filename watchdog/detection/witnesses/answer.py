@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from ... import observations as seen
 from ...config import Thresholds
-from ..meter import NEVER, Event
+from ..meter import NEVER
 
 LONGEST_THOUGHT = 4096
 WRONG_IN_A_ROW = 3
@@ -20,7 +20,7 @@ class Answer:
     thought: int = 0  # the tokens to allow for reasoning
     undecided: bool = False  # the last reply was cut short while it reasoned
 
-    def observe(self, event: Event, limits: Thresholds) -> None:
+    def observe(self, event: seen.CanarySent | seen.CanaryEnded | seen.Configured, limits: Thresholds) -> None:
         match event:
             case seen.CanarySent(question=True):
                 self.asked_at, self.undecided = event.at, False

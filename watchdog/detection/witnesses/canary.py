@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from ... import observations as seen
 from ...config import Thresholds
 from ...observations import Outcome
-from ..meter import NEVER, OUTAGE, Delta, Event, Reconnected
+from ..meter import NEVER, OUTAGE, CanaryEvent, Delta, Reconnected
 
 SMALL, LARGE = 4, 32
 
@@ -36,7 +36,9 @@ class Canary:
     def needs_confirming(self) -> bool:
         return self.outcome is Outcome.ODD or self.garbage_since is not None
 
-    def observe(self, event: Event, limits: Thresholds) -> None:
+    def observe(
+        self, event: Delta | CanaryEvent | seen.Rest | Reconnected | seen.Configured, limits: Thresholds
+    ) -> None:
         match event:
             case Delta() if event.new.awake == 0:
                 self._withdraw()

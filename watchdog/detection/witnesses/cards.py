@@ -4,7 +4,6 @@ from dataclasses import dataclass, field
 
 from ... import observations as seen
 from ...config import Thresholds
-from ..meter import Event
 
 COLLECTION = 30  # the exporter's readings can be this old
 THERMAL_BITS, HOT, SLOWED = 0x60, 85, 0.7
@@ -31,9 +30,7 @@ class Cards:
     throttled: seen.LogCause | None = None
     _fastest: dict[str, float] = field(default_factory=dict)
 
-    def observe(self, event: Event, limits: Thresholds) -> None:
-        if not isinstance(event, seen.Gpus):
-            return
+    def observe(self, event: seen.Gpus, limits: Thresholds) -> None:
         before, self.last = self.last, event
         known = {card.name: card for card in before.cards} if before else {}
         self._fastest = {card.name: max(card.clock or 0, self._fastest.get(card.name, 0)) for card in event.cards}

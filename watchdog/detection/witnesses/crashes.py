@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from ... import observations as seen
 from ...config import Thresholds
-from ..meter import Event, NewProcess
+from ..meter import NewProcess
 
 WINDOW = 900
 CALM = 300
@@ -15,7 +15,7 @@ class Crashes:
     times: tuple[float, ...] = ()
     _drained: bool = False
 
-    def observe(self, event: Event, limits: Thresholds) -> None:
+    def observe(self, event: NewProcess | seen.Drain | seen.Scrape, limits: Thresholds) -> None:
         match event:
             case NewProcess(at=at):
                 if not self._drained and event.away < limits.dead_after + limits.dead_alert_after + limits.interval:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from ... import observations as seen
 from ...config import Thresholds
 from ...observations import Outcome
-from ..meter import NEVER, Event, NewProcess, Reconnected
+from ..meter import NEVER, Break, NewProcess, Reconnected
 
 WINDOW = 90
 OVER = 0.01  # it is over when the requests since the last error had so small a chance of all passing
@@ -64,7 +64,7 @@ class Errors:
         """Whether the server has counted an error since it started."""
         return self._totals is not None and max(self._totals[1::2]) > 0
 
-    def observe(self, event: Event, limits: Thresholds) -> None:
+    def observe(self, event: seen.Scrape | seen.CanaryEnded | seen.Version | Break, limits: Thresholds) -> None:
         match event:
             case seen.Scrape() if event.engines or event.responses is not None:
                 self._read(event, limits)

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 from ... import observations as seen
 from ...config import Thresholds
-from ..meter import NEVER, Event, NewProcess, Reconnected
+from ..meter import NEVER, Break, NewProcess, Reconnected
 
 
 @dataclass(slots=True)
@@ -15,7 +15,7 @@ class Health:
     stuck_since: dict[str, float] = field(default_factory=dict)  # by rank
     passed_at: float = NEVER  # every rank answered /health_generate, and the idle ones ran the model for it
 
-    def observe(self, event: Event, limits: Thresholds) -> None:
+    def observe(self, event: seen.Health | Break, limits: Thresholds) -> None:
         match event:
             case seen.Health(at=at):
                 self.last = event

@@ -4,7 +4,9 @@ from dataclasses import dataclass
 
 from ... import observations as seen
 from ...config import Thresholds
-from ..meter import NEVER, Event, NewProcess, Reconnected
+from ..meter import NEVER, NewProcess, Reconnected
+
+LogEvent = seen.LogStart | seen.LogReady | seen.LogStop | seen.LogFatal | seen.LogCause | seen.LogEnd | seen.LogRefusals
 
 
 @dataclass(slots=True)
@@ -16,7 +18,7 @@ class Log:
     cause: seen.LogCause | None = None
     ending: seen.LogEnd | seen.LogRefusals | None = None
 
-    def observe(self, event: Event, limits: Thresholds) -> None:
+    def observe(self, event: LogEvent | NewProcess | Reconnected, limits: Thresholds) -> None:
         match event:
             case seen.LogStart():
                 self.loading_since, self.fatal, self.stopped_at, self.ending = event.at, None, None, None

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from ... import observations as seen
 from ...config import Thresholds
-from ..meter import Event, NewProcess
+from ..meter import NewProcess
 
 
 @dataclass(slots=True)
@@ -12,10 +12,10 @@ class Memory:
     incident: seen.OpenIncident | None = None
     answer_tokens: int = 0
 
-    def observe(self, event: Event, limits: Thresholds) -> None:
+    def observe(self, event: seen.OpenIncident | NewProcess | seen.Configured, limits: Thresholds) -> None:
         if isinstance(event, seen.OpenIncident):
             self.incident = event
         elif isinstance(event, NewProcess):
             self.incident = None
-        elif isinstance(event, seen.Configured):
+        else:
             self.answer_tokens = event.answer_tokens

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from ... import observations as seen
 from ...config import Thresholds
-from ..meter import NEVER, Delta, Event, Reconnected
+from ..meter import NEVER, Delta, Reconnected
 
 LONG_PROMPT = 256
 ASSUMED_BLOCK = 16
@@ -46,7 +46,9 @@ class Pace:
     _slow_at: float = NEVER
     _speeds: tuple[float, ...] = ()
 
-    def observe(self, event: Event, limits: Thresholds) -> None:
+    def observe(
+        self, event: Delta | seen.CanarySent | seen.CanaryEnded | seen.Rest | Reconnected, limits: Thresholds
+    ) -> None:
         match event:
             case Delta():
                 self._read(event, limits)

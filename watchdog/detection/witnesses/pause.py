@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from ... import observations as seen
 from ...config import Thresholds
-from ..meter import NEVER, Event, NewProcess, Reconnected
+from ..meter import NEVER, Break, NewProcess, Reconnected
 
 DRAIN_LIMIT = 900
 
@@ -15,7 +15,7 @@ class Pause:
     ended_at: float = NEVER
     draining_until: float = NEVER
 
-    def observe(self, event: Event, limits: Thresholds) -> None:
+    def observe(self, event: seen.Drain | Break, limits: Thresholds) -> None:
         match event:
             case seen.Rest() if event.reason:
                 self.rest = event

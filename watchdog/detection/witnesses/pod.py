@@ -4,7 +4,6 @@ from dataclasses import dataclass, replace
 
 from ... import observations as seen
 from ...config import Thresholds
-from ..meter import Event
 
 LAG = 3  # a page that was on its way proves nothing about the container now
 
@@ -39,7 +38,7 @@ class Pod:
         title, remedy = _CAUSES[self.failure.reason]
         return seen.LogCause(self.since, f"{title}: {describe(self.failure)}", remedy)
 
-    def observe(self, event: Event, limits: Thresholds) -> None:
+    def observe(self, event: seen.PodStatus | seen.Scrape | seen.CanaryToken, limits: Thresholds) -> None:
         match event:
             case seen.PodStatus():
                 self._read(event)

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from ...config import Thresholds
-from ..meter import NEVER, Delta, Event
+from ..meter import NEVER, Delta
 
 GAP = 15
 
@@ -16,8 +16,8 @@ class Preemption:
     admitted: float = 0
     per_second: float | None = None
 
-    def observe(self, event: Event, limits: Thresholds) -> None:
-        if not isinstance(event, Delta) or event.new.preemptions is None:
+    def observe(self, event: Delta, limits: Thresholds) -> None:
+        if event.new.preemptions is None:
             return
         at, new = event.scrape.at, event.rise("preemptions")
         self.per_second = new / event.seconds if event.seconds > 0 else 0

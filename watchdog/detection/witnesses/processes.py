@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from ... import observations as seen
 from ...config import Thresholds
-from ..meter import Event, NewProcess, Reconnected
+from ..meter import NewProcess, Reconnected
 
 STOPPED_FOR, ASLEEP_FOR = 5, 6
 LONGEST_GAP = 8  # between two looks, within one stall
@@ -45,7 +45,7 @@ class Processes:
     tracks: list[Track] = field(default_factory=list)
     compiled_at: dict[str, float] = field(default_factory=dict)  # by rank
 
-    def observe(self, event: Event, limits: Thresholds) -> None:
+    def observe(self, event: seen.Inside | NewProcess | Reconnected | seen.Configured, limits: Thresholds) -> None:
         match event:
             case seen.Inside():
                 self._read(event)

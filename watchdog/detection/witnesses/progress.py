@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from ... import observations as seen
 from ...config import Thresholds
-from ..meter import NEVER, Delta, Event
+from ..meter import NEVER, CanaryEvent, Delta
 
 UNDONE = 20  # the most seconds of progress taken back when a rise in the KV cache proves to be no prefill
 
@@ -30,7 +30,7 @@ class Progress:
     _canary_sent_at: float = NEVER
     _canary_passed_at: float | None = None  # until a reading has followed it
 
-    def observe(self, event: Event, limits: Thresholds) -> None:
+    def observe(self, event: Delta | CanaryEvent | seen.Rest, limits: Thresholds) -> None:
         match event:
             case Delta():
                 self._read_counters(event)

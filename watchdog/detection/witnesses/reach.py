@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from ... import observations as seen
 from ...config import Thresholds
-from ..meter import NEVER, Balanced, Event, NewProcess, Reconnected
+from ..meter import NEVER, Balanced, Break, NewProcess, Reconnected
 
 # These send no stats for a step without output: a prefill leaves no trace, and an abort leaves stale gauges.
 TRACELESS_VERSIONS = ((0, 9, 1), (0, 10, 1))
@@ -13,6 +13,8 @@ VLLM = seen.Server(0)
 SLOW_REPLY = 3
 SLACK_MEMORY = 10
 OUTAGES_EXCUSED = 8  # so that a server which is always slow to answer can still be found hung
+Reply = seen.Scrape | seen.NoAnswer | seen.Health | seen.Version | seen.Server
+Heard = Reply | Break | Balanced | seen.Served | seen.PodStatus
 
 
 @dataclass(slots=True)
@@ -40,7 +42,7 @@ class Reach:
     def fault(self) -> seen.Fault | None:
         return self.trouble.fault if self.trouble else None
 
-    def observe(self, event: Event, limits: Thresholds) -> None:
+    def observe(self, event: Heard, limits: Thresholds) -> None:
         match event:
             case seen.Scrape(at=at, started=started):
                 self.served, self.answered_at, self.looked_at, self.problem = True, at, started, event.problem

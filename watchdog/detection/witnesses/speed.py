@@ -12,7 +12,7 @@ from statistics import median
 
 from ... import observations as seen
 from ...config import Thresholds
-from ..meter import NEVER, Delta, Event, NewProcess
+from ..meter import NEVER, Delta, NewProcess
 
 PERIOD = 10
 FIRST_SAMPLES, MOST_SAMPLES, NEAREST = 11, 32, 5
@@ -25,6 +25,7 @@ BATCH, KV_USAGE, PROMPT_PER_STEP = 16, 0.1, 16
 SHORT_PROMPT, LONG_PROMPT, DOUBLING_CONTEXT = 32, 256, 16_000
 SHORTEST_FIRST_TOKEN = 0.25  # nobody is woken for less than some times this
 Load = tuple[float, float, float]
+Heard = Delta | NewProcess | seen.Rest | seen.Scrape | seen.Version | seen.Baseline | seen.SiblingSpeed
 
 
 @dataclass(slots=True)
@@ -219,7 +220,7 @@ class Speed:
     baseline: seen.Baseline = field(default_factory=lambda: seen.Baseline(0))
     siblings: Sequence[float] = ()
 
-    def observe(self, event: Event, limits: Thresholds) -> None:
+    def observe(self, event: Heard, limits: Thresholds) -> None:
         known = self.baseline
         match event:
             case seen.Rest(reason="asleep" | "paused") | Delta(new=seen.Reading(awake=0)) | NewProcess():
