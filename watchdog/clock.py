@@ -12,7 +12,7 @@ LATE_MEMORY = 10
 
 def _ticks() -> float:
     """In 1,024ths of a second. More digits would only be noise, and recordings would have to keep them."""
-    return round(time.monotonic() * 1024) / 1024
+    return time.monotonic() * 1024 // 1 / 1024
 
 
 class Clock:
@@ -31,7 +31,8 @@ class Clock:
         self._late_until = 0.0
 
     def now(self) -> float:
-        return self._elapsed + min(self._monotonic() - self._pulsed_at, LONGEST_PULSE)
+        gap = self._monotonic() - self._pulsed_at
+        return self._elapsed + (gap if gap < LONGEST_PULSE else LONGEST_PULSE)
 
     def to_wall(self, moment: float) -> float:
         return self.wall() - (self.now() - moment)

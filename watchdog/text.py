@@ -1,7 +1,9 @@
 """Wording shared by verdicts, pages and the terminal."""
 
 import re
+from collections.abc import Iterable
 from datetime import UTC, datetime
+from itertools import groupby
 
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]+")
 _ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "gb18030", "cp1252"]
@@ -53,6 +55,13 @@ def utc(moment: float) -> str:
 def percent(share: float | None) -> str:
     """Rounded down, so that no outage reads as 100%."""
     return "no data" if share is None else f"{int(share * 100_000 + 1e-6) / 1000:g}%"
+
+
+def alternatives(words: Iterable[str]) -> str:
+    """A pattern for any of the words. It is shaped as a tree, which Python searches far faster than a list."""
+    groups = groupby(sorted(set(words), reverse=True), lambda word: word[:1])
+    branches = [first and re.escape(first) + alternatives(word[1:] for word in group) for first, group in groups]
+    return branches[0] if len(branches) == 1 else f"(?:{'|'.join(branches)})"
 
 
 def encoding_of(data: bytes) -> str:

@@ -39,7 +39,7 @@ def full_series(series, init=history.Series.__init__):
 
 def full_history(past, init=history.History.__init__):
     init(past)
-    past._span_times.extend([-1] * history.SPANS)
+    past._span_times.extend([0] * history.SPANS)
     past._span_kinds.extend(bytes(history.SPANS))
 
 
@@ -51,7 +51,7 @@ def ten_minutes():
     def soon():
         return at + rng.randrange(1024) / 1024  # as the clock gives it
 
-    for at in range(0, recording.WINDOW, 5):
+    for at in range(-recording.WINDOW, 0, 5):
         totals = [total + rng.randrange(2000) for total in totals]
         a, b, c, d, e, f, g, *_ = totals
         running, usage = float(rng.randrange(30)), rng.random()
@@ -61,15 +61,19 @@ def ten_minutes():
             ended = CanaryEnded(soon(), "0", Outcome.PASSED, "/v1/chat/completions answered", 4, 0, soon() - at)
             events += [CanarySent(soon(), "0", 4), CanaryToken(soon(), "0"), ended]
         for event in events:
-            kept.add(event, Judge(0).assess(0))
+            kept.add(event, Judge(at).assess(at))
     return kept
 
 
-def full_watch(watch, *arguments, init=Watch.__init__):
-    init(watch, *arguments)
-    watch.recording._chunks.extend(chunk._replace(data=bytes(bytearray(chunk.data))) for chunk in ten_minutes()._chunks)
+def full_watch(watch, targets, share=Watch.share_with):
+    share(watch, targets)
+    if watch.recording._chunks:
+        return
+    since = -(recording.SPARING_WINDOW if watch.recording.sparing else recording.WINDOW)
+    kept = [chunk for chunk in ten_minutes()._chunks if chunk.until >= since]
+    watch.recording._chunks += [chunk._replace(data=bytes(bytearray(chunk.data))) for chunk in kept]
     token, first = ({"0": array("f", [1.25, 1, 1, 1]) * 24} for _ in range(2))
-    watch.observe(Baseline(0, "smol", "0.32.0", token, first))
+    watch.observe(Baseline(watch.clock.now(), "smol", "0.32.0", token, first))
 
 
 def time_turns(began):
@@ -93,6 +97,6 @@ def app_with_report(service):
 
 
 if __name__ == "__main__":
-    history.Series.__init__, history.History.__init__, Watch.__init__ = full_series, full_history, full_watch
+    history.Series.__init__, history.History.__init__, Watch.share_with = full_series, full_history, full_watch
     serving.create_app = app_with_report
     sys.exit(cli.main())

@@ -34,9 +34,9 @@ def execute(args: argparse.Namespace) -> int:
     from ..config import ConfigError, Overrides
     from ..incidents import StateDirInUse
     from ..service import Service
-    from ..service.fleet import SMALL_FLEET
     from ..service.reloader import Reloader
     from ..text import count
+    from ..watching import SMALL_FLEET
     from .logging_setup import set_up_logging
     from .serving import bind, raise_file_limit, serve
 

@@ -4,7 +4,6 @@ import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cache
-from itertools import groupby
 from pathlib import Path
 from typing import Any, Literal
 
@@ -13,6 +12,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_valida
 from ..config import ConfigError
 from ..config.document import read_document
 from ..config.errors import dotted, explain
+from ..text import alternatives
 
 DATA = Path(__file__).parent / "data"
 RESTART = {
@@ -102,16 +102,7 @@ class Catalogue:
 
 
 def any_of(words: Iterable[str]) -> re.Pattern[str]:
-    """Shaped as a tree, which Python searches many times faster than a list."""
-
-    def tree(words: list[str]) -> str:
-        if not words[0]:
-            return ""
-        groups = groupby(words, lambda word: word[0])
-        branches = [re.escape(first) + tree([word[1:] for word in group]) for first, group in groups]
-        return branches[0] if len(branches) == 1 else f"(?:{'|'.join(branches)})"
-
-    return re.compile(tree(sorted({word[:40] for word in words})))
+    return re.compile(alternatives(word[:40] for word in words))
 
 
 @cache

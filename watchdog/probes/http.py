@@ -21,6 +21,7 @@ from .wire import NotHttp, Wire
 
 SIZE_LIMIT = 16 * 2**20  # a page for 64 ranks is about 1.2 MB
 NETWORK_ERRORS = (httpx.HTTPError, OSError)
+_PACKINGS = (b"gzip", b"deflate")
 _OUR_OWN = (errno.EMFILE, errno.ENFILE, errno.ENOBUFS, errno.ENOMEM)
 
 
@@ -78,7 +79,7 @@ class Endpoint:
         try:
             return response.status_code, b"".join([chunk async for chunk in chunks(response)])
         finally:
-            await response.aclose()
+            await _body(response).aclose()
 
     @asynccontextmanager
     async def post(
@@ -94,7 +95,7 @@ class Endpoint:
         try:
             yield response
         finally:
-            await response.aclose()
+            await _body(response).aclose()
 
     async def _send(self, request: httpx.Request) -> httpx.Response:
         for _ in range(3):
@@ -113,14 +114,18 @@ class Endpoint:
         raise BadReply("a loop of redirects")
 
 
+def _body(response: httpx.Response) -> httpx.AsyncByteStream:
+    assert isinstance(response.stream, httpx.AsyncByteStream)
+    return response.stream
+
+
 async def chunks(response: httpx.Response, limit: int = SIZE_LIMIT) -> AsyncIterator[bytes]:
     """The body, unpacked if a proxy packed it though asked not to."""
-    packed = "content-encoding" in response.headers and response.headers["content-encoding"] in ("gzip", "deflate")
+    packed = any(value in _PACKINGS and name.lower() == b"content-encoding" for name, value in response.headers.raw)
     unpacker = zlib.decompressobj(47) if packed else None
     left = limit
-    assert isinstance(response.stream, httpx.AsyncByteStream)
     try:
-        async for raw in response.stream:
+        async for raw in _body(response):
             chunk = unpacker.decompress(raw, left + 1) if unpacker else raw
             left -= max(len(raw), len(chunk))
             if left < 0:

@@ -4,12 +4,12 @@ import re
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from functools import cache, lru_cache
-from itertools import islice
 from typing import NamedTuple
 
 from ..observations import Reading, Scrape
 from ..redact import clean
 from ..servers import Profile, profiles
+from ..text import alternatives
 
 _NEEDED = ("running", "waiting", "prompt_tokens", "generation_tokens")
 _LEVELS = ("kv_usage", "awake")  # whose parts are not added up
@@ -37,8 +37,8 @@ def names_of(profile: Profile) -> list[str]:
 
 @cache
 def _samples(profile: Profile, prefix: str) -> re.Pattern[bytes]:
-    names = "|".join(names_of(profile))
-    return re.compile(rf"\n{prefix}((?:{names})(?:\{{[^\n]{{0,8000}}\}})?) +([^ \n]{{1,40}})".encode())
+    names = alternatives(names_of(profile))
+    return re.compile(rf"\n{prefix}({names}(?:\{{[^\n]{{0,8000}}\}})?) +([^ \n]{{1,40}})".encode())
 
 
 def meaning(profile: Profile, name: str, labels: dict[str, str]) -> Meaning:
@@ -101,11 +101,11 @@ _known_layout = lru_cache(maxsize=256)(_lay_out)
 def _values(profile: Profile, page: bytes) -> tuple[tuple[bytes, ...], list[float]]:
     """The series that matter, less those without a valid number. Raises ValueError for one that is needed."""
     for prefix in profile.prefixes:
-        if found := list(map(re.Match.groups, islice(_samples(profile, prefix).finditer(page), MOST_SAMPLES + 1))):
+        if len(found := _samples(profile, prefix).split(page, MOST_SAMPLES + 1)) > 1:
             break
     else:
         return (), []
-    heads, texts = zip(*found, strict=True)
+    heads, texts = tuple(found[1::3]), found[2::3]
     with suppress(ValueError):
         values = list(map(float, texts))
         if min(values) >= 0 and sum(values) < _LARGEST:

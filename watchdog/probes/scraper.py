@@ -4,6 +4,7 @@ import asyncio
 import re
 from collections import Counter
 from contextlib import suppress
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 from ..clock import Clock
@@ -45,6 +46,12 @@ def _elsewhere(target: Target, own: Endpoint, connections: Connections) -> tuple
     return Endpoint(plain.model_copy(update={"url": origin}), connections), url.removeprefix(origin)
 
 
+@lru_cache(maxsize=256)
+def _server(p: Profile, leave_idle: float, remote: bool) -> Server:
+    lag = max(p.lag, profiles()["ray"].lag * remote)
+    return Server(0, p.title, p.is_vllm, p.unit, lag, p.prefill, (leave_idle or p.leave_idle) if p.reader else 0)
+
+
 def rests(status: int, reply: dict[str, Any]) -> bool:
     return refusal(status, reply).outcome is Outcome.RESTING
 
@@ -71,10 +78,8 @@ class Scraper:
             self._slots.close()
 
     def server(self) -> Server:
-        p = self.profile
-        lag = max(p.lag, profiles()["ray"].lag * bool(self._elsewhere and self._elsewhere[0] is not self.endpoint))
-        leave_idle = (self.leave_idle or p.leave_idle) if p.reader else 0
-        return Server(0, p.title, p.is_vllm, p.unit, lag, p.prefill, leave_idle)
+        remote = bool(self._elsewhere and self._elsewhere[0] is not self.endpoint)
+        return _server(self.profile, self.leave_idle, remote)
 
     def note(self, probe: str, started: float, result: str, text: str) -> None:
         now = self._clock.now()

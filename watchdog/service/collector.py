@@ -52,7 +52,7 @@ class Collector:
             async with self._turn:  # hundreds at once would hold up the probes
                 texts = {
                     "incident.json": json.dumps(incident.to_json(), indent=1),
-                    "metrics.txt": watch.metrics_page,
+                    "metrics.txt": watch.last_page.text,
                     "stacks.txt": watch.stacks,
                     "log.txt": "\n".join(watch.log_tail),
                 }

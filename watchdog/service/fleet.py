@@ -13,11 +13,9 @@ from ..discovery import KubernetesSource, Lease, Source, make_source, owns
 from ..discovery.lease import Runs
 from ..logs import Catalogue
 from ..probes import Connections
-from ..watching import Watch
+from ..watching import SMALL_FLEET, Watch
 from ..watching.pod_log import AT_ONCE, PodLog
 
-SMALL_FLEET = 20
-PAGES_KEPT_PER_SECOND = 5
 SWEEP_SPREAD = 50
 GATHER = 0.1
 log = logging.getLogger(__name__)
@@ -136,9 +134,7 @@ class Fleet:
                 watch = self._start(target, watch, _phase(name) * min(target.interval, 5) * large)
                 self._trust[name] = pools[target.ca_file]
             self._place(watch, sources)
-            watch.keep_page_every = len(wanted) / PAGES_KEPT_PER_SECOND
-            if watch.patrol:
-                watch.patrol.grid = 0.1 * large
+            watch.share_with(len(wanted))
 
     def _replaced(self, watch: Watch, sources: list[KubernetesSource]) -> bool:
         """Whether another pod has taken its name, and perhaps its address. That one is loading."""

@@ -10,7 +10,7 @@ from ..detection import REASONS, Assessment, State
 from ..observations import CanaryEnded, Observation, Scrape
 from .packing import Rows, unpacked
 
-POINTS = 400
+POINTS, SPARING_WINDOW = 400, 900
 SPANS = 200
 SPACING = 1.9
 COLUMNS = (
@@ -53,8 +53,11 @@ class Series:
         if len(self._open) == _CHUNK:
             self._packed.append(self._open.packed())
             self._open = Rows()
-            if len(self._packed) * _CHUNK >= POINTS:
-                self._packed, self.full = self._packed[1:], True
+
+    def trim(self, points: float) -> None:
+        """Leaves so many at most, once the open chunk has filled."""
+        if (extra := len(self._packed) + 1 - math.ceil(points / _CHUNK)) > 0:
+            self._packed, self.full = self._packed[extra:], True
 
     def points(self, since: float) -> list[tuple[float, ...]]:
         """The time and then each column, as they were added."""
@@ -85,7 +88,8 @@ class History:
         self._unplotted: dict[str, float] = {}
         self._sampled_at = -math.inf
         self._restarts = 0
-        self._span_times = array("d")
+        self.sparing = False
+        self._span_times = array("I")  # in tenths
         self._span_kinds = bytearray()
 
     @property
@@ -95,12 +99,12 @@ class History:
     @property
     def spans(self) -> list[Span]:
         kinds = (REASONS[kind] for kind in self._span_kinds)
-        return [Span(since, kind.state, kind.name) for since, kind in zip(self._span_times, kinds, strict=True)]
+        return [Span(since / 10, kind.state, kind.name) for since, kind in zip(self._span_times, kinds, strict=True)]
 
     def note(self, observation: Observation, latest: Assessment) -> None:
         new, old = latest.verdict.meaning, REASONS[self._span_kinds[-1]] if self._span_kinds else None
         if not old or (old is not new and (old.state is not new.state or old.name in SHADED or new.name in SHADED)):
-            self._span_times.append(latest.at)
+            self._span_times.append(int(latest.at * 10))
             self._span_kinds.append(REASONS.index(new))
             del self._span_times[:-SPANS], self._span_kinds[:-SPANS]
         if isinstance(observation, CanaryEnded) and observation.first_token_after is not None:
@@ -112,6 +116,7 @@ class History:
         if self.series.keys() != {rank.name for rank in latest.ranks}:
             self.series = {rank.name: self.series.get(rank.name) or Series() for rank in latest.ranks}
             self.first_token = {name: seconds for name, seconds in self.first_token.items() if name in self.series}
+        points = min(POINTS, max(2 * _CHUNK, SPARING_WINDOW / latest.limits.interval)) if self.sparing else POINTS
         for rank in latest.ranks:
             now = rank.reading
             load = (rank.tokens_per_second, now.running, now.waiting, now.kv_usage) if now else (None,) * 4
@@ -123,6 +128,7 @@ class History:
                 latest.restarts - self._restarts,
             )
             self.series[rank.name].add(latest.at, *values, *rare)
+            self.series[rank.name].trim(points)
         self._restarts = latest.restarts
         self._sampled_at = latest.at
         self._unplotted.clear()

@@ -45,7 +45,7 @@ class Patrol:
         self.inspector = Inspector(address, clock.now) if address else None
         self.gpus = GpuProbe(target, connections, clock) if target.gpu_metrics_url else None
         self.sweep_at = math.inf
-        self.grid = 0.0  # a large fleet wakes in batches, which takes less CPU than waking for each target
+        self.grid = 0.0  # it wakes only at multiples of this
         self._errands: dict[str, asyncio.Task[None]] = {}
         self._flights: dict[tuple[str, bool], asyncio.Task[None]] = {}  # by rank, and whether it is the backup
         self._asked: dict[str, float] = {}
@@ -134,7 +134,7 @@ class Patrol:
             self._read_at = answer.at
         elif answer.fault is Fault.CONNECT_TIMEOUT and self._doubts(self._read_at):
             return
-        if (server := self.prober.server()) != self._server:
+        if (server := self.prober.server()) is not self._server:
             self._server = server
             self._report(replace(server, at=answer.at))
         if self._scaling and isinstance(answer, Scrape):

@@ -14,7 +14,7 @@ from ..redact import scrub
 from .packing import Rows, unpacked
 
 FORMAT = 1
-WINDOW = 600
+WINDOW, SPARING_WINDOW = 600, 300
 CHUNK, CHUNK_ROWS, LARGEST_CHUNK = 3600, 8, 2**16
 SIZE_LIMIT = 2**19
 # The last of each of these still holds when the observations around it have been dropped.
@@ -45,6 +45,7 @@ class Recording:
         self._chunks: list[_Chunk] = []
         self._open = Rows()
         self._size = 0
+        self.sparing = False
         self._lasting: tuple[seen.Observation, ...] = ()
         self._head: tuple[seen.Observation, ...] = ()
 
@@ -55,7 +56,7 @@ class Recording:
         if self._open.size >= (CHUNK if len(self._open) >= CHUNK_ROWS else LARGEST_CHUNK):
             self._chunks.append(_Chunk(observation.at, self._open.packed(), self._lasting, latest.baseline))
             self._size, self._open = self._size + len(self._chunks[-1].data), Rows()
-            self._trim(_kept_from(latest))
+            self._trim(_trouble_began(latest) - (SPARING_WINDOW if self.sparing else WINDOW))
 
     def _trim(self, before: float) -> None:
         while len(self._chunks) > 1 and (self._chunks[0].until < before or self._size > SIZE_LIMIT):
@@ -92,11 +93,11 @@ def _whole(row: bytes) -> Any:
     return _KINDS[place](*values)
 
 
-def _kept_from(latest: Assessment) -> float:
-    """Ten minutes before the trouble began, unless that is longer ago than any setting could need."""
+def _trouble_began(latest: Assessment) -> float:
+    """Now if there is none, and no longer ago than any setting could need."""
     limits, onset = latest.limits, latest.verdict.onset
     longest = max(limits.startup_limit, limits.saturated_alert_after, limits.idle_alert_after or 0) + WINDOW
-    return (latest.at if onset is None else max(onset, latest.at - longest)) - WINDOW
+    return latest.at if onset is None else max(onset, latest.at - longest)
 
 
 def to_row(observation: seen.Observation) -> dict[str, Any]:

@@ -2,10 +2,7 @@
 
 import asyncio
 import logging
-import math
-import re
 import threading
-import zlib
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from dataclasses import replace
@@ -24,14 +21,15 @@ from ..redact import clean
 from ..text import rfc3339
 from ..threads import in_background, supervised
 from .history import History
+from .last_page import LastPage
 from .patrol import Patrol
 from .plot import Plot
 from .pod_log import PodLog
 from .recording import Recording
 
 FRESH = 0.05
-WHOLE_PAGES_UP_TO = 20  # seconds between those kept, which is a hundred targets
-_BULK = re.compile(rb"\n(?:#|[\w:]+_(?:bucket|created)\{)[^\n]*")
+SMALL_FLEET, BATCH = 20, 0.1  # a larger one wakes every so many seconds, which takes less CPU than for each target
+LARGE_FLEET = 100  # among more targets, each keeps less of its past
 BALANCER_WARNING = (
     "Its counters jump back and forth, so the URL looks like a load balancer over several engines. "
     "Only test requests are used; watch each engine by its own address."
@@ -45,7 +43,7 @@ class Watch:
         self.created_at = clock.now()
         self._judge = Judge(self.created_at, http=bool(target.url))
         self.assessment = self._judge.assess(self.created_at)
-        self.history, self.recording = History(), Recording()
+        self.history, self.recording, self.last_page = History(), Recording(), LastPage()
         self.patrol: Patrol | None = None
         self.follower: LogFollower | None = None
         self.pod: Pod | None = None
@@ -54,10 +52,8 @@ class Watch:
         self.on_assessment: Callable[[Watch], None] = lambda watch: None
         self.since = clock.wall()
         self.observed_at: float | None = None  # when a probe or the log last reported
-        self.keep_page_every = 0.0
+        self._among = 1
         self._outdated, self._warned = False, ""
-        self._page = b""
-        self._page_at = -math.inf
         self._log_read_for: object = None
         self._reading_log: asyncio.Task[None] | None = None
         self._tasks: list[asyncio.Task[None]] = []
@@ -95,6 +91,13 @@ class Watch:
         ranks = sorted(self.assessment.ranks, key=lambda rank: (rank.name != first, -rank.verdict.state.badness))
         epoch = self.clock.to_wall(0)
         return Plot.of(self.history, [rank.name for rank in ranks], since - epoch, self.clock.now(), epoch, self.gap)
+
+    def share_with(self, targets: int) -> None:
+        """Says how many targets the watchdog has, this one included."""
+        self._among = targets
+        self.history.sparing = self.recording.sparing = targets > LARGE_FLEET
+        if self.patrol:
+            self.patrol.grid = BATCH if targets > SMALL_FLEET else 0
 
     def place(self, pod: Pod) -> None:
         self.pod = pod
@@ -231,16 +234,10 @@ class Watch:
             log.warning("%s: %s", name, BALANCER_WARNING)
 
     def _keep_page(self, now: float) -> None:
-        if self.patrol and self.patrol.prober.page:
-            page, stalled = self.patrol.prober.page, self.verdict.state is State.STALLED
-            if stalled or now - self._page_at >= self.keep_page_every:
-                brief = not stalled and self.keep_page_every > WHOLE_PAGES_UP_TO
-                self._page, self._page_at = zlib.compress(_BULK.sub(b"", page) if brief else page, 5), now
-            self.patrol.prober.page = b""
-
-    @property
-    def metrics_page(self) -> str:
-        return zlib.decompress(self._page).decode(errors="replace") if self._page else ""
+        if self.patrol and (prober := self.patrol.prober).page:
+            among = 0 if self.verdict.state is State.STALLED else self._among
+            self.last_page.offer(prober.page, now, prober.profile.kind, among=among, brief=among > LARGE_FLEET)
+            prober.page = b""
 
     @property
     def warnings(self) -> list[str]:

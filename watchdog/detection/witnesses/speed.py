@@ -158,6 +158,11 @@ class RankSpeed:
     _period: Period | None = None
     _queued_at: float = NEVER
     _unfinished: float = 0  # tokens read since the last first token
+    _reading_weight: float = 1
+    _reading_time: float = 0  # for each token of a prompt
+
+    def __post_init__(self) -> None:
+        self.weigh_reading()
 
     def read(self, delta: Delta, limits: Thresholds, siblings: Sequence[float]) -> None:
         at = delta.scrape.at
@@ -185,8 +190,8 @@ class RankSpeed:
                 load,
                 (at - PERIOD, at),
                 limits,
-                floor=self._least_reading_time() * period.read / steps,
-                reading=self._reading_weight(),
+                floor=self._reading_time * period.read / steps,
+                reading=self._reading_weight,
                 siblings=siblings,
             )
         seconds = period.first_token_seconds / max(1, period.first_tokens)
@@ -194,24 +199,15 @@ class RankSpeed:
             load = (decoding, max(1, period.read / max(1, period.first_tokens) / SHORT_PROMPT), reading)
             self.first_token.take(seconds, load, (at - min(seconds, 25), at), limits, floor=SHORTEST_FIRST_TOKEN)
 
-    def _least_reading_time(self) -> float:
-        """For each token of a prompt. Prompts that were read while nothing decoded left no mark on a token's time."""
-        firsts, step = self.first_token.samples, median(self.token.samples[3::4] or [0])
-        sizes = (size * SHORT_PROMPT for size in firsts[1::4])
-        times = [
-            (took - 2 * step) / size for size, took in zip(sizes, firsts[3::4], strict=True) if size >= LONG_PROMPT
-        ]
-        return median(times) if times else 0
-
-    def _reading_weight(self) -> float:
-        """A card reads prompts far faster than a CPU. Its times to a first token show how much, at the least."""
-        firsts, tokens = self.first_token.samples, self.token.samples
-        if len(firsts) < 4 * NEAREST or not tokens:
-            return 1
-        per_token = (
-            median(seconds / size for size, seconds in zip(firsts[1::4], firsts[3::4], strict=True)) / SHORT_PROMPT
-        )
-        return min(1, per_token * PROMPT_PER_STEP / min(tokens[3::4]))
+    def weigh_reading(self) -> None:
+        """What a prompt costs, as the times to a first token show. A card reads far faster than a CPU."""
+        firsts, tokens = self.first_token.samples, self.token.samples[3::4]
+        prompts = [(size * SHORT_PROMPT, took) for size, took in zip(firsts[1::4], firsts[3::4], strict=True)]
+        at_most = median(took / size for size, took in prompts) if len(prompts) >= NEAREST and tokens else -NEVER
+        self._reading_weight = min(1, at_most * PROMPT_PER_STEP / min(tokens, default=1))
+        # Prompts that were read while nothing decoded have left no mark on the time for a token.
+        step = median(tokens or [0])
+        self._reading_time = median([(took - 2 * step) / size for size, took in prompts if size >= LONG_PROMPT] or [0])
 
 
 @dataclass(slots=True)
@@ -249,6 +245,7 @@ class Speed:
         before = rank.token.samples, rank.first_token.samples
         rank.read(delta, limits, self.siblings)
         if rank.token.samples is not before[0] or rank.first_token.samples is not before[1]:
+            rank.weigh_reading()
             self.ranks = {name: kept for name, kept in self.ranks.items() if name in delta.scrape.engines}
             token = {name: kept.token.samples for name, kept in self.ranks.items()}
             first = {name: kept.first_token.samples for name, kept in self.ranks.items()}
