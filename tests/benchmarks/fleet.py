@@ -39,7 +39,8 @@ def crowd(folder, engines):
 
 
 def watching(folder, hosts, **settings):
-    return watchdog(folder, {"targets": hosts, "defaults": {"interval": 5}, **settings}, command=INSTRUMENTED)
+    defaults = {"interval": 5, "process": "off"}  # a fleet's engines are on other hosts, where that is so by itself
+    return watchdog(folder, {"targets": hosts, "defaults": defaults, **settings}, command=INSTRUMENTED)
 
 
 def cost_of(seconds, **processes):

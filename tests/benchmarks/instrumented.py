@@ -7,6 +7,7 @@ import sys
 import time
 from array import array
 from functools import cache
+from itertools import islice
 
 sys.modules["httpx._main"] = None  # as `run` does, which here comes too late
 
@@ -15,9 +16,11 @@ from vllm_watchdog.cli import serving
 from vllm_watchdog.detection import Judge
 from vllm_watchdog.observations import Baseline, CanaryEnded, CanarySent, CanaryToken, Outcome, Reading, Scrape
 from vllm_watchdog.watching import Watch, history, recording
+from vllm_watchdog.watching.packing import unpacked
 from vllm_watchdog.web import create_app
 
 longest, timing_on = [0.0], [False]
+drift = random.Random(1)  # after hours, the targets no longer fill their chunks in step
 
 
 @cache
@@ -35,6 +38,8 @@ def half_an_hour(init=history.Series.__init__):
 def full_series(series, init=history.Series.__init__):
     init(series)
     series._packed += [bytes(bytearray(data)) for data in half_an_hour()._packed]
+    for row in islice(unpacked(series._packed[-1]), drift.randrange(history._CHUNK)):
+        series._open.add(row)
 
 
 def full_history(past, init=history.History.__init__):
@@ -72,6 +77,8 @@ def full_watch(watch, targets, share=Watch.share_with):
     since = -(recording.SPARING_WINDOW if watch.recording.sparing else recording.WINDOW)
     kept = [chunk for chunk in ten_minutes()._chunks if chunk.until >= since]
     watch.recording._chunks += [chunk._replace(data=bytes(bytearray(chunk.data))) for chunk in kept]
+    for row in islice(unpacked(kept[-1].data), drift.randrange(len(list(unpacked(kept[-1].data))))):
+        watch.recording._open.add(row)
     token, first = ({"0": array("f", [1.25, 1, 1, 1]) * 24} for _ in range(2))
     watch.observe(Baseline(watch.clock.now(), "smol", "0.32.0", token, first))
 

@@ -33,7 +33,7 @@ def server(tmp_path, monkeypatch):
     with tree(tmp_path, port) as ours, tree(tmp_path, free_port()) as other:
         pids = [process.pid for top in (ours, other) for process in (top, *top.children(recursive=True))]
         monkeypatch.setattr(psutil, "pids", lambda: pids)
-        inspector._servers.cache_clear()
+        inspector._scan.cache_clear()
         yield ours, Inspector(("127.0.0.1", port), time.monotonic)
 
 

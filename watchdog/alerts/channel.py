@@ -22,7 +22,9 @@ log = logging.getLogger(__name__)
 
 
 class Channel:
-    def __init__(self, sender: Sender, store: Store, clock: Clock, record: Callable[[Notice, str], None]) -> None:
+    def __init__(
+        self, sender: Sender, store: Store | None, clock: Clock, record: Callable[[Notice, str], None]
+    ) -> None:
         self.sender = sender
         self._store, self._clock, self._record = store, clock, record
         self.queue: dict[str, Notice] = {}
@@ -46,7 +48,7 @@ class Channel:
             for old in unsent.values():
                 self._record(old, "not sent, since it ended first")
         self.queue[key] = notice
-        if notice.kind != "refresh":
+        if self._store and notice.kind != "refresh":
             self._store.put("outbox", key, {"channel": self.sender.key, "notice": asdict(notice)})
         if len(self.queue) > LONGEST_QUEUE:
             self._finish(dict(islice(self.queue.items(), 1)), "dropped", "dropped, since the queue is full")
@@ -57,7 +59,7 @@ class Channel:
 
     def _remove(self, keys: list[str]) -> None:
         for key in keys:
-            if (notice := self.queue.pop(key, None)) and notice.kind != "refresh":
+            if (notice := self.queue.pop(key, None)) and self._store and notice.kind != "refresh":
                 self._store.delete("outbox", key)
 
     async def run(self, *, until_empty: bool = False) -> None:
@@ -67,7 +69,8 @@ class Channel:
                 await self._filled.wait()
             await self._gather()
             batch = self._next_batch()
-            await self._store.settled()
+            if self._store:
+                await self._store.settled()
             await asyncio.sleep(await self._attempt(batch))
 
     def _next_batch(self) -> dict[str, Notice]:

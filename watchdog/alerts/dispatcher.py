@@ -25,6 +25,7 @@ class Dispatcher:
         self.base_url = ""
         self.remind_every = 3600.0
         self._tasks: dict[str, asyncio.Task[None]] = {}
+        self._farewells: set[asyncio.Task[None]] = set()
         self._stored = store.restore("outbox", lambda record: (record["channel"], Notice(**record["notice"])))
         self._accounts = store.restore("account", str)
         self._sequence = max(map(int, self._stored), default=0)
@@ -67,13 +68,14 @@ class Dispatcher:
 
     def _withdraw(self, old: Sender, channel: Channel) -> None:
         """Only the key that opened an alert can resolve it."""
-        farewell, now = Channel(old, Store(None), self._clock, lambda *_: None), self._clock.wall()
+        farewell, now = Channel(old, None, self._clock, lambda *_: None), self._clock.wall()
         ended = [notice for notice in channel.queue.values() if not notice.firing]
         paged = [(i, i.paged[old.key]) for i in self._ledger.open.values() if old.key in i.paged]
         for notice in [*ended, *(Notice.about(i, "superseded", told, now, self.base_url) for i, told in paged)]:
             farewell.add(self._next_key(), notice)
         channel.discard()
-        self._tasks[f"{old.key} {old.account}"] = asyncio.create_task(farewell.run(until_empty=True))
+        self._farewells.add(task := asyncio.create_task(farewell.run(until_empty=True)))
+        task.add_done_callback(self._farewells.discard)
         self._page_anew(old.key, "")
         self._accounts.pop(old.key, None)
 
@@ -90,7 +92,7 @@ class Dispatcher:
                 incident.note(self._clock.wall(), "delivery", f"{key}: its routing key has changed.{advice}")
 
     def close(self) -> None:
-        for task in self._tasks.values():
+        for task in (*self._tasks.values(), *self._farewells):
             task.cancel()
 
     def announce(self, incident: Incident, news: str | None = None) -> None:
@@ -116,7 +118,7 @@ class Dispatcher:
             if incident.alert_severity in settings.severities and matches(settings.match, labels):
                 incident.paged[key] = incident.alert_severity
                 self._queue(channel, incident, "firing", incident.alert_severity)
-                if incident.acknowledged_at is not None and "update" in channel.sender.skips:
+                if incident.acknowledged_at is not None and channel.sender.wakes:
                     self._queue(channel, incident, "acknowledged", incident.alert_severity)
         if news or incident.paged != before:
             incident.notified_at = now

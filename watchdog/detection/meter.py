@@ -34,7 +34,8 @@ class Delta(NamedTuple):
     exact: bool  # it covers the whole time since the last, as a stats line does
 
     def rise(self, name: str) -> float:
-        return max(0.0, (getattr(self.new, name) or 0.0) - (getattr(self.old, name) or 0.0))
+        change = (getattr(self.new, name) or 0.0) - (getattr(self.old, name) or 0.0)
+        return change if change > 0 else 0.0
 
 
 class NewProcess(NamedTuple):

@@ -61,7 +61,7 @@ class Silences:
 
     def covering(self, labels: Mapping[str, str]) -> str:
         """Say what silences these labels now, if anything does."""
-        for silence in self.of(labels):
+        if silence := next(iter(self.of(labels)), None):
             return f"Silenced until {utc(silence.ends_at)}" + (f": {silence.comment}" if silence.comment else "")
         for window in self.open_windows():
             if matches(window.match, labels):

@@ -44,15 +44,20 @@ def local_port(url: str) -> tuple[str, int] | None:
 
 @lru_cache(maxsize=1)
 def _turn(loop: asyncio.AbstractEventLoop) -> asyncio.Lock:
-    """One search at a time, so that one scan of the processes serves every local target."""
+    """One search at a time."""
     return asyncio.Lock()
 
 
 @lru_cache(maxsize=1)
-def _servers(period: int) -> "list[psutil.Process]":
-    from .family import servers  # psutil is loaded only beside a local server
+def _scan(loop: asyncio.AbstractEventLoop, period: int) -> "asyncio.Task[list[psutil.Process]]":
+    """One scan of the processes serves every local target."""
 
-    return servers()
+    def scan() -> "list[psutil.Process]":
+        from .family import servers  # psutil is loaded only beside a local server
+
+        return servers()
+
+    return loop.create_task(in_background(scan))
 
 
 class Inspector:
@@ -89,17 +94,19 @@ class Inspector:
 
     async def find(self) -> None:
         """Again after each new process, and now and then, since ranks can come and go."""
-        async with _turn(asyncio.get_running_loop()):
-            known, self.family = self.family, await in_background(self._find)
+        loop, found = asyncio.get_running_loop(), None
+        if candidates := await asyncio.shield(_scan(loop, int(time.monotonic() / SCAN_HOLDS_FOR))):
+            async with _turn(loop):
+                found = await in_background(lambda: self._find(candidates))
+        known, self.family = self.family, found
         if self.family and self.has_stacks and self.family != known:
             self._stacks, self.stack_problem = {}, stacks.obstacle(self.family.members[1].process.pid)
         self.searched = True
 
-    def _find(self) -> "Family | None":
+    def _find(self, candidates: "list[psutil.Process]") -> "Family | None":
         from .family import find
 
-        candidates = _servers(int(time.monotonic() / SCAN_HOLDS_FOR))
-        return find(*self._address, candidates) if candidates else None
+        return find(*self._address, candidates)
 
     async def look(self) -> Inside | None:
         from .family import usage

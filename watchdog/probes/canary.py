@@ -1,7 +1,7 @@
 """A completion of a few tokens. It finds the model and the route by itself, and asks for nothing that could compile."""
 
+import random
 import re
-import uuid
 from collections.abc import AsyncIterator, Callable
 from dataclasses import dataclass, field
 from typing import Any, Literal
@@ -144,7 +144,7 @@ class Canary:
             body |= {"max_tokens": sent.max_tokens, "temperature": 0, "stream": True}
             if sent.confirming and self._prober.profile.extras:
                 body |= {"ignore_eos": True, "skip_special_tokens": False}
-        headers = {"X-Request-Id": f"watchdog-{uuid.uuid4().hex}"}
+        headers = {"X-Request-Id": f"watchdog-{random.randbytes(16).hex()}"}
         if flight.aim is not None:
             headers["X-data-parallel-rank"] = str(flight.aim)
         async with self._prober.endpoint.post(route, body, headers, silence() if task.audio else None) as response:

@@ -100,7 +100,7 @@ class Endpoint:
     async def _send(self, request: httpx.Request) -> httpx.Response:
         for _ in range(3):
             response = await self._transport.handle_async_request(request)
-            if not response.has_redirect_location:
+            if response.status_code == 200 or not response.has_redirect_location:
                 return response
             await response.aclose()
             try:

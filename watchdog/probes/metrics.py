@@ -118,7 +118,8 @@ def _values(profile: Profile, page: bytes) -> tuple[tuple[bytes, ...], list[floa
 
 
 def read_page(page: bytes, started: float, at: float, profile: Profile | None = None) -> Scrape:
-    profile, page = profile or author_of(page) or profiles()["vllm"], b"\n" + page
+    profile = profile or author_of(page) or profiles()["vllm"]
+    page = page if page.startswith(b"#") else b"\n" + page  # each sample must follow a line break
     try:
         heads, values = _values(profile, page)
     except ValueError as error:

@@ -22,11 +22,11 @@ class Prober(Scraper):
         super().__init__(target, connections, clock)
         self._deep_health = False  # it may have /health_generate
         self._paused = False  # as that route last said
-        self._absent: set[str] = set()
+        self._absent: tuple[str, ...] = ()
         self._passed = 0  # canaries, before this process
 
     def forget_routes(self) -> None:
-        self._absent.clear()
+        self._absent = ()
         self._passed = self.results["canary", "ok"]
 
     async def health(self) -> list[Health | Rest]:
@@ -39,7 +39,7 @@ class Prober(Scraper):
         status, body = await self._ask(f"/health_generate?timeout_s={DEEP_PATIENCE}" if deep else "/health")
         reply, now = parse(body), self._clock.now()
         if deep and 400 <= status < 500:
-            self._absent.add("health_generate")
+            self._absent += ("health_generate",)
             return await self.health()
         why = clean(str(reply.get("reason", "")), 40) if deep else ""
         text = f"HTTP {status}{f' ({why})' * bool(why)}" if status else "no reply"
@@ -86,7 +86,7 @@ class Prober(Scraper):
                 return Rest(self._clock.now(), _RESTS[key])
             answered = answered or value is False
             if value is not False:
-                self._absent.add(key)
+                self._absent += (key,)
         return Rest(self._clock.now(), "") if answered else None
 
     async def list_models(self) -> list[str]:

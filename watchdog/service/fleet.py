@@ -9,14 +9,16 @@ from typing import NamedTuple, Protocol
 from ..clock import Clock
 from ..config import Config, Target
 from ..config.discovery import AnyDiscovery
+from ..detection import State
 from ..discovery import KubernetesSource, Lease, Source, make_source, owns
 from ..discovery.lease import Runs
 from ..logs import Catalogue
 from ..probes import Connections
-from ..watching import SMALL_FLEET, Watch
+from ..watching import LARGE_FLEET, SMALL_FLEET, Watch
 from ..watching.pod_log import AT_ONCE, PodLog
 
-SWEEP_SPREAD = 50
+STARTS_PER_SECOND = 100  # a first look at a server costs as much as six later ones
+SWEEP_SPREAD, SWEEP_TURNS = 50, 5
 GATHER = 0.1
 log = logging.getLogger(__name__)
 
@@ -26,8 +28,12 @@ class Listener(Protocol):
     def on_removed(self, name: str, watch: Watch) -> None: ...
 
 
+def _hash(name: str) -> int:
+    return zlib.crc32(name.encode())
+
+
 def _phase(name: str) -> float:
-    return zlib.crc32(name.encode()) / 2**32
+    return _hash(name) / 2**32
 
 
 class _Lookup(NamedTuple):
@@ -49,7 +55,7 @@ class Fleet:
         self._soon: asyncio.TimerHandle | None = None
         self._trust: dict[str, object] = {}
         self._owned: dict[str, bool] = {}
-        self._config = Config()
+        self._config, self._sweeps = Config(), 0
         self._catalogue: Callable[[], Catalogue] = Catalogue.load
         self.listener: Listener
 
@@ -119,7 +125,7 @@ class Fleet:
             self.watches[name].stop()
             del self._trust[name]
             self.listener.on_removed(name, self.watches.pop(name))
-        large = len(wanted) > SMALL_FLEET
+        large, crowding = len(wanted) > SMALL_FLEET, (len(wanted) - len(self.watches)) / STARTS_PER_SECOND
         pools = {path: self._pool(target) for path, target in {t.ca_file: t for t in wanted.values()}.items()}
         for name, target in wanted.items():
             watch = self.watches.get(name)
@@ -131,7 +137,7 @@ class Fleet:
                 or self._trust[name] is not pools[target.ca_file]
                 or self._replaced(watch, sources)
             ):
-                watch = self._start(target, watch, _phase(name) * min(target.interval, 5) * large)
+                watch = self._start(target, watch, _phase(name) * max(min(target.interval, 5), crowding) * large)
                 self._trust[name] = pools[target.ca_file]
             self._place(watch, sources)
             watch.share_with(len(wanted))
@@ -175,8 +181,12 @@ class Fleet:
         return watch
 
     def sweep(self) -> None:
+        """In a large fleet, those whose metrics show them well take turns."""
+        self._sweeps += 1
         for name, watch in self.watches.items():
-            if watch.patrol:
+            well = watch.verdict.state is State.HEALTHY and "metrics" in watch.assessment.witnesses
+            rests = well and len(self.watches) > LARGE_FLEET and (self._sweeps + _hash(name)) % SWEEP_TURNS
+            if watch.patrol and not rests:
                 watch.patrol.sweep_at = self._clock.now() + _phase(name) * SWEEP_SPREAD
 
     def close(self) -> None:

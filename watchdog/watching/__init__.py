@@ -2,6 +2,6 @@
 
 from . import charts, recording
 from .history import History
-from .watch import SMALL_FLEET, Watch
+from .watch import LARGE_FLEET, SMALL_FLEET, Watch
 
-__all__ = ["SMALL_FLEET", "History", "Watch", "charts", "recording"]
+__all__ = ["LARGE_FLEET", "SMALL_FLEET", "History", "Watch", "charts", "recording"]

@@ -56,12 +56,13 @@ class Recording:
         if self._open.size >= (CHUNK if len(self._open) >= CHUNK_ROWS else LARGEST_CHUNK):
             self._chunks.append(_Chunk(observation.at, self._open.packed(), self._lasting, latest.baseline))
             self._size, self._open = self._size + len(self._chunks[-1].data), Rows()
-            self._trim(_trouble_began(latest) - (SPARING_WINDOW if self.sparing else WINDOW))
-
-    def _trim(self, before: float) -> None:
-        while len(self._chunks) > 1 and (self._chunks[0].until < before or self._size > SIZE_LIMIT):
+        while len(self._chunks) > 1 and (self._size > SIZE_LIMIT or self._outdated(self._chunks[0], latest)):
             oldest = self._chunks.pop(0)
             self._size, self._head = self._size - len(oldest.data), (*oldest.lasting, oldest.baseline)
+
+    def _outdated(self, chunk: _Chunk, latest: Assessment) -> bool:
+        until = chunk.until + (SPARING_WINDOW if self.sparing else WINDOW)
+        return until < latest.at and until < _trouble_began(latest)
 
     def snapshot(self) -> Iterator[seen.Observation]:
         """All that is kept now. Another thread may go through it."""

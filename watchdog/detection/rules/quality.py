@@ -37,10 +37,12 @@ def wrong_answer(f: Facts) -> Verdict | None:
 
 
 def _slow(f: Facts, meaning: r.Reason) -> Verdict | None:
-    speed = f.server.speed.ranks.get(f.name) if f.reading and f.kind.is_vllm else None
-    for measure, what in ((speed.token, "a token"), (speed.first_token, "to the first token")) if speed else ():
+    speed = f.server.speed.ranks.get(f.name)
+    if not speed or not f.reading or not f.kind.is_vllm:
+        return None
+    for measure, what in ((speed.token, "a token"), (speed.first_token, "to the first token")):
         spell, needed = (measure.slow, WARN_AFTER) if meaning is r.SLOW else (measure.very_slow, PAGE_AFTER)
-        if spell.lasted(needed, f.now) and spell.since is not None:
+        if spell.since is not None and spell.lasted(needed, f.now):
             seconds, usual = spell.times
             summary = (
                 f"Slow for {duration(f.now - spell.since)}: {brief(seconds)} {what}, against a usual {brief(usual)}"

@@ -2,6 +2,7 @@
 
 from collections import deque
 from dataclasses import dataclass, field
+from operator import sub
 
 from ... import observations as seen
 from ...config import Thresholds
@@ -80,14 +81,12 @@ class Errors:
 
     def _read(self, scrape: seen.Scrape, limits: Thresholds) -> None:
         readings, refused = scrape.engines.values(), scrape.rejections or 0
-        totals = (
-            (scrape.responses or 0) - refused,
-            (scrape.server_errors or 0) - refused,
-            sum(reading.finished or 0 for reading in readings),
-            sum(reading.failed or 0 for reading in readings),
-        )
+        finished = failed = 0.0
+        for reading in readings:
+            finished, failed = finished + (reading.finished or 0), failed + (reading.failed or 0)
+        totals = ((scrape.responses or 0) - refused, (scrape.server_errors or 0) - refused, finished, failed)
         before, self._totals = self._totals or totals, totals
-        responses, server_errors, finished, failed = (new - old for new, old in zip(totals, before, strict=True))
+        responses, server_errors, finished, failed = map(sub, totals, before)
         if self._version.startswith(UNCOUNTED_REFUSALS) and any(reading.waiting for reading in readings):
             responses, server_errors = responses - server_errors, 0
         # A stream that fails midway is a 200, and only the engine counts it. One that is not streamed is in both.

@@ -47,8 +47,9 @@ class Spell:
         self.hits, self.missed = max(0, self.hits + (1 if slow else -1)), not slow
 
     def lasted(self, seconds: float, now: float) -> bool:
-        recent = now - self.until <= FORGET_AFTER
-        return self.since is not None and recent and self.hits >= seconds / 20 and self.until - self.since >= seconds
+        if self.since is None or now - self.until > FORGET_AFTER:
+            return False
+        return self.hits >= seconds / 20 and self.until - self.since >= seconds
 
 
 @dataclass(slots=True)
@@ -106,11 +107,11 @@ class Measure:
 
 def expected(samples: Sequence[float], load: Load, reading: float) -> tuple[float, bool]:
     """The usual seconds at a load, and whether samples at a like load say so. `reading` weighs a step's prompts."""
-    near, numbers = [], iter(samples)
+    near, numbers, prompts = [], iter(samples), 1 + (load[2] - 1) * reading
     for a, b, c, seconds in zip(numbers, numbers, numbers, numbers, strict=False):
-        a, b, c = load[0] / a, load[1] / b, (1 + (load[2] - 1) * reading) / (1 + (c - 1) * reading)
+        a, b, c = load[0] / a, load[1] / b, prompts / (1 + (c - 1) * reading)
         distance = (a if a > 1 else 1 / a) * (b if b > 1 else 1 / b) * (c if c > 1 else 1 / c)
-        near.append((distance, seconds * (max(a, 1) + max(b, 1) + max(c, 1) - 2)))
+        near.append((distance, seconds * ((a if a > 1 else 1) + (b if b > 1 else 1) + (c if c > 1 else 1) - 2)))
     near.sort()
     return median(seconds for _, seconds in near[:NEAREST]), near[NEAREST // 2][0] < LIKE
 
