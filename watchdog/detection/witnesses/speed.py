@@ -16,7 +16,7 @@ from ..meter import NEVER, Delta, NewProcess
 
 PERIOD = 10
 FIRST_SAMPLES, MOST_SAMPLES, NEAREST = 11, 32, 5
-LIKE = 1.3  # loads within this factor are alike
+LIKE, LONGER = 1.3, 2  # loads within the first factor are alike; prompts past the second are other work
 PILING = 1.1  # the growth of the batch from one sample to the next
 NOISE = 0.875  # a ratio counts as reached at this share of it
 WARN_AFTER, PAGE_AFTER, FORGET_AFTER = 100, 60, 150
@@ -76,6 +76,7 @@ class Measure:
         floor: float = 0,
         reading: float = 1,
         siblings: Sequence[float] = (),
+        new_work: bool = False,
     ) -> None:
         self.seconds = seconds
         if len(self.samples) < 4 * FIRST_SAMPLES:
@@ -89,10 +90,10 @@ class Measure:
         piling, self._batch = load[0] > PILING * self._batch, load[0]
         proved = self.slow.lasted(PAGE_AFTER, span[1]) or (piling and self.very_slow.lasted(2 * PERIOD - 1, span[1]))
         slow = seconds >= max(1.5, NOISE * limits.slow_ratio / (1 + proved)) * self.usual
-        if not (slow and self._usual_before):
+        if new_work or not (slow and self._usual_before):
             self._usual_before = min(self.usual, max(2 * seconds, floor))
         self.slow.note(*span, (seconds, self.usual), slow=slow)
-        # A slow engine gathers a backlog, which must not excuse it.
+        # A slow engine gathers a backlog, which must not excuse it. Far longer prompts than ever are no backlog.
         very = seconds >= NOISE * limits.very_slow_ratio * min(self.usual, self._usual_before)
         if very or not slow or self.very_slow.lasted(PAGE_AFTER, span[1]):  # a generous scaling disproves nothing
             self.very_slow.note(*span, (seconds, self.usual), slow=slow and very)
@@ -159,6 +160,7 @@ class RankSpeed:
     _period: Period | None = None
     _queued_at: float = NEVER
     _unfinished: float = 0  # tokens read since the last first token
+    _longest: float = SHORT_PROMPT  # of the contexts that it served at its usual speed
     _reading_weight: float = 1
     _reading_time: float = 0  # for each token of a prompt
 
@@ -194,7 +196,9 @@ class RankSpeed:
                 floor=self._reading_time * period.read / steps,
                 reading=self._reading_weight,
                 siblings=siblings,
+                new_work=context > LONGER * self._longest,
             )
+            self._longest = self._longest if self.token.slow.hits else max(self._longest, context)
         seconds = period.first_token_seconds / max(1, period.first_tokens)
         if seconds and self._queued_at < period.began - seconds:
             load = (decoding, max(1, period.read / max(1, period.first_tokens) / SHORT_PROMPT), reading)
