@@ -1,7 +1,10 @@
 """What stands in front of a Prometheus server."""
 
+import asyncio
+
 import pytest
 
+from tests.probes.test_bad_replies import private_ca, reply, server
 from vllm_watchdog.cli import main
 
 ARGUMENTS = ["backtest", "--prometheus", "127.0.0.1:1/prometheus/", "--token", "backtest-token", "--header", "A: b=c"]
@@ -21,3 +24,11 @@ def test_the_token_is_sent_and_a_refusal_is_explained(respx_mock, capsys, status
     assert main(ARGUMENTS) == 3 and words in capsys.readouterr().err
     sent = route.calls.last.request.headers
     assert (sent["authorization"], sent["a"]) == ("Bearer backtest-token", "b=c")
+
+
+async def test_a_private_ca_is_trusted_only_when_given(tmp_path, capsys):
+    context, certificate = private_ca(tmp_path)
+    async with server(reply(b"no org id", b"connection: close", status=401), ssl=context) as (url, _):
+        for more, words in (([], "--ca-file"), (["--ca-file", str(certificate)], "X-Scope-OrgID")):
+            assert await asyncio.to_thread(main, ["backtest", "--prometheus", f"https://{url}", *more]) == 3
+            assert words in capsys.readouterr().err

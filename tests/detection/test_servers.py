@@ -11,6 +11,7 @@ from vllm_watchdog.probes.metrics import read_page
 from vllm_watchdog.replay import play, read_bundle
 from vllm_watchdog.simulator import Simulator
 from vllm_watchdog.simulator.engine import Job
+from vllm_watchdog.simulator.page import render
 
 # The simulator's kind, whether it has metrics, the API's name for it, and the deadline for a hang.
 KINDS = [
@@ -169,3 +170,19 @@ async def test_vllm_keeps_its_deadline_whatever_its_list_of_models_does(listing)
         rig.sim.engine.freeze()
         await rig.pass_(70)
         assert rig.pager.alerts()
+
+
+@virtual
+async def test_metrics_at_another_path_as_on_nim_show_a_freeze_in_the_usual_time():
+    async def moved(request):
+        if request.url.path == "/metrics":
+            return httpx.Response(404, stream=Body(b""))
+        return httpx.Response(200, stream=Body(render(rig.sim).encode())) if request.url.path == "/v1/metrics" else None
+
+    async with Rig(Simulator(users=2), target={"metrics_url": "/v1/metrics"}) as rig:
+        rig.network.intercept = moved
+        await rig.pass_(20)
+        assert "metrics" in rig.watch.witnesses
+        rig.sim.engine.freeze()
+        await rig.pass_(40)
+        assert rig.pager.alerts()[0].annotations["reason"] == "no_progress"

@@ -191,3 +191,21 @@ async def test_one_connection_serves_reads_in_a_row_and_one_that_is_given_up_is_
             assert await within(0.2, probe) is None
             await asyncio.wait_for(ended.wait(), 30)
         assert len(set(requests)) == 1
+
+
+async def test_a_connection_that_stays_idle_is_closed(monkeypatch):
+    monkeypatch.setattr("vllm_watchdog.probes.wire.KEEPALIVE", 0)
+    ended = asyncio.Event()
+
+    async def handle(reader, writer):
+        with contextlib.suppress(OSError), contextlib.closing(writer):
+            while await reader.read(65536):
+                writer.write(reply(PAGE))
+        ended.set()
+
+    listening = await asyncio.start_server(handle, "127.0.0.1", 0)
+    async with listening, prober(f"127.0.0.1:{listening.sockets[0].getsockname()[1]}") as probe:
+        for _ in range(2):
+            assert (await probe.scrape()).engines
+            await asyncio.wait_for(ended.wait(), 30)
+            ended.clear()

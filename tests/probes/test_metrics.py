@@ -77,3 +77,10 @@ def test_a_damaged_page_never_raises(cut, noise):
 def test_past_1024_ranks_a_page_is_refused_and_not_cut(ranks, read_):
     scrape = read(b"".join(b'vllm:generation_tokens_total{engine="%d"} 1\n' % n for n in range(ranks)))
     assert (len(scrape.engines), "1,024 ranks" in scrape.problem) == (read_, not read_)
+
+
+def test_a_series_that_appears_or_loses_its_number_is_seen_at_once():
+    page = b'vllm:generation_tokens_total{engine="0"} 5\nvllm:gpu_cache_usage_perc{engine="0"} 0.25\n'
+    newer = b'vllm:kv_cache_usage_perc{engine="0"} %s\n'
+    pages = [page, page + newer % b"0.5", page + newer % b"NaN", page + newer % b"0.75"]
+    assert [read(each).engines["0"].kv_usage for each in pages] == [0.25, 0.5, 0.25, 0.75]

@@ -61,6 +61,26 @@ async def test_each_scenario_replays_to_the_same_incident(tmp_path, capsys, name
     assert_same(again, first)
 
 
+@pytest.mark.parametrize("targets", [1, 1000])
+@virtual
+async def test_the_start_of_a_hang_stays_in_the_recording_through_a_restart_and_a_load(tmp_path, capsys, targets):
+    async with Rig(Simulator(users=2, longest_prompt=300)) as rig:
+        rig.watch.share_with(targets)
+        rig.sim.engine.stride = 0.5
+        await rig.pass_(700)
+        rig.sim.engine.freeze()
+        await rig.pass_(400)
+        rig.sim.kill()
+        await rig.pass_(100)
+        rig.sim.restart()
+        await rig.pass_(150)
+        bundle = await rig.bundle(tmp_path)
+        assert_same(*replayed(capsys, bundle), rig.incidents[0].to_json())
+    with zipfile.ZipFile(bundle) as files:
+        rows = map(json.loads, files.read("recording.jsonl").splitlines())
+        assert next(row["at"] for row in rows if row.get("kind") == "Scrape") <= 700 - (600 if targets == 1 else 300)
+
+
 @pytest.mark.parametrize(
     ("server", "target", "wait"), [({"listening": False}, {}, 1830), ({}, {"idle_alert_after": "30m"}, 1830)]
 )

@@ -92,8 +92,10 @@ def _canary_due(f: Facts) -> float:
     if f.kind.leave_idle and not f.flowing:
         return max(last.at, f.used_at) + f.kind.leave_idle
     idle = max(last.at, f.used_at - SEEN_LATE) + limits.canary_idle_interval
-    if 0 < limits.interval - limits.canary_idle_interval <= RIDES_WITHIN and last.at > f.used_at:
-        idle = max(idle, f.canary.sent_at + limits.interval - SHORTEST_WAIT)
+    if last.at > f.used_at and 0 < limits.interval - limits.canary_idle_interval <= RIDES_WITHIN:
+        idle = max(idle, canary.sent_at + limits.interval - SHORTEST_WAIT)
+    elif last.at > f.used_at and not limits.canary_idle_interval % limits.interval:  # or shortly after one
+        idle = max(idle - SEEN_LATE, canary.sent_at + limits.canary_idle_interval - SHORTEST_WAIT)
     if f.progress.corrupted_at > last.at:
         return min(idle, last.at + 10)
     if f.now - max(f.server.errors.users.last_at, f.server.errors.canaries.last_at) < ERRORS_FOLLOWED_FOR:

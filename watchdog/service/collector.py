@@ -44,6 +44,7 @@ class Collector:
         self._charted_at: dict[str, float] = {}
 
     def collect(self, watch: Watch, incident: Incident) -> None:
+        watch.recording.held = True
         self._unfinished[incident.id] = (self._clock.now(), self._clock.to_wall(0))
         epoch, self._charted_at[incident.id] = self._clock.to_wall(0), self._clock.now()
 
@@ -80,6 +81,7 @@ class Collector:
         self._charted_at.pop(incident.id, None)
         if watch:
             record = self._record(watch, saved[1], listed=False) if saved else dict
+            watch.recording.held = False
             self._errands.add(incident.id, lambda: self._add(watch, incident, record))
 
     async def _add(self, watch: Watch, incident: Incident, record: Callable[[], Files] | None) -> None:

@@ -60,10 +60,11 @@ class Patrol:
             await asyncio.sleep(delay)
             while True:
                 await self._guarded(self._look)
-                looked_at, self._passed_with = self._clock.now(), None
-                await self._pause(self._assess().plan.wait)
+                looked_at, latest, self._passed_with = self._clock.now(), self._assess(), None
+                period = self._period(latest)
+                await self._pause(min(latest.plan.wait, period))
                 if passed := self._passed_with:  # the wait was cut short for a canary that might not have come back
-                    left = min(looked_at + self._interval, passed.at + passed.plan.wait) - self._clock.now()
+                    left = min(looked_at + period, passed.at + passed.plan.wait) - self._clock.now()
                     if left > 0:
                         await self._pause(left)
         finally:
@@ -71,12 +72,14 @@ class Patrol:
                 task.cancel()
             self.prober.close()
 
+    def _period(self, latest: Assessment) -> float:
+        """A fleet reads a little early where that saves a new connection. When idle, the canaries set the pace."""
+        early = self._interval <= KEEPALIVE and latest.verdict.reason != "idle"
+        return min(self._interval, KEEPALIVE - 1.5 * self.grid) if early else self._interval
+
     def _pause(self, seconds: float) -> Awaitable[None]:
-        if self.grid:
-            if seconds <= KEEPALIVE:  # a little early saves a new connection
-                seconds = min(seconds, KEEPALIVE - 1.5 * self.grid)
-            seconds += -(asyncio.get_running_loop().time() + seconds) % self.grid
-        return asyncio.sleep(seconds)
+        ends = asyncio.get_running_loop().time() + seconds
+        return asyncio.sleep(seconds + (-ends % self.grid if self.grid else 0))
 
     async def _guarded(self, work: Callable[[], Awaitable[None]]) -> None:
         try:

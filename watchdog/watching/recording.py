@@ -46,6 +46,7 @@ class Recording:
         self._open = Rows()
         self._size = 0
         self.sparing = False
+        self.held = False  # for the evidence of an incident, whose start must stay whatever follows it
         self._lasting: tuple[seen.Observation, ...] = ()
         self._head: tuple[seen.Observation, ...] = ()
 
@@ -62,7 +63,7 @@ class Recording:
 
     def _outdated(self, chunk: _Chunk, latest: Assessment) -> bool:
         until = chunk.until + (SPARING_WINDOW if self.sparing else WINDOW)
-        return until < latest.at and until < _trouble_began(latest)
+        return until < latest.at and not self.held and until < _trouble_began(latest)
 
     def snapshot(self) -> Iterator[seen.Observation]:
         """All that is kept now. Another thread may go through it."""

@@ -1,0 +1,101 @@
+"""What a large fleet does to save CPU and memory, and what that must not cost."""
+
+import json
+import zipfile
+from collections import Counter
+from itertools import pairwise
+
+import pytest
+
+from tests.probes.test_metrics import REAL
+from tests.replay.test_replay import assert_same, replayed
+from tests.rig import Rig, now
+from tests.virtual_time import virtual
+from vllm_watchdog.probes.wire import KEEPALIVE
+from vllm_watchdog.simulator import Simulator
+from vllm_watchdog.watching.last_page import LastPage
+
+
+def listen(rig):
+    asked = []
+
+    async def note(request):
+        asked.append((now(), request.url.host, request.url.path))
+
+    rig.network.intercept = note
+    return asked
+
+
+@pytest.mark.parametrize("users", [0, 3])
+@virtual
+async def test_reads_at_5_s_come_while_the_connection_is_open_and_a_freeze_still_pages_in_time(users):
+    async with Rig(Simulator(users=users, longest_prompt=300), target={"interval": 5}) as rig:
+        rig.watch.share_with(1000)
+        await rig.pass_(20)
+        asked = listen(rig)
+        await rig.pass_(100)
+        reads = [at for at, _, path in asked if path == "/metrics"]
+        assert len(reads) > 19 and all(4.7 < later - at < KEEPALIVE - 0.04 for at, later in pairwise(reads))
+        rig.sim.engine.freeze()
+        await rig.pass_(40)
+        assert rig.pager.alerts()
+
+
+@virtual
+async def test_it_keeps_less_of_the_past_and_its_evidence_still_replays(tmp_path, capsys):
+    async with Rig(Simulator(users=2), target={"interval": 5}) as rig:
+        rig.watch.share_with(1000)
+        rig.sim.engine.stride = 0.5
+        await rig.pass_(1500)
+        assert 780 <= now() - rig.watch.history.series["0"].points(0)[0][0] <= 1000
+        assert "vllm:num_requests_running{" in rig.watch.last_page.text
+        rig.sim.engine.freeze()
+        began = now()
+        await rig.pass_(60)
+        rig.sim.engine.thaw()
+        await rig.pass_(100)
+        bundle = await rig.bundle(tmp_path)
+        assert_same(*replayed(capsys, bundle), rig.incidents[0].to_json())
+        with zipfile.ZipFile(bundle) as files:
+            rows = map(json.loads, files.read("recording.jsonl").splitlines())
+            assert 300 <= began - next(row["at"] for row in rows if row.get("kind") == "Scrape") <= 400
+
+
+@pytest.mark.parametrize("every", [3, 5, 10])
+@virtual
+async def test_an_idle_engine_s_canaries_cost_no_more_reads(every):
+    async with Rig(target={"interval": 5, "canary_idle_interval": every}) as rig:
+        rig.watch.share_with(1000)
+        await rig.pass_(20)
+        asked = listen(rig)
+        await rig.pass_(200)
+        assert 39 <= Counter(path for _, _, path in asked)["/metrics"] <= 42
+
+
+def test_a_page_is_kept_now_and_then_and_without_its_bulk():
+    first, second = LastPage(), LastPage()
+    first.offer(REAL, 0, "vllm", among=1000, brief=True)
+    second.offer(REAL.replace(b"smol", b"other"), 0, "vllm", among=1000, brief=True)
+    second.offer(REAL, 199, "vllm", among=1000, brief=True)
+    assert "vllm:num_requests_running{" in first.text and "_bucket{" not in first.text and "# TYPE" not in first.text
+    assert second.text == first.text.replace("smol", "other")
+    second.offer(REAL, 199, "vllm", among=0, brief=False)
+    assert second.text == REAL.decode()
+
+
+@virtual
+async def test_first_looks_are_spread_and_only_the_well_take_turns_in_the_slow_round(monkeypatch):
+    monkeypatch.setattr("vllm_watchdog.service.fleet.STARTS_PER_SECOND", 10)
+    rig = Rig(*(Simulator() for _ in range(101)), target={"interval": 30, "canary_idle_interval": 300})
+    rig.sims["e7"].api_key = "another"
+    asked = listen(rig)
+    async with rig:
+        await rig.pass_(15)
+        first = {host: at for at, host, _ in reversed(asked)}
+        assert len(first) == 101 and 9 < max(first.values()) < 10.2
+        asked.clear()
+        for _ in range(5):
+            await rig.service.sweep()
+            await rig.pass_(85)
+        rounds = Counter(host for _, host, path in asked if path == "/v1/models")
+        assert rounds.pop("e7") >= 5 and len(rounds) == 100 and set(rounds.values()) == {1}
