@@ -98,8 +98,7 @@ def _describe(episode: Episode) -> str:
     verdict, clue = episode.verdict, episode.blame.best()
     if verdict.state is State.DEAD and episode.blame.death and clue:
         what = "It failed to start" if episode.verdict.reason == "startup_failed" else "The engine crashed"
-        why = clue.entry.title if clue.entry else "The cause is unknown"
-        return f"{what} {_when(episode.blame.death.record)}. {why}."
+        return f"{what} {_when(episode.blame.death.record)}. {clue.cause().title}."
     if verdict.reason == "crawling":
         step = duration(verdict.numbers["step_seconds"])
         return (

@@ -23,6 +23,7 @@ class Clue:
     entry: Entry | None = None
     position: int = 0
     in_engine: bool = False
+    place: Entry | None = None  # where its traceback ends
 
     @property
     def quote(self) -> str:
@@ -33,6 +34,9 @@ class Clue:
     def cause(self, *, during_start: bool = False) -> Cause:
         if self.entry:
             return self.entry.cause(self.quote)
+        if self.place:
+            futile = self.place.model_copy(update={"restart": "futile"})
+            return (futile if during_start else self.place).cause(self.quote)
         explanation = "No known cause matches this log. The quoted line is the first real error in it."
         restart = "A start that failed will most likely fail again." if during_start else RESTART["helps"]
         return Cause("unknown", "The cause is unknown", explanation, (restart, *_UNKNOWN_REMEDIES), self.quote, "")

@@ -41,7 +41,7 @@ class Entry(BaseModel):
     title: str = Field(min_length=1)
     pattern: re.Pattern[str]
     keywords: list[str] = []
-    rank: Literal["root", "general", "symptom", "consequence"] = "root"
+    rank: Literal["root", "general", "symptom", "place", "consequence"] = "root"
     restart: Literal["helps", "unsure", "futile"] | None = None
     fatal: bool = False
     startup: bool = False
@@ -80,7 +80,9 @@ class Catalogue:
         unique: dict[str, Entry] = {}
         for entry in entries:
             unique.setdefault(entry.id, entry)
-        self.entries, self.by_id = tuple(unique.values()), unique
+        self.by_id = unique
+        self.entries = tuple(entry for entry in unique.values() if entry.rank != "place")
+        self.places = tuple(entry for entry in unique.values() if entry.rank == "place")
         self._filters = [(word, entry) for entry in self.entries for word in entry.keywords or [""]]
         self.words = frozenset(word for word, _ in self._filters)
         self._any = any_of(self.words)
@@ -90,7 +92,7 @@ class Catalogue:
         """The entries of the files in `extra`, then the built-in ones."""
         if not extra:
             return _built_in()
-        return cls([*(entry for path in extra for entry in _read(path)), *_built_in().entries])
+        return cls([*(entry for path in extra for entry in _read(path)), *_built_in().by_id.values()])
 
     def match(self, message: str) -> tuple[Entry, int] | None:
         """The first entry that matches, and where."""
@@ -100,6 +102,9 @@ class Catalogue:
                     return entry, found.start()
         return None
 
+    def place_of(self, frame: str) -> Entry | None:
+        return next((entry for entry in self.places if entry.pattern.search(frame)), None)
+
 
 def any_of(words: Iterable[str]) -> re.Pattern[str]:
     return re.compile(alternatives(word[:40] for word in words))
@@ -107,7 +112,7 @@ def any_of(words: Iterable[str]) -> re.Pattern[str]:
 
 @cache
 def _built_in() -> Catalogue:
-    return Catalogue(_read(DATA / "causes.yaml"))
+    return Catalogue(_read(DATA / "causes.yaml") + _read(DATA / "places.yaml"))
 
 
 def _read(path: Path) -> list[Entry]:

@@ -4,12 +4,13 @@ import re
 from typing import NamedTuple
 
 from .blame import Clue
-from .catalogue import Catalogue
+from .catalogue import Catalogue, Entry
 from .markers import ANY_EXCEPTION, EXCEPTION, NATIVE_ERROR, OUTERMOST_FRAME, SOURCE_CODE, USAGE_ERROR
 from .reader import Reader
 from .records import MILD, Record
 
 LONGEST_TRACEBACK = 400
+_IN_ENGINE = ("crashed", "start_failed", "worker_failed")
 _FRONT_END = re.compile(r"serving|chat_utils|vllm_error|server_utils|protocol|\w*tool_parser")
 # A refusal may quote the request, so its words prove nothing.
 _REFUSAL = re.compile(r"[\w.]*(?:Value|Validation|Template|BadRequest|NotFound|Type|Key|Decode)Error")
@@ -28,10 +29,11 @@ class Errors:
         self._context = ""  # the kind of marker that announced the traceback being read
         self._frames: int | None = None
         self._uncaught = False
+        self._place: Entry | None = None
 
     def announce(self, kind: str, reader: Reader) -> None:
         self._context = kind
-        if kind in ("crashed", "start_failed", "worker_failed"):
+        if kind in _IN_ENGINE:
             reader.attend = LONGEST_TRACEBACK
 
     def read(self, record: Record, at: float, kind: str, reader: Reader) -> Error | None:
@@ -41,9 +43,10 @@ class Errors:
         named = EXCEPTION.match(message) or (self._frames and ANY_EXCEPTION.match(message))
         if not named and not record.level and (found := EXCEPTION.search(message, 0, 200)):
             named, message = found, message[found.start() :]  # behind a prefix of an unknown kind
-        context, uncaught = self._context, self._uncaught and bool(named)
+        context, uncaught, place = self._context, self._uncaught and bool(named), self._place
         if named:
             self._context, self._frames, self._uncaught, reader.attend = "", None, False, 0
+            self._place = None
         mild = record.level in MILD
         if mild and ("ImportError" in message or "undefined symbol" in message or "shared object" in message):
             return None
@@ -61,17 +64,21 @@ class Errors:
         if mild or kind or not (named or NATIVE_ERROR.match(message) or record.level == "CRITICAL"):
             return None
         ended = uncaught or bool(USAGE_ERROR.match(message))
-        in_engine = ended or context in ("crashed", "start_failed", "worker_failed")
-        return Error(Clue(record, at, in_engine=in_engine), ended, ended, harmless=front and not ended)
+        in_engine = ended or context in _IN_ENGINE
+        clue = Clue(record, at, in_engine=in_engine, place=place if in_engine else None)
+        return Error(clue, ended, ended, harmless=front and not ended)
 
     def _follow_traceback(self, record: Record, reader: Reader) -> bool:
         """Only an exception that nobody caught is printed with no level and from the outermost frame."""
         if record.message.startswith("Traceback (most"):
             self._frames, self._uncaught, reader.attend = 0, False, max(reader.attend, 2)
+            self._place = None
             return True
         if not record.message.startswith(('File "', "File “")):
             return False
         if not self._frames and not record.level and OUTERMOST_FRAME.search(record.message):
             self._context, self._uncaught, reader.attend = "", True, LONGEST_TRACEBACK
         self._frames = (self._frames or 0) + 1
+        if self._uncaught or self._context in _IN_ENGINE:
+            self._place = self._catalogue.place_of(record.message) or self._place
         return True

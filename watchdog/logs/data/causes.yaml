@@ -11,6 +11,7 @@
 #   rank         root: a real cause.
 #                general: names only the layer that failed; used when no root is found.
 #                symptom: what was noticed, such as a timeout; used when neither is.
+#                place: for a frame of a traceback; see places.yaml.
 #                consequence: says only that the engine is dead.
 #   restart      helps, unsure or futile. It opens the remedies.
 #   fatal        true if this line alone shows that the engine, or its start, has failed for
@@ -504,7 +505,7 @@ causes:
     remedies:
       - Stop leftover workers, and check that nvidia-smi or its equivalent works inside the container.
       - Create the container anew; if that fails too, reboot the node.
-    source: https://github.com/vllm-project/vllm/blob/main/docs/usage/troubleshooting.md
+    source: https://github.com/hiyouga/LlamaFactory/issues/10240
     examples:
       - 'RuntimeError: CUDA error: CUDA-capable device(s) is/are busy or unavailable'
       - 'RuntimeError: The TPU is already in use by process with pid 41.'
@@ -591,7 +592,7 @@ causes:
     remedies:
       - Install gcc, ninja and Python's headers, and the CUDA toolkit if the message names nvcc.
       - Use the official image, which has them.
-    source: https://github.com/vllm-project/vllm/blob/main/docs/usage/troubleshooting.md
+    source: https://github.com/vllm-project/vllm/issues/2997
     examples:
       - 'RuntimeError: Failed to find C compiler. Please specify via CC environment variable.'
 
@@ -683,7 +684,7 @@ causes:
       An import failed. A package is absent, or was upgraded apart from the vLLM that depends on it.
     remedies:
       - Install vLLM in a fresh environment, with the extra that the model needs, and run pip check.
-    source: https://github.com/vllm-project/vllm/blob/main/docs/usage/troubleshooting.md
+    source: https://github.com/vllm-project/vllm/issues/22178
     examples:
       - 'ModuleNotFoundError: No module named ''timm'''
 
@@ -907,7 +908,7 @@ causes:
     remedies:
       - Check that the model's folder has its tokenizer files, or name the base model with --tokenizer.
       - Upgrade Transformers and tokenizers.
-    source: https://github.com/vllm-project/vllm/blob/main/docs/usage/troubleshooting.md
+    source: https://github.com/allenai/open-instruct/issues/738
     examples:
       - 'Exception: data did not match any variant of untagged enum ModelWrapper at line 9 column 3'
 
@@ -1147,7 +1148,7 @@ causes:
       read-only root or an arbitrary user id.
     remedies:
       - Point HOME, HF_HOME, VLLM_CACHE_ROOT and TRITON_CACHE_DIR at a volume that this user may write, and set USER.
-    source: https://github.com/vllm-project/vllm/blob/main/docs/usage/troubleshooting.md
+    source: https://github.com/vllm-project/vllm/issues/10185
     examples:
       - 'PermissionError: [Errno 13] Permission denied: ''/.cache'''
 
@@ -1163,7 +1164,7 @@ causes:
       A limit of the container or the user was reached.
     remedies:
       - Raise ulimit -n and the container's limit of processes, and set OMP_NUM_THREADS.
-    source: https://github.com/vllm-project/vllm/blob/main/docs/usage/troubleshooting.md
+    source: https://github.com/vllm-project/vllm/issues/7920
     examples:
       - 'OSError: [Errno 24] Too many open files'
 
@@ -1356,7 +1357,7 @@ causes:
       The model overflowed, most often in float16 or with a damaged quantization.
     remedies:
       - Use --dtype bfloat16, and check the weights.
-    source: https://github.com/vllm-project/vllm/blob/main/docs/usage/troubleshooting.md
+    source: https://github.com/vllm-project/vllm/issues/641
     examples:
       - 'RuntimeError: probability tensor contains either `inf`, `nan` or element < 0'
 
@@ -1411,6 +1412,33 @@ causes:
     source: https://github.com/vllm-project/vllm-ascend/blob/main/docs/source/faqs.md
     examples:
       - 'RuntimeError: call aclnnMatmul failed, detail:EZ1001'
+
+  - id: gaudi_call_failed
+    title: A call to the Gaudi runtime failed
+    pattern: 'RuntimeError: .{0,200}synStatus[= ]'
+    keywords: ['synStatus']
+    rank: general
+    restart: unsure
+    explanation: Gaudi's runtime could not compile or run a graph, or could not get the card.
+    remedies:
+      - Use the image of vLLM that is made for the host's Gaudi driver, and check the cards with hl-smi.
+      - Start with --enforce-eager.
+    source: https://github.com/HabanaAI/vllm-fork/issues/484
+    examples:
+      - 'RuntimeError: Graph compile failed. synStatus=synStatus 26 [Generic failure]. '
+
+  - id: assembler_too_old
+    title: Triton's assembler does not know this GPU
+    pattern: 'ptxas fatal {0,4}: Value .{1,20} is not defined for option'
+    keywords: ['ptxas fatal']
+    rank: root
+    restart: futile
+    explanation: Triton brings a ptxas of its own, and that one is older than the card.
+    remedies:
+      - Set TRITON_PTXAS_PATH to the ptxas of a CUDA toolkit that supports the card.
+    source: https://github.com/vllm-project/vllm/blob/main/docs/usage/troubleshooting.md
+    examples:
+      - 'ptxas fatal   : Value ''sm_121a'' is not defined for option ''gpu-name'''
 
   - id: compile_failed
     title: torch.compile or Triton failed on the model
@@ -1683,7 +1711,7 @@ causes:
     remedies:
       - Read the lines just before it, and dmesg -T on the host.
       - Check the size of /dev/shm.
-    source: https://github.com/vllm-project/vllm/blob/main/docs/usage/troubleshooting.md
+    source: https://github.com/vllm-project/vllm/issues/878
     examples:
       - 'Fatal Python error: Aborted'
 
