@@ -87,6 +87,17 @@ async def test_the_backlog_that_a_fault_gathers_does_not_excuse_it(times):
         assert not rig.pager.alerts("resolved")
 
 
+@pytest.mark.parametrize("step", [21, 23])
+@virtual
+async def test_steps_longer_than_a_sample_count_from_their_start(step):
+    async with Rig(Simulator(**STEADY), target={"crawl_step": 100}) as rig:
+        await learn(rig)
+        await rig.pass_(15)
+        rig.sim.engine.step_seconds = step
+        await rig.pass_(3 * step + 15)
+        assert rig.pager.alerts()[0].annotations["reason"] == "slow"
+
+
 @pytest.mark.parametrize("before", [0, 2])
 @pytest.mark.parametrize(
     "load",

@@ -28,3 +28,9 @@ async def test_a_prompt_that_was_read_across_a_sleep_teaches_no_speed():
 async def test_canaries_that_slow_replies_hold_while_the_watchdog_runs_late_page_nobody():
     tally = await Day(1029).live(10_600, spacing=300)
     assert not tally.wrong
+
+
+@virtual
+async def test_first_tokens_that_waited_for_other_prompts_excuse_no_slow_step():
+    tally = await Day(1034).live(12_300, spacing=300)
+    assert not tally.wrong

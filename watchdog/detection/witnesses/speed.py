@@ -14,7 +14,7 @@ from ... import observations as seen
 from ...config import Thresholds
 from ..meter import NEVER, Delta, NewProcess
 
-PERIOD = 10
+PERIOD, LONGEST_SAMPLE = 10, 25
 FIRST_SAMPLES, MOST_SAMPLES, NEAREST = 11, 32, 5
 LIKE, LONGER = 1.3, 2  # loads within the first factor are alike; prompts past the second are other work
 PILING = 1.1  # the growth of the batch from one sample to the next
@@ -188,10 +188,11 @@ class RankSpeed:
             return
         if period.tokens and period.token_seconds:
             load = (decoding, 1 + period.usage / period.readings / KV_USAGE, reading)
+            seconds = period.token_seconds / period.tokens
             self.token.take(
-                period.token_seconds / period.tokens,
+                seconds,
                 load,
-                (at - PERIOD, at),
+                (at - min(max(seconds, PERIOD), LONGEST_SAMPLE), at),
                 limits,
                 floor=self._reading_time * period.read / steps,
                 reading=self._reading_weight,
@@ -202,7 +203,9 @@ class RankSpeed:
         seconds = period.first_token_seconds / max(1, period.first_tokens)
         if seconds and self._queued_at < period.began - seconds:
             load = (decoding, max(1, period.read / max(1, period.first_tokens) / SHORT_PROMPT), reading)
-            self.first_token.take(seconds, load, (at - min(seconds, 25), at), limits, floor=SHORTEST_FIRST_TOKEN)
+            self.first_token.take(
+                seconds, load, (at - min(seconds, LONGEST_SAMPLE), at), limits, floor=SHORTEST_FIRST_TOKEN
+            )
 
     def weigh_reading(self) -> None:
         """What a prompt costs, as the times to a first token show. A card reads far faster than a CPU."""
@@ -211,8 +214,10 @@ class RankSpeed:
         at_most = median(took / size for size, took in prompts) if len(prompts) >= NEAREST and tokens else -NEVER
         self._reading_weight = min(1, at_most * PROMPT_PER_STEP / min(tokens, default=1))
         # Prompts that were read while nothing decoded have left no mark on the time for a token.
+        # Most first tokens also waited for other prompts, so the quicker ones tell.
         step = median(tokens or [0])
-        self._reading_time = median([(took - 2 * step) / size for size, took in prompts if size >= LONG_PROMPT] or [0])
+        times = sorted((took - 2 * step) / size for size, took in prompts if size >= LONG_PROMPT)
+        self._reading_time = times[len(times) // 4] if times else 0
 
 
 @dataclass(slots=True)
