@@ -1,7 +1,14 @@
 """Rare cases, told to the judge directly."""
 
+import inspect
+import re
+from typing import get_args, get_type_hints
+
+import pytest
+
 from vllm_watchdog import observations as seen
 from vllm_watchdog.detection import Judge
+from vllm_watchdog.detection.facts import RankWitnesses, ServerWitnesses
 
 
 def judged(*observations, **settings):
@@ -58,3 +65,12 @@ def test_a_look_from_before_a_stall_proves_nothing_about_it():
     looks = [seen.Inside(at, at, stopped) for at in range(1, 9)]
     stall = [scrape(at, seen.Reading(2, 0, 9, 9)) for at in range(10, 20, 2)]
     assert judged(scrape(0, seen.Reading(0, 0, 9, 9)), *looks, *stall).verdict.state == "stalled"
+
+
+@pytest.mark.parametrize(
+    "witness", [*get_type_hints(ServerWitnesses).values(), *get_type_hints(RankWitnesses).values()]
+)
+def test_a_witness_hears_each_event_that_it_has_a_case_for(witness):
+    heard = get_type_hints(witness.observe)["event"]
+    cases = re.findall(r"(?:case|\|) (?:seen\.)?([A-Z]\w+)\(", inspect.getsource(witness.observe))
+    assert set(cases) <= {kind.__name__ for kind in get_args(heard) or [heard]}

@@ -53,6 +53,7 @@ def test_an_error_that_is_not_listed_is_named_by_where_it_happened(entry):
     [
         (traceback(CRASHED, LORA, EAGLE), "crash_in_speculation"),
         (traceback(CRASHED), "unknown"),
+        (traceback(CRASHED, 'File "/srv/vllm/lora/request.py", line 3, in <module>'), "unknown"),
         (traceback(CRASHED, LORA, error=OOM), "device_out_of_memory"),
         (traceback("Exception in ASGI application", LORA) + traceback(CRASHED), "unknown"),
         (traceback("WorkerProc hit an exception.", LORA) + traceback(CRASHED), "crash_in_adapter"),

@@ -21,18 +21,20 @@ from .source import DiscoveryError, Refused
 DURATION, TRUSTED_FOR, RETRY = 15, 10, 2
 NOTE = "vllm-watchdog/restarts"
 Runs = dict[str, list[float]]
+Share = Callable[[Runs, Runs], Runs]
 log = logging.getLogger(__name__)
 
 
 class Lease:
-    def __init__(self, settings: KubernetesDiscovery, shard: int, share: Callable[[Runs], Runs]) -> None:
-        """`share` takes the restarts that the lease knows of, and returns all that are known here."""
+    def __init__(self, settings: KubernetesDiscovery, shard: int, share: Share) -> None:
+        """`share` takes the restarts in the lease, and those in it before. It returns all that are known here."""
         digest = sha256(f"{settings.namespace} {settings.selector} {shard}".encode()).hexdigest()[:10]
         self.name, self.problem = f"vllm-watchdog-{digest}", ""
         self._settings, self._share = settings, share
         self._identity = f"{socket.gethostname()}-{secrets.token_hex(3)}"
         self._renewed_at = self._changed_at = float("-inf")
         self._seen: Any = None
+        self._theirs: Runs = {}
         self._denied = False
         self._turn = asyncio.Lock()
 
@@ -81,7 +83,8 @@ class Lease:
             self._seen, self._changed_at = spec, now
         theirs = {str(scope): [float(at) for at in times] for scope, times in json.loads(notes.get(NOTE, "{}")).items()}
         mine = spec.get("holderIdentity") == self._identity
-        notes[NOTE] = json.dumps(self._share({} if mine else theirs))
+        before, self._theirs = self._theirs, {} if mine else theirs
+        notes[NOTE] = json.dumps(self._share(self._theirs, before if spec.get("holderIdentity") and not mine else {}))
         if spec.get("holderIdentity") and not mine and now - self._changed_at < DURATION:
             return False
         renewed = datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%S.%fZ")

@@ -79,6 +79,6 @@ class Errors:
         if not self._frames and not record.level and OUTERMOST_FRAME.search(record.message):
             self._context, self._uncaught, reader.attend = "", True, LONGEST_TRACEBACK
         self._frames = (self._frames or 0) + 1
-        if self._uncaught or self._context in _IN_ENGINE:
+        if (self._uncaught or self._context in _IN_ENGINE) and not record.message.endswith("<module>"):
             self._place = self._catalogue.place_of(record.message) or self._place
         return True

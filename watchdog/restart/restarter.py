@@ -72,11 +72,16 @@ class Restarter:
             self._record(incident, why, page=page)
         return False
 
-    def share(self, theirs: Mapping[str, list[float]]) -> dict[str, list[float]]:
-        """Take in another replica's restarts, and return the recent ones of workloads and groups."""
-        for scope, runs in theirs.items():
-            if not set(runs) <= set(self._runs.get(scope, [])):
-                self._keep(scope, sorted({*runs, *self._runs.get(scope, [])}))
+    def share(self, theirs: Mapping[str, list[float]], before: Mapping[str, list[float]]) -> dict[str, list[float]]:
+        """Take in another replica's restarts, and return the recent ones of workloads and groups.
+
+        One that it told of `before`, and no longer does, was refused and never ran.
+        """
+        for scope in theirs.keys() | before.keys():
+            known = self._runs.get(scope, [])
+            runs = sorted(set(known).difference(before.get(scope, ())).union(theirs.get(scope, ())))
+            if runs != known:
+                self._keep(scope, runs)
         since = self._clock.wall() - SHARED_FOR
         shared = {scope: runs for scope, runs in self._runs.items() if scope.startswith(("workload ", "group "))}
         return {scope: runs for scope, runs in shared.items() if max(runs, default=0) > since}

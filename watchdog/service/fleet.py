@@ -11,7 +11,7 @@ from ..config import Config, Target
 from ..config.discovery import AnyDiscovery
 from ..detection import State
 from ..discovery import KubernetesSource, Lease, Source, make_source, owns
-from ..discovery.lease import Runs
+from ..discovery.lease import Share
 from ..logs import Catalogue
 from ..probes import Connections
 from ..watching import LARGE_FLEET, SMALL_FLEET, Watch
@@ -45,7 +45,7 @@ class _Lookup(NamedTuple):
 
 
 class Fleet:
-    def __init__(self, clock: Clock, connections: Connections, share: Callable[[Runs], Runs]) -> None:
+    def __init__(self, clock: Clock, connections: Connections, share: Share) -> None:
         self._clock, self._connections, self._share = clock, connections, share
         self.watches: dict[str, Watch] = {}
         self.sources: dict[str, Source] = {}
