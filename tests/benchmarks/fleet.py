@@ -23,6 +23,7 @@ from vllm_watchdog.cli.serving import raise_file_limit
 from vllm_watchdog.incidents import Incident, Ledger, Store
 from vllm_watchdog.probes.metrics import names_of
 from vllm_watchdog.servers import profiles
+from vllm_watchdog.service.fleet import STARTS_PER_SECOND
 
 INSTRUMENTED = [sys.executable, "-m", "tests.benchmarks.instrumented"]
 
@@ -79,10 +80,10 @@ def cost(folder):
             )
 
 
-def scaling(folder):
-    for engines, mode in ((100, "busy"), (1000, "busy"), (1000, "idle"), (3000, "busy"), (5000, "busy")):
+def scaling(folder, cases=((100, "busy"), (1000, "busy"), (1000, "idle"), (3000, "busy"), (5000, "busy"))):
+    for engines, mode in cases:
         with crowd(folder, engines) as (hosts, control), control(mode, 0, engines) and watching(folder, hosts) as dog:
-            time.sleep(15)
+            time.sleep(15 + engines / STARTS_PER_SECOND)
             with ThreadPoolExecutor() as pool:
                 late = pool.submit(lambda: sum(time.sleep(5) or _is_late(dog) for _ in range(11)))
                 used = cost_of(60, ours=dog.process)["ours"]
@@ -142,10 +143,10 @@ def _latencies(dog, name, path):
     )
 
 
-def detection(folder):
-    for engines, silent in ((1, 0), (1000, 0), (1000, 500)):
+def detection(folder, cases=((1, 0), (1000, 0), (1000, 500))):
+    for engines, silent in cases:
         with crowd(folder, engines) as (hosts, control), watching(folder, hosts) as dog:
-            time.sleep(12)
+            time.sleep(12 + engines / STARTS_PER_SECOND)
             frozen = min(engines, 50)
             control("silent", engines - silent, engines)
             time.sleep(5 * bool(silent))

@@ -73,9 +73,10 @@ def compile_():
         return x
 
     Path(CONTROL).write_text("")
-    end = time.monotonic() + 45
+    end, rng = time.monotonic() + 45, random.SystemRandom()  # vLLM seeds the usual one
     while time.monotonic() < end:  # a new shape and constant miss every cache
-        torch.compile(layers, dynamic=False)(torch.ones(random.randrange(9, 999), 64), random.random())
+        torch.compiler.reset()  # or it stops compiling after eight
+        torch.compile(layers, dynamic=False)(torch.ones(rng.randrange(9, 999), 64), rng.random())
 
 
 def compute():
