@@ -74,3 +74,10 @@ def test_a_witness_hears_each_event_that_it_has_a_case_for(witness):
     heard = get_type_hints(witness.observe)["event"]
     cases = re.findall(r"(?:case|\|) (?:seen\.)?([A-Z]\w+)\(", inspect.getsource(witness.observe))
     assert set(cases) <= {kind.__name__ for kind in get_args(heard) or [heard]}
+
+
+def test_a_canary_for_a_rank_that_has_gone_is_not_held_against_another():
+    judge = Judge(0)
+    judge.observe(seen.Scrape(1, 1, {"0": seen.Reading(generation_tokens=5)}))
+    judge.observe(seen.CanarySent(2, "7", 4))
+    assert [(rank.name, rank.canary_since) for rank in judge.assess(2).ranks] == [("0", None)]
