@@ -126,10 +126,10 @@ def _play(contest, vllm, case):
         began = time.monotonic()
         with happen():
             while (lasted := time.monotonic() - began) < seconds:
-                if fault and lasted > 42 and contest.first_alarm(DETECTORS[0], "smol", began):
+                if fault and lasted > 42 and contest.first_alarm(DETECTORS[0], "gpt2", began):
                     break
                 time.sleep(0.5)
-            return _row(contest, "smol", began, fault)
+            return _row(contest, "gpt2", began, fault)
 
 
 async def real(folder):
@@ -137,14 +137,14 @@ async def real(folder):
     vllm, rows = Vllm(folder), {}
     settings = {"resolve_after": 3, "flapping_resolve_after": 3}  # so that the next case is a new incident
     settings["expect"] = {"prompt": "What is the capital of France? One word.", "pattern": "paris", "max_tokens": 16}
-    engine = {"url": lambda _: vllm.url, "route": "/v1/chat/completions", "model": "smol", "settings": settings}
-    contest = Contest({"smol": engine})
+    engine = {"url": lambda _: vllm.url, "route": "/v1/chat/completions", "model": "gpt2", "settings": settings}
+    contest = Contest({"gpt2": engine})
     async with contest.running(folder):
         began = time.monotonic()
         with vllm.running(VLLM_SERVER_DEV_MODE="1"):
             await asyncio.to_thread(eventually, lambda: get(f"{vllm.url}/health").is_success, 600, "vLLM")
             await asyncio.sleep(GRACE + 2)
-            rows["loading"] = _row(contest, "smol", began, False)
+            rows["loading"] = _row(contest, "gpt2", began, False)
             for case in _real_cases(vllm):
                 await asyncio.to_thread(eventually, contest.calm, 200, "every alarm to clear")
                 rows[case[0]] = await asyncio.to_thread(_play, contest, vllm, case)

@@ -15,7 +15,7 @@ from tests.real.programs import ROOT, eventually, get
 @pytest.mark.parametrize(("version", "engine", "deadline"), [("0.8.5", "spawn_main", 40), ("0.10.1", "EngineCore", 70)])
 def test_load_a_prefill_a_freeze_and_a_crash(tmp_path, version, engine, deadline):
     vllm = Vllm(tmp_path, serve=f"vllm-{version}")
-    target = {"name": "smol", "url": vllm.url, "process": "off", "resolve_after": 5}
+    target = {"name": "gpt2", "url": vllm.url, "process": "off", "resolve_after": 5}
     with (
         pager() as hook,
         watchdog(tmp_path, {"targets": [target], "receivers": [{"type": "webhook", "url": hook.url}]}) as dog,

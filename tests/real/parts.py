@@ -135,7 +135,7 @@ class Vllm:
         return next(process for process in self.family() if name in " ".join(process.cmdline()))
 
     def complete(self, prompt, max_tokens):
-        body = {"model": "smol", "prompt": prompt, "max_tokens": max_tokens, "ignore_eos": True}
+        body = {"model": "gpt2", "prompt": prompt, "max_tokens": max_tokens, "ignore_eos": True}
         return httpx.post(f"{self.url}/v1/completions", json=body, timeout=600, trust_env=False).json()
 
     def prefill(self, tokens=7000):
@@ -147,7 +147,7 @@ class Vllm:
         stop = threading.Event()
 
         def use():
-            body = {"model": "smol", "max_tokens": max_tokens, "ignore_eos": True, "stream": True}
+            body = {"model": "gpt2", "max_tokens": max_tokens, "ignore_eos": True, "stream": True}
             while not stop.is_set():
                 body["prompt"] = random.choices(range(1000, 40_000), k=prompt_tokens)
                 with (

@@ -52,7 +52,7 @@ def test_an_embedding_server_stays_quiet_under_load_and_pages_when_frozen(tmp_pa
     def use():
         while not over.is_set():
             with contextlib.suppress(httpx.HTTPError):
-                post(f"{vllm.url}/v1/embeddings", json={"model": "smol", "input": ["one two three " * 60] * 16})
+                post(f"{vllm.url}/v1/embeddings", json={"model": "gpt2", "input": ["one two three " * 60] * 16})
 
     with watched(vllm, tmp_path) as (dog, posts):
         threading.Thread(target=use, daemon=True).start()

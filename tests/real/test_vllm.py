@@ -34,7 +34,7 @@ def site(tmp_path_factory):
     folder = tmp_path_factory.mktemp("vllm")
     vllm, pids = Vllm(folder), folder / "pids"
     restart = {"command": [sys.executable, "-c", RESTART, str(pids), str(vllm.log), json.dumps(vllm.command)]}
-    target = {"name": "smol", "url": vllm.url, "log_file": str(vllm.log), "restart": restart}
+    target = {"name": "gpt2", "url": vllm.url, "log_file": str(vllm.log), "restart": restart}
     # These incidents in a row are not flapping, and the deadlines are those from outside.
     target |= {"flapping_resolve_after": 30, "process": "off"}
     with pager() as hook, alertmanager(folder, f"{hook.url}/am") as manager:
