@@ -15,6 +15,7 @@ from vllm_watchdog.service import Service
 from vllm_watchdog.service.reloader import Loaded
 from vllm_watchdog.simulator import Simulator
 from vllm_watchdog.simulator.routes import answer
+from vllm_watchdog.watching.sources.pod_log import Cluster
 from vllm_watchdog.web import create_app
 
 EPOCH = 1_800_000_000  # Friday 2027-01-15 08:00 UTC
@@ -132,6 +133,11 @@ class Rig:
             headers={"Authorization": f"Bearer {TOKEN}"},
         )
         return self._web
+
+    def place(self, pod, name="e0"):
+        """Says which pod a target is. Its log is never read."""
+        never = asyncio.Semaphore(0)
+        self.service.watches[name].place(pod, Cluster(None, None, never))
 
     async def code(self, path):
         return (await self.web.get(path)).status_code

@@ -32,6 +32,7 @@ class Reading:
     preemptions: float | None = None
     finished: float | None = None
     failed: float | None = None  # those of the finished that ended in an error
+    has_load: bool = True  # false where the page lacked `running`, which is then not known to be 0
 
     @property
     def load(self) -> float:
@@ -91,6 +92,8 @@ class Server:
     lag: float = 0
     prefill: Literal["seen", "unseen", "blocks"] = "seen"
     leave_idle: float = 0
+    gateway: bool = False
+    hazard: str = ""  # why no canary is safe
 
 
 @dataclass(frozen=True, slots=True)
@@ -151,6 +154,17 @@ class CanaryEnded:
     backup: bool = False
     replied: bool = True  # false where the network failed
     answer: Literal["", "right", "wrong", "thinking"] = ""  # to a question; the last is cut short in its reasoning
+    requests: int = 1  # that it took, over all routes
+    adapter: bool = False  # it failed, and had asked for another model than the engine's first
+
+
+@dataclass(frozen=True, slots=True)
+class CanaryDeaths:
+    """How often in a row this version is known to have died right after a canary: as stored, or 0 by `relearn`."""
+
+    at: float
+    deaths: int
+    version: str = ""
 
 
 @dataclass(frozen=True, slots=True)
@@ -360,4 +374,6 @@ News = (
     | Drain
     | Tick
 )
-Observation = News | CanarySent | CanaryToken | Server | Version | Configured | Served | Baseline | SiblingSpeed
+Observation = (
+    News | CanarySent | CanaryToken | CanaryDeaths | Server | Version | Configured | Served | Baseline | SiblingSpeed
+)

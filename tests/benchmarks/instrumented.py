@@ -70,8 +70,8 @@ def ten_minutes():
     return kept
 
 
-def full_watch(watch, targets, share=Watch.share_with):
-    share(watch, targets)
+def full_watch(watch, scale, fit=Watch.fit):
+    fit(watch, scale)
     if watch.recording._chunks:
         return
     since = -(recording.SPARING_WINDOW if watch.recording.sparing else recording.WINDOW)
@@ -104,6 +104,6 @@ def app_with_report(service):
 
 
 if __name__ == "__main__":
-    history.Series.__init__, history.History.__init__, Watch.share_with = full_series, full_history, full_watch
+    history.Series.__init__, history.History.__init__, Watch.fit = full_series, full_history, full_watch
     serving.create_app = app_with_report
     sys.exit(cli.main())

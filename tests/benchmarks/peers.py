@@ -6,7 +6,7 @@ import subprocess
 from types import SimpleNamespace
 
 from tests.backtest.history import write_openmetrics
-from tests.real.programs import eventually, free_port, get, program, running
+from tests.real.programs import PARTS, eventually, free_port, get, post, program, running
 
 
 @contextlib.contextmanager
@@ -50,6 +50,32 @@ def prometheus(folder, jobs, rules=(), more=(), prefix=""):
             return get(f"{url}/api/v1/query", params={"query": text}).json()["data"]["result"]
 
         yield SimpleNamespace(process=process, query=query, url=url)
+
+
+@contextlib.contextmanager
+def victoria_metrics(folder, series):
+    """Yields its URL once it serves that history."""
+    binary = PARTS / "victoria/usr/bin/victoria-metrics"
+    assert binary.exists(), "VictoriaMetrics is not installed; .ci/install-parts installs it"
+    address = f"127.0.0.1:{free_port()}"
+    command = [binary, f"-httpListenAddr={address}", f"-storageDataPath={folder / 'victoria'}"]
+    with running(command, folder / "victoria.log"):
+        url = f"http://{address}"
+        eventually(lambda: get(f"{url}/health").is_success, 60, "VictoriaMetrics")
+        rows = [
+            {"metric": labels, "values": [v for _, v in samples], "timestamps": [at * 1000 for at, _ in samples]}
+            for labels, samples in series
+            if samples
+        ]
+        post(f"{url}/api/v1/import", content="\n".join(map(json.dumps, rows))).raise_for_status()
+
+        def searchable():
+            get(f"{url}/internal/force_flush")
+            found = get(f"{url}/api/v1/series", params={"match[]": '{job!=""}', "start": "1"}).json()["data"]
+            return len(found) == len(rows)
+
+        eventually(searchable, 60, "the import")
+        yield url
 
 
 def backfill(folder, series):

@@ -243,7 +243,7 @@ async def test_a_canary_that_streams_without_end_fails_at_its_own_limit():
     async with Rig(Simulator(endless=True)) as rig:
         rig.sim.engine.step_seconds = 2
         await rig.pass_(16)
-        assert "past max_tokens" in rig.watch.patrol.prober.said["canary"].text
+        assert "past max_tokens" in rig.watch.said["canary"].text
         await rig.pass_(50)
         assert rig.verdict == "degraded/failing"
 

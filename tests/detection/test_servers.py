@@ -24,7 +24,6 @@ KINDS = [
     ("sglang", False, "sglang", 910),
     ("tensorrt-llm", False, "openai", 910),
     ("openai", False, "openai", 910),
-    ("ollama", False, "openai", 1250),
 ]
 each_kind = pytest.mark.parametrize(("kind", "metrics", "name", "deadline"), KINDS)
 
@@ -186,3 +185,30 @@ async def test_metrics_at_another_path_as_on_nim_show_a_freeze_in_the_usual_time
         rig.sim.engine.freeze()
         await rig.pass_(40)
         assert rig.pager.alerts()[0].annotations["reason"] == "no_progress"
+
+
+@virtual
+async def test_sglangs_pause_is_no_hang():
+    async with rig_of("sglang") as rig:
+        rig.sim.set_users(3)
+        await rig.pass_(20)
+        rig.sim.rest(paused=True)
+        await rig.pass_(300)
+        assert (rig.verdict, rig.incidents) == ("sleeping/paused", [])
+        rig.sim.rest()
+        await rig.pass_(10)
+        assert rig.verdict == "healthy/serving"
+
+
+@virtual
+async def test_vllm_1_keeps_health_generate():
+    async with Rig(Simulator(version=(1, 0, 0), api_key="other")) as rig:
+        await rig.pass_(20)
+        rig.sim.engine.freeze()
+        await rig.pass_(40)
+        assert "/health_generate" in rig.pager.alerts()[0].annotations["summary"]
+
+
+def test_the_series_of_nim_1_need_no_prefix():
+    page = b'num_requests_running{model_name="m"} 2\ngeneration_tokens_total{model_name="m"} 9\n'
+    assert read_page(page, 0, 0).engines["0"].running == 2

@@ -77,15 +77,15 @@ def test_ready_means_served_behind_a_probe_or_after_the_longest_load(probe, read
 @virtual
 async def test_each_failure_pages_once_and_ends_when_it_serves(serves, status, reason, words):
     async with Rig(Simulator(listening=serves)) as rig:
-        rig.watch.place(pod())
+        rig.place(pod())
         await rig.pass_(10)
         rig.sim.kill()
-        rig.watch.place(status)
+        rig.place(status)
         await rig.pass_(15)
         (page,) = rig.pager.alerts()
         assert page.annotations["reason"] == reason and words in page.annotations["summary"]
         if status.status.trouble != "failed":
-            rig.watch.place(pod(None, status.status.restarts))
+            rig.place(pod(None, status.status.restarts))
         await rig.pass_(100)
         assert (rig.incidents[0].reason, rig.incidents[0].closed_at, await rig.code("/live")) == (reason, None, 200)
         rig.sim.restart()  # for a failed pod, this is another one at its address
@@ -97,8 +97,26 @@ async def test_each_failure_pages_once_and_ends_when_it_serves(serves, status, r
 @virtual
 async def test_an_old_crash_and_a_status_that_comes_late_page_nobody(log_stats):
     async with Rig(Simulator(log_stats=log_stats)) as rig:
-        rig.watch.place(pod(None, 1, OOM))
+        rig.place(pod(None, 1, OOM))
         await rig.pass_(10)
-        rig.watch.place(pod(None, 2, OOM))
+        rig.place(pod(None, 2, OOM))
         await rig.pass_(60)
         assert not rig.incidents and not rig.watch.assessment.cause
+
+
+@pytest.mark.parametrize(
+    ("state", "trouble"),
+    [
+        ({"waiting": {"reason": "ImagePullBackOff"}}, "cannot_start"),
+        ({"waiting": {"reason": "ErrImagePull"}}, "cannot_start"),
+        ({"waiting": {"reason": "ErrImageNeverPull"}}, "cannot_start"),
+        ({"terminated": {"reason": "Error", "exitCode": 1}}, "exited"),
+        (LOOPING, "crash_loop"),
+        ({"terminated": {"reason": "Completed", "exitCode": 0}}, ""),
+        ({"running": {}}, ""),
+    ],
+)
+def test_an_init_container_that_holds_the_server_up_is_named_and_its_log_is_read(state, trouble):
+    found = pod({"waiting": {"reason": "PodInitializing"}}, initContainerStatuses=[{"name": "fetch", "state": state}])
+    assert (found.status.trouble, found.container) == (trouble, "fetch" if trouble else "vllm")
+    assert ("init container fetch" in found.status.message) == bool(trouble)

@@ -137,7 +137,7 @@ async def test_a_model_that_leaves_in_good_health_pages_unless_it_is_retired(tmp
 async def test_a_rolling_update_without_a_spare_gpu_pages_nobody(size):
     def place(name):
         status = PodStatus(0, "", "", None, "", "n", 0, False)
-        rig.service.watches[name].place(Pod("ml", name, name, "vllm", "ml/Deployment/qwen", status))
+        rig.place(Pod("ml", name, name, "vllm", "ml/Deployment/qwen", status), name)
 
     async with fleet(size, rule={"min_replicas": size}) as rig:
         names = list(rig.sims)

@@ -5,6 +5,7 @@ import pytest
 
 from tests.rig import Body, Rig
 from tests.virtual_time import virtual
+from vllm_watchdog.probes.gpus import read_cards
 from vllm_watchdog.simulator import Simulator
 
 USUAL = {
@@ -49,6 +50,8 @@ def watched(**server):
         ({"XID_ERRORS": 0}, {"XID_ERRORS": 31}, "XID 31", "Restart the server"),
         ({}, {"ECC_DBE_VOL_TOTAL": 2}, "uncorrectable memory errors", "reset the GPU"),
         ({}, {"GPU_UTIL": 100, "MEM_COPY_UTIL": 0}, "stuck collective: GPU 1 of gpu-1", "links"),
+        *(({}, {"XID_ERRORS": xid}, f"XID {xid}", "reset the GPU") for xid in (46, 110, 136, 155, 156, 158)),
+        *(({}, {"XID_ERRORS": xid}, "", "nvidia-smi") for xid in (45, 154, 93, 106, 107, 121, 137, 141)),
         ({"XID_ERRORS": 79}, {}, "", "nvidia-smi"),
         ({}, {"XID_ERRORS": 43, "CLOCK_THROTTLE_REASONS": 0x40}, "", "nvidia-smi"),
     ],
@@ -110,3 +113,9 @@ async def test_an_exporter_that_fails_is_a_warning_on_the_page_and_nothing_more(
     async with rig:
         await rig.pass_(60)
         assert rig.watch.warnings == ["gpu_metrics_url gives no readings: connection refused."] and not rig.incidents
+
+
+def test_each_mig_instance_has_its_own_pod():
+    page = b'DCGM_FI_DEV_GPU_TEMP{gpu="0",GPU_I_ID="1",pod="a"} 50\n'
+    page += b'DCGM_FI_DEV_GPU_TEMP{gpu="0",GPU_I_ID="2",pod="b"} 60\n'
+    assert [(card.name, card.temperature) for card in read_cards(page, "a")] == [("GPU 0 (MIG instance 1)", 50)]

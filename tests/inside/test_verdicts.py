@@ -6,6 +6,7 @@ import pytest
 
 from tests.rig import Rig, now
 from tests.virtual_time import virtual
+from vllm_watchdog.inside.family import Family
 from vllm_watchdog.observations import Inside, Process, Stack
 from vllm_watchdog.replay import play, read_bundle
 from vllm_watchdog.simulator import Simulator
@@ -19,12 +20,12 @@ class Table:
     def __init__(self):
         self.doing, self.flags, self.looks, self.spy = dict(SOUND), {"accelerated": True}, 0, True
         self.family, self.searched, self.whole, self.hint, self.stack_problem = True, True, True, "", ""
-        self.stacks_text, self.stacks_at, self._stacks, self.sleeps_after = "", float("-inf"), {}, 0
+        self.stacks_text, self.stacks_at, self._stacks = "", float("-inf"), {}
 
     has_stacks = True
 
     async def find(self):
-        self.family = True
+        self.family = Family((), True, False)
 
     async def take_stacks(self):
         for name, words in self.doing.items() if self.spy else ():
@@ -46,8 +47,8 @@ class Table:
 @pytest.fixture
 def table(monkeypatch):
     made = Table()
-    monkeypatch.setattr("vllm_watchdog.watching.patrol.local_port", lambda url: ("localhost", 8000))
-    monkeypatch.setattr("vllm_watchdog.watching.patrol.Inspector", lambda *_: made)
+    monkeypatch.setattr("vllm_watchdog.watching.probe_loop.local_port", lambda url: ("localhost", 8000))
+    monkeypatch.setattr("vllm_watchdog.watching.sources.process.Inspector", lambda *_: made)
     return made
 
 

@@ -49,7 +49,7 @@ async def prober(url, **settings):
     connections = Connections()
     try:
         made = Prober(Target(url=url, api_key="key-for-one-host", **settings), connections, Clock())
-        made.recognised = True
+        made.identity.asked = True
         yield made
     finally:
         await connections.close()
@@ -57,7 +57,7 @@ async def prober(url, **settings):
 
 async def within(seconds, probe):
     with contextlib.suppress(TimeoutError):
-        return await asyncio.wait_for(probe.scrape(), seconds)
+        return await asyncio.wait_for(probe.scraper.scrape(), seconds)
 
 
 @pytest.mark.parametrize(
@@ -76,11 +76,11 @@ async def within(seconds, probe):
 )
 async def test_a_bad_reply_is_named_and_proves_nothing(answer, endless, problem):
     async with server(answer, endless) as (url, _), prober(url, model="m") as probe:
-        scrape = await probe.scrape()
+        scrape = await probe.scraper.scrape()
         assert not scrape.engines
         assert problem in scrape.problem
         reports = []
-        await Canary(probe, Target(url=url, model="m"), Clock(), reports.append).fly(CanarySent(0, "0", 4))
+        await Canary(probe, Target(url=url, model="m"), reports.append).fly(CanarySent(0, "0", 4))
         assert reports[-1].outcome in ("bad_endpoint", "failed")
 
 
@@ -95,7 +95,7 @@ async def test_the_key_does_not_follow_a_redirect_to_another_port():
         server(reply(b"", b"location: http://%s/metrics" % other.encode(), status=307)) as (url, _),
         prober(url) as probe,
     ):
-        assert "not followed" in (await probe.scrape()).problem
+        assert "not followed" in (await probe.scraper.scrape()).problem
         assert not stolen
 
 
@@ -106,7 +106,7 @@ async def test_the_redirect_of_old_versions_and_an_unasked_gzip_are_read():
         return reply(b"", b"location: /metrics/", b"connection: close", status=307)
 
     async with server(answer) as (url, _), prober(url) as probe:
-        assert (await probe.scrape()).engines["0"].generation_tokens == 5
+        assert (await probe.scraper.scrape()).engines["0"].generation_tokens == 5
 
 
 async def test_probes_ignore_the_proxy_variables(monkeypatch):
@@ -114,7 +114,7 @@ async def test_probes_ignore_the_proxy_variables(monkeypatch):
         for name, value in (("http_proxy", proxy), ("HTTP_PROXY", proxy), ("no_proxy", ""), ("NO_PROXY", "")):
             monkeypatch.setenv(name, value and f"http://{value}")
         async with prober(url) as probe:
-            assert (await probe.scrape()).engines
+            assert (await probe.scraper.scrape()).engines
         assert not proxied
 
 
@@ -123,7 +123,7 @@ async def test_probes_ignore_the_proxy_variables(monkeypatch):
 )
 async def test_a_proxy_without_its_upstream_is_no_answer(answer, fault):
     async with server(answer) as (url, _), prober(url) as probe:
-        assert (await probe.scrape()).fault == fault
+        assert (await probe.scraper.scrape()).fault == fault
 
 
 def private_ca(tmp_path):
@@ -140,10 +140,10 @@ async def test_a_private_ca_is_trusted_only_when_given(tmp_path):
     context, certificate = private_ca(tmp_path)
     async with server(reply(PAGE), ssl=context) as (url, _), server(reply(PAGE)) as (plain, _):
         async with prober(f"https://{url}", ca_file=certificate) as probe:
-            assert (await probe.scrape()).engines
+            assert (await probe.scraper.scrape()).engines
         for wrong in (url, plain):
             async with prober(f"https://{wrong}") as probe:
-                assert (await probe.scrape()).fault is Fault.TLS
+                assert (await probe.scraper.scrape()).fault is Fault.TLS
 
 
 async def test_a_handshake_that_never_ends_is_a_silent_server_and_not_the_network(monkeypatch):
@@ -166,13 +166,13 @@ async def test_a_handshake_that_never_ends_is_a_silent_server_and_not_the_networ
 async def test_each_framing_is_read_and_a_connection_that_closed_while_idle_is_replaced(answer, host):
     async with server(answer) as (url, heard), prober(url.replace("127.0.0.1", host)) as probe:
         for _ in range(3):
-            assert (await probe.scrape()).engines["0"].generation_tokens == 5
+            assert (await probe.scraper.scrape()).engines["0"].generation_tokens == 5
         assert len(heard) == 3
 
 
 async def test_endless_headers_are_not_http():
     async with server(b"HTTP/1.1 200 OK\r\nx: ", b"x" * 65536) as (url, _), prober(url) as probe:
-        assert "not HTTP" in (await probe.scrape()).problem
+        assert "not HTTP" in (await probe.scraper.scrape()).problem
 
 
 async def test_one_connection_serves_reads_in_a_row_and_one_that_is_given_up_is_closed():
@@ -187,7 +187,7 @@ async def test_one_connection_serves_reads_in_a_row_and_one_that_is_given_up_is_
 
     async with await asyncio.start_server(handle, "127.0.0.1", 0) as listening:
         async with prober(f"127.0.0.1:{listening.sockets[0].getsockname()[1]}") as probe:
-            assert (await probe.scrape()).engines and (await probe.scrape()).engines
+            assert (await probe.scraper.scrape()).engines and (await probe.scraper.scrape()).engines
             assert await within(0.2, probe) is None
             await asyncio.wait_for(ended.wait(), 30)
         assert len(set(requests)) == 1
@@ -206,6 +206,6 @@ async def test_a_connection_that_stays_idle_is_closed(monkeypatch):
     listening = await asyncio.start_server(handle, "127.0.0.1", 0)
     async with listening, prober(f"127.0.0.1:{listening.sockets[0].getsockname()[1]}") as probe:
         for _ in range(2):
-            assert (await probe.scrape()).engines
+            assert (await probe.scraper.scrape()).engines
             await asyncio.wait_for(ended.wait(), 30)
             ended.clear()

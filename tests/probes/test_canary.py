@@ -33,7 +33,7 @@ async def fly(reply, aim=False, tokens=4, **settings):
 
     network.intercept = intercept
     target = Target(url="engine:8000/prefix/v1/", **settings)
-    canary = Canary(Prober(target, Connections(network), clock), target, clock, reports.append)
+    canary = Canary(Prober(target, Connections(network), clock), target, reports.append)
     await canary.fly(CanarySent(0, "1", tokens, aim=1 if aim else None))
     return reports[-1], requests
 

@@ -4,6 +4,7 @@ import contextlib
 import json
 import os
 import random
+import sys
 import threading
 import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -83,6 +84,30 @@ def alertmanager(folder, hook, cluster=("--cluster.listen-address=",), port=None
         url = f"http://127.0.0.1:{port}"
         eventually(lambda: get(f"{url}/-/ready").is_success, 30, "Alertmanager")
         yield SimpleNamespace(url=url, process=process, active=lambda: get(f"{url}/api/v2/alerts").json())
+
+
+@contextlib.contextmanager
+def simulated(folder, scenario="idle", after=1):
+    port = free_port()
+    command = [sys.executable, "-m", "vllm_watchdog.simulator", "--scenario", scenario, "--port", port]
+    with running([*command, "--after", after], folder / "simulator.log") as process:
+        url = f"http://127.0.0.1:{port}"
+        eventually(lambda: get(f"{url}/health").is_success, 60, "the simulator")
+        yield SimpleNamespace(url=url, process=process)
+
+
+@contextlib.contextmanager
+def router(folder, name, *workers, flags=()):
+    programs = PARTS / "routers/bin"
+    assert programs.exists(), "the routers are not installed; .ci/install-parts installs them"
+    start = [programs / name] if name == "vllm-router" else [programs / "python", "-m", "sglang_router.launch_router"]
+    port = free_port()
+    listen = ["--host", "127.0.0.1", "--port", port, "--prometheus-host", "127.0.0.1", "--prometheus-port", free_port()]
+    command = [*start, *listen, "--policy", "round_robin", *flags, "--worker-urls", *workers]
+    with running(command, folder / f"{name}.log") as process:
+        url = f"http://127.0.0.1:{port}"
+        eventually(lambda: get(f"{url}/readiness").json().get("healthy_workers") == len(workers), 90, name)
+        yield SimpleNamespace(url=url, process=process)
 
 
 class Vllm:

@@ -1,4 +1,4 @@
-"""`backtest` on real Prometheus, under a path prefix and with a tight limit on queries."""
+"""`backtest` on real Prometheus, under a path prefix and with a tight limit on queries, and on VictoriaMetrics."""
 
 import json
 import subprocess
@@ -8,7 +8,7 @@ from datetime import datetime
 import pytest
 
 from tests.backtest.history import history
-from tests.benchmarks.peers import backfill, prometheus
+from tests.benchmarks.peers import backfill, prometheus, victoria_metrics
 from tests.real.programs import WATCHDOG
 
 DAYS = 2 * 86400
@@ -21,12 +21,16 @@ ENGINES = {
 }
 
 
+def all_series():
+    series = [each for name, story in ENGINES.items() for each in history(name, START, DAYS, **story)]
+    series += history("removed:8000", START, 40_000, [("down", 39_920, 100)])
+    return series + history("hangs:8000", START, 110_000, [("hang", 100_000, 600)], job="twice")
+
+
 @pytest.fixture(scope="module")
 def url(tmp_path_factory):
     folder = tmp_path_factory.mktemp("prometheus")
-    series = [each for name, story in ENGINES.items() for each in history(name, START, DAYS, **story)]
-    series += history("removed:8000", START, 40_000, [("down", 39_920, 100)])
-    backfill(folder, series + history("hangs:8000", START, 110_000, [("hang", 100_000, 600)], job="twice"))
+    backfill(folder, all_series())
     flags = ["--web.external-url=http://127.0.0.1/p", "--query.max-samples=5000"]
     with prometheus(folder, [], more=flags, prefix="/p") as server:
         yield server.url
@@ -48,6 +52,15 @@ def test_it_finds_the_outages_and_nothing_else(url):
         100_030, abs=20
     )
     assert (report["engines"], report["pages_per_week"]) == (5, 10.5)
+
+
+def test_victoria_metrics_gives_what_prometheus_gives(url, tmp_path):
+    def found(place):
+        incidents = json.loads(backtest(place, "--json").stdout)["incidents"]
+        return [(each["target"], each["reason"], each["severity"], each["opened_at"]) for each in incidents]
+
+    with victoria_metrics(tmp_path, all_series()) as victoria:
+        assert found(victoria) == found(url) != []
 
 
 def test_a_selector_and_settings_apply(url, tmp_path):

@@ -14,6 +14,7 @@ from tests.virtual_time import run_virtually, virtual
 from vllm_watchdog.cli import main
 from vllm_watchdog.replay import Damaged, play, read_bundle
 from vllm_watchdog.simulator import SCENARIOS, Simulator
+from vllm_watchdog.watching import Scale
 
 DATA = Path(__file__).parents[1] / "data"
 SAME = ("target", "url", "labels", "severity", "state", "reason", "summary", "numbers", "cause", "remedy", "outcome")
@@ -65,7 +66,7 @@ async def test_each_scenario_replays_to_the_same_incident(tmp_path, capsys, name
 @virtual
 async def test_the_start_of_a_hang_stays_in_the_recording_through_a_restart_and_a_load(tmp_path, capsys, targets):
     async with Rig(Simulator(users=2, longest_prompt=300)) as rig:
-        rig.watch.share_with(targets)
+        rig.watch.fit(Scale(targets))
         rig.sim.engine.stride = 0.5
         await rig.pass_(700)
         rig.sim.engine.freeze()

@@ -78,7 +78,7 @@ async def test_a_loop_that_fails_inside_the_watchdog_begins_again(monkeypatch, c
     async with Rig() as rig:
         await rig.pass_(5)
         with monkeypatch.context() as patch:
-            patch.setattr(rig.watch.patrol, "_pause", None)
+            patch.setattr(rig.watch.probes, "_sleep", None)
             await rig.pass_(5)
         assert "probing failed" in caplog.text
         caplog.clear()
@@ -115,5 +115,5 @@ async def test_replicas_that_come_and_go_leave_nothing_behind():
             await rig.pass_(20)
             watch, judge = rig.watch, rig.watch._judge
             tables = (watch.history.series, watch.history.first_token, judge._ranks, judge._meter._ranks)
-            sizes.append(max(map(len, (*tables, judge._server.speed.ranks, watch.patrol._flights))))
+            sizes.append(max(map(len, (*tables, judge._server.speed.ranks, watch.probes.canary._flights))))
         assert max(sizes) <= 2

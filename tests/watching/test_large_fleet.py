@@ -13,6 +13,7 @@ from tests.rig import Rig, now
 from tests.virtual_time import virtual
 from vllm_watchdog.probes.wire import KEEPALIVE
 from vllm_watchdog.simulator import Simulator
+from vllm_watchdog.watching import Scale
 from vllm_watchdog.watching.last_page import LastPage
 
 
@@ -30,7 +31,7 @@ def listen(rig):
 @virtual
 async def test_reads_at_5_s_come_while_the_connection_is_open_and_a_freeze_still_pages_in_time(users):
     async with Rig(Simulator(users=users, longest_prompt=300), target={"interval": 5}) as rig:
-        rig.watch.share_with(1000)
+        rig.watch.fit(Scale(1000))
         await rig.pass_(20)
         asked = listen(rig)
         await rig.pass_(100)
@@ -44,7 +45,7 @@ async def test_reads_at_5_s_come_while_the_connection_is_open_and_a_freeze_still
 @virtual
 async def test_it_keeps_less_of_the_past_and_its_evidence_still_replays(tmp_path, capsys):
     async with Rig(Simulator(users=2), target={"interval": 5}) as rig:
-        rig.watch.share_with(1000)
+        rig.watch.fit(Scale(1000))
         rig.sim.engine.stride = 0.5
         await rig.pass_(1500)
         assert 780 <= now() - rig.watch.history.series["0"].points(0)[0][0] <= 1000
@@ -65,7 +66,7 @@ async def test_it_keeps_less_of_the_past_and_its_evidence_still_replays(tmp_path
 @virtual
 async def test_an_idle_engine_s_canaries_cost_no_more_reads(every):
     async with Rig(target={"interval": 5, "canary_idle_interval": every}) as rig:
-        rig.watch.share_with(1000)
+        rig.watch.fit(Scale(1000))
         await rig.pass_(20)
         asked = listen(rig)
         await rig.pass_(200)
@@ -74,18 +75,18 @@ async def test_an_idle_engine_s_canaries_cost_no_more_reads(every):
 
 def test_a_page_is_kept_now_and_then_and_without_its_bulk():
     first, second = LastPage(), LastPage()
-    first.offer(REAL, 0, "vllm", among=1000, brief=True)
-    second.offer(REAL.replace(b"smol", b"other"), 0, "vllm", among=1000, brief=True)
-    second.offer(REAL, 199, "vllm", among=1000, brief=True)
+    first.offer(REAL, 0, "vllm", Scale(1000))
+    second.offer(REAL.replace(b"smol", b"other"), 0, "vllm", Scale(1000))
+    second.offer(REAL, 199, "vllm", Scale(1000))
     assert "vllm:num_requests_running{" in first.text and "_bucket{" not in first.text and "# TYPE" not in first.text
     assert second.text == first.text.replace("smol", "other")
-    second.offer(REAL, 199, "vllm", among=0, brief=False)
+    second.offer(REAL, 199, "vllm", Scale(0))
     assert second.text == REAL.decode()
 
 
 @virtual
 async def test_first_looks_are_spread_and_only_the_well_take_turns_in_the_slow_round(monkeypatch):
-    monkeypatch.setattr("vllm_watchdog.service.fleet.STARTS_PER_SECOND", 10)
+    monkeypatch.setattr("vllm_watchdog.watching.scale.STARTS_PER_SECOND", 10)
     rig = Rig(*(Simulator() for _ in range(101)), target={"interval": 30, "canary_idle_interval": 300})
     rig.sims["e7"].api_key = "another"
     asked = listen(rig)

@@ -81,7 +81,7 @@ class Page:
         return Scrape(
             at,
             at,
-            {rank: Reading(**row, **self._fixed.get(rank, {})) for rank, row in rows.items()},
+            {rank: Reading(**row, **self._fixed.get(rank, {}), has_load=True) for rank, row in rows.items()},
             server.get("start"),
             server.get("rejections"),
             responses=server.get("responses"),

@@ -58,14 +58,15 @@ async def examine(target: Target, timeout: float, connections: Connections, cloc
     watch = Watch(target, clock)
     watch.observe(Served(clock.now()))
     watch.start(connections, Catalogue.load)
-    assert watch.patrol
-    watch.patrol.sweep_at = started = clock.now()
+    assert watch.probes
+    process = watch.probes.process
+    watch.probes.sweep_at = started = clock.now()
     pulse = asyncio.create_task(clock.run())
     shown: set[tuple[str, str]] = set()
     try:
         while True:
             await asyncio.sleep(0.05)
-            lines = {(probe, said.text): said for probe, said in watch.patrol.prober.said.items()}
+            lines = {(probe, said.text): said for probe, said in watch.said.items()}
             for (probe, text), said in lines.items():
                 if show and (probe, text) not in shown:
                     say(marked("ok" if said.ok else "failed", 7), f"{probe:<8}{said.seconds * 1000:6.0f} ms  {text}")
@@ -73,7 +74,7 @@ async def examine(target: Target, timeout: float, connections: Connections, cloc
                 say(marked("stalled", 8), f"{watch.verdict.summary} Waiting to see whether it is only slow.")
                 shown.add(("", ""))
             shown.update(lines)
-            searching = watch.assessment.answers and watch.patrol.inspector and not watch.patrol.inspector.searched
+            searching = watch.assessment.answers and process and not process.inspector.searched
             if (
                 watch.assessment.settled and not (searching and clock.now() - started < 5)
             ) or clock.now() - started >= timeout:

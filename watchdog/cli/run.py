@@ -36,7 +36,7 @@ def execute(args: argparse.Namespace) -> int:
     from ..service import Service
     from ..service.reloader import Reloader
     from ..text import count
-    from ..watching import SMALL_FLEET
+    from ..watching import Scale
     from .logging_setup import set_up_logging
     from .serving import bind, raise_file_limit, serve
 
@@ -58,7 +58,7 @@ def execute(args: argparse.Namespace) -> int:
     log.info("vllm-watchdog %s is watching %s. Status page: %s/", __version__, watched, config.base_url)
     if not config.receivers:
         log.warning("There are no receivers, so alerts go to this log only")
-    if config.discovery or len(config.targets) > SMALL_FLEET:
+    if config.discovery or not Scale(len(config.targets)).small:
         import uvloop  # which saves a fleet CPU, and would only cost a sidecar memory
 
         uvloop.run(serve(service, listener))

@@ -50,7 +50,7 @@ def _page_url(value: str) -> str:
 
 
 def _server(value: Any) -> str:
-    kinds = {re.sub(r"\W", "", name): profile.kind for name, profile in profiles().items()} | {"auto": "auto"}
+    kinds = {re.sub(r"[\W_]", "", name): profile.kind for name, profile in profiles().items()} | {"auto": "auto"}
     if (word := re.sub(r"[\W_]", "", str(value).lower())) not in kinds:
         raise ValueError(f"it is one of {', '.join(sorted(set(kinds.values())))}")
     return kinds[word]
@@ -201,7 +201,10 @@ class TargetSettings(Thresholds):
     headers: Headers = Field({}, description="Extra request headers.")
     ca_file: CaFile | None = Field(None, description="PEM file of a private CA, trusted in place of the system's.")
     server: Annotated[str, BeforeValidator(_server)] = Field(
-        "auto", description="Its [kind](servers.md): `vllm`, `sglang`, `llama.cpp`, `tgi`, `lmdeploy` or `openai`."
+        "auto",
+        description=(
+            "Its [kind](servers.md): `vllm`, `sglang`, `llama.cpp`, `tgi`, `lmdeploy`, `ollama`, `gateway` or `openai`."
+        ),
     )
     metrics_url: Annotated[str, AfterValidator(_page_url)] | None = Field(
         None, description="Its metrics, where they are elsewhere: a URL, or a path such as `/v1/metrics`."

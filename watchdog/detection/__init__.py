@@ -3,8 +3,9 @@
 observation → meter → witnesses → facts → rules and schedule → assessment
 """
 
+from . import reasons
 from .assessment import Assessment, Plan, Rank, Verdict
 from .judge import Judge
 from .reasons import REASONS, Kill, Reason, State
 
-__all__ = ["REASONS", "Assessment", "Judge", "Kill", "Plan", "Rank", "Reason", "State", "Verdict"]
+__all__ = ["REASONS", "Assessment", "Judge", "Kill", "Plan", "Rank", "Reason", "State", "Verdict", "reasons"]

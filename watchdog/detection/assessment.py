@@ -71,6 +71,8 @@ class Assessment(NamedTuple):
     answers: bool
     connects: bool  # false for a port that refuses, which may be loading, or times out, which may be the network
     balanced: bool  # the URL seems to front several servers
+    passive: str  # why no canary is safe, if none is
+    canary_deaths: int
 
     @property
     def remedy(self) -> str:

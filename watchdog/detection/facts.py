@@ -7,6 +7,7 @@ counter moved; and silence counts only up to the last moment at which somebody l
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+from .. import policy
 from ..config import Thresholds
 from ..observations import Fault, Outcome
 from .assessment import Verdict
@@ -16,6 +17,7 @@ from .witnesses.answer import Answer
 from .witnesses.canary import Canary
 from .witnesses.cards import Cards
 from .witnesses.crashes import Crashes
+from .witnesses.deaths import Deaths
 from .witnesses.errors import Errors
 from .witnesses.health import Health
 from .witnesses.log import Log
@@ -45,6 +47,7 @@ class ServerWitnesses:
     speed: Speed = field(default_factory=Speed)
     errors: Errors = field(default_factory=Errors)
     crashes: Crashes = field(default_factory=Crashes)
+    deaths: Deaths = field(default_factory=Deaths)
     pod: Pod = field(default_factory=Pod)
     processes: Processes = field(default_factory=Processes)
     cards: Cards = field(default_factory=Cards)
@@ -68,6 +71,9 @@ class Scene:
         self, now: float, began: float, limits: Thresholds, server: ServerWitnesses, ranks: Mapping[str, RankWitnesses]
     ) -> None:
         self.now, self.began, self.limits, self.server, self.ranks = now, began, limits, server, ranks
+        self.killed_by_canaries = server.deaths.count >= policy.MOST_DEATHS
+        self.passive = policy.DIED if self.killed_by_canaries else server.reach.server.hazard  # why no canary is safe
+        self.sends_canaries = limits.canary and not self.passive
         everyone = ranks.values()
         self.moved_at = max(max(rank.progress.moved_at, rank.canary.answered_at) for rank in everyone)
         self.flowing = any(rank.progress.flowing for rank in everyone)
@@ -99,6 +105,7 @@ class Facts:
             progress.moved_at,
             canary.answered_at if len(scene.ranks) == 1 or self.reading is None else NEVER,
             self.health.passed_at if canary.asked_at is None and progress.loaded_since is None else NEVER,
+            self.reach.answered_at if scene.passive and self.reading is None else NEVER,  # no better proof can be had
         )
         self.step = max(pace.prefill_step or 0, scene.shared_step)
         self.resting, self._rested_until = self._rest()

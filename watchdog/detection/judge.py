@@ -4,6 +4,7 @@ from functools import cache, lru_cache
 from typing import Any, get_type_hints
 
 from .. import observations as seen
+from .. import policy
 from ..config import Thresholds
 from ..text import duration
 from . import causes, reasons, schedule
@@ -63,6 +64,8 @@ class Judge:
         facts = [Facts(scene, name, http=self._http) for name in self._ranks]
         ranks = tuple(map(_rank, facts))
         verdict = self._overall(ranks, facts)
+        if scene.killed_by_canaries and verdict.state is State.DEAD:
+            verdict = verdict._replace(summary=f"{verdict.summary.removesuffix('.')}. {policy.DIED_NOTICE}")
         final = verdict.state.critical or verdict.state is State.SLEEPING or verdict.meaning is reasons.TLS
         waits = verdict.state in (State.STARTING, State.STALLED)
         return Assessment(
@@ -84,6 +87,8 @@ class Judge:
             answers=not reach.trouble,
             connects=self._http and reach.fault in (None, seen.Fault.TIMEOUT),
             balanced=now < reach.balanced_until,
+            passive=scene.passive,
+            canary_deaths=self._server.deaths.count,
         )
 
     def _overall(self, ranks: tuple[Rank, ...], facts: list[Facts]) -> Verdict:
@@ -109,7 +114,7 @@ def _weight(verdict: Verdict) -> tuple[object, ...]:
 
 def _witnesses(f: Facts) -> tuple[str, ...]:
     deep = f.health.last is not None and f.health.last.stuck is not None
-    tested = f.http and f.limits.canary and f.canary.outcome not in schedule.REFUSED
+    tested = f.http and f.scene.sends_canaries and f.canary.outcome not in policy.REFUSALS
     return ("metrics",) * (f.http and f.reading is not None) + ("canary",) * tested + ("health_generate",) * deep
 
 

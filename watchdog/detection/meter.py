@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import NamedTuple
 
 from .. import observations as seen
@@ -142,6 +143,15 @@ def _counters_jumped(old: seen.Scrape, new: seen.Scrape) -> bool:
     return any(b.generation_tokens < a.generation_tokens or b.prompt_tokens < a.prompt_tokens for a, b in pairs)
 
 
+def _with_load(new: seen.Reading, old: seen.Reading | None) -> seen.Reading:
+    """A page without gauges does not say that nothing runs. The last load holds, plus what began, less what ended."""
+    if new.has_load or old is None:
+        return new
+    began = (new.first_tokens or 0) - (old.first_tokens or 0)
+    ended = (new.finished or 0) - (old.finished or 0)
+    return replace(new, running=max(0, old.running + began - ended), waiting=old.waiting, kv_usage=old.kv_usage)
+
+
 class _RankMeter:
     def __init__(self) -> None:
         self._reading: seen.Reading | None = None
@@ -163,7 +173,7 @@ class _RankMeter:
             self._canary_prompt, self._canary_until = size, event.at
 
     def read(self, name: str, scrape: seen.Scrape, *, exact: bool) -> Delta:
-        new = scrape.engines[name]
+        new = _with_load(scrape.engines[name], self._reading)
         old, seconds = (self._reading, scrape.at - self._at) if self._reading else (new, 0)
         tokens, prompts = new.generation_tokens - old.generation_tokens, new.prompt_tokens - old.prompt_tokens
         counted = tokens > 0 or prompts > 0 or (bool(new.throughput) and new.throughput != old.throughput)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from .. import policy
 from ..observations import CanarySent, Outcome
 from .assessment import Plan
 from .facts import Facts
@@ -10,11 +11,9 @@ from .witnesses.answer import WRONG_IN_A_ROW
 from .witnesses.canary import LARGE
 
 RANKS_AT_ONCE = 4
-REFUSED = (Outcome.UNAUTHORIZED, Outcome.UNKNOWN_MODEL, Outcome.BAD_ENDPOINT)
-RETRY = {
-    **dict.fromkeys((Outcome.ODD, Outcome.FAILED, Outcome.ENGINE_DEAD), 5),
-    **dict.fromkeys(REFUSED, 8),
-}
+SETBACKS = (Outcome.ODD, *policy.FAILURES, *policy.REFUSALS)
+REFUSALS_PROVE = 3
+ENOUGH_REQUESTS = 30  # of users, to tell their share of errors without more canaries
 BACKUP_AFTER = 1.5
 SEEN_LATE = 1  # progress is about this old when a reading shows it
 RIDES_WITHIN = 2  # a canary that is due this shortly before a read goes with it, and saves a read of its own
@@ -71,7 +70,7 @@ def _canary(f: Facts, ranks: Sequence[Facts], *, backup: bool) -> CanarySent:
 
 def _canary_due(f: Facts) -> float:
     limits, canary, last = f.limits, f.canary, f.canary.last
-    if not limits.canary or f.reach.answered_at == NEVER or f.now < f.pause.draining_until or f.resting:
+    if not f.scene.sends_canaries or f.reach.answered_at == NEVER or f.now < f.pause.draining_until or f.resting:
         return FOREVER
     if canary.flying:
         if canary.cut_off and not f.flowing:
@@ -87,8 +86,10 @@ def _canary_due(f: Facts) -> float:
     dead_once = canary.outcome is Outcome.ENGINE_DEAD and canary.failures == 1
     if last is None or dead_once or (last.outcome is Outcome.ODD and canary.garbage_since is None):
         return f.now
-    if last.outcome in RETRY:
-        return last.at + RETRY[last.outcome]
+    if last.outcome in SETBACKS:
+        setback = policy.Setback(last.outcome, last.requests, _proved(f), last.adapter or canary.beside_users)
+        idle_interval = f.kind.leave_idle or limits.canary_idle_interval
+        return last.at + policy.retry_after(setback, idle_interval, limits.canary_busy_interval)
     if f.kind.leave_idle and not f.flowing:
         return max(last.at, f.used_at) + f.kind.leave_idle
     idle = max(last.at, f.used_at - SEEN_LATE) + limits.canary_idle_interval
@@ -98,9 +99,20 @@ def _canary_due(f: Facts) -> float:
         idle = max(idle - SEEN_LATE, canary.sent_at + limits.canary_idle_interval - SHORTEST_WAIT)
     if f.progress.corrupted_at > last.at:
         return min(idle, last.at + 10)
-    if f.now - max(f.server.errors.users.last_at, f.server.errors.canaries.last_at) < ERRORS_FOLLOWED_FOR:
-        return min(idle, last.at + RETRY[Outcome.FAILED])  # on a quiet server, users alone give too few to go by
+    users, canaries = f.server.errors.users, f.server.errors.canaries
+    if f.now - max(users.last_at, canaries.last_at) < ERRORS_FOLLOWED_FOR and users.requests < ENOUGH_REQUESTS:
+        return min(idle, last.at + policy.CONFIRM_AFTER)
     return min(FOREVER if f.flowing else idle, last.at + limits.canary_busy_interval, _question_due(f))
+
+
+def _proved(f: Facts) -> bool:
+    """Whether what the last canary got has lasted for long enough to be the verdict."""
+    canary = f.canary
+    if canary.outcome in policy.REFUSALS:
+        return canary.refusals >= REFUSALS_PROVE
+    if canary.outcome is Outcome.FAILED:
+        return canary.keeps_failing(f.limits)
+    return True
 
 
 def _question_due(f: Facts) -> float:
@@ -134,7 +146,9 @@ def _next_deadline(f: Facts) -> float:
 def _in_doubt(f: Facts) -> bool:
     """Whether something is amiss that the health routes or the sleep routes might explain."""
     waits = f.owed_since is not None and f.now - f.owed_since >= DOUBT_AFTER
-    return not f.flowing and (waits or not f.limits.canary or f.canary.outcome in RETRY or f.progress.unreached)
+    return not f.flowing and (
+        waits or not f.scene.sends_canaries or f.canary.outcome in SETBACKS or f.progress.unreached
+    )
 
 
 def settled(f: Facts) -> bool:
@@ -145,13 +159,13 @@ def settled(f: Facts) -> bool:
     errors = f.server.errors
     if errors.users.errors or errors.canaries.errors or (errors.ever and f.now - f.scene.began < ERRORS_AWAITED_FOR):
         return False
-    if f.server.memory.answer_tokens and f.rank.answer.right_at == NEVER and canary.outcome not in RETRY:
-        return not f.limits.canary
+    if f.server.memory.answer_tokens and f.rank.answer.right_at == NEVER and canary.outcome not in SETBACKS:
+        return not f.scene.sends_canaries
     # Users' tokens prove it as well as a canary that waits behind them; a queue needs time to show whether it moves.
     if f.now - f.scene.began > f.limits.queue_long_after + f.limits.interval and f.flowing:
         return True
     if progress.queued_since is not None or (f.owed and not f.flowing):
         return False
-    if canary.outcome in RETRY or not f.limits.canary:
+    if canary.outcome in SETBACKS or not f.scene.sends_canaries:
         return f.health.last is not None or f.now - f.scene.began > f.limits.stall_after
     return not f.scene.unanswered if progress.unreached else canary.last is not None and f.moved_at > NEVER

@@ -5,22 +5,32 @@ import time
 from datetime import datetime
 from typing import Any, NamedTuple
 
+from .. import policy
 from ..observations import PodStatus
 from ..redact import clean
 
 USUAL_PORT = 8000
 PORT_NAMES = ("vllm", "http", "api")
 SET_UP_WITHIN = 30  # the Ready condition is first written, as False, this soon after the pod starts
-_CANNOT_START = ("ImagePullBackOff", "InvalidImageName", "CreateContainerConfigError", "CreateContainerError")
+_CANNOT_START = (
+    "ErrImagePull",  # which takes turns with the next
+    "ImagePullBackOff",
+    "ErrImageNeverPull",
+    "ImageInspectError",
+    "InvalidImageName",
+    "CreateContainerConfigError",
+    "CreateContainerError",
+)
 
 
 class Pod(NamedTuple):
     namespace: str
     name: str
     uid: str
-    container: str
+    container: str  # the one whose log tells why: the server's, or an init container that keeps it from starting
     workload: str  # what replaces it, such as ml/Deployment/qwen; empty if nothing does
     status: PodStatus
+    connector: str = ""  # for KV transfers, as the server's arguments name it
 
 
 def serving_container(pod: Any, wanted: int | str | None) -> tuple[str, int | None]:
@@ -36,14 +46,22 @@ def serving_container(pod: Any, wanted: int | str | None) -> tuple[str, int | No
 
 def read_pod(pod: Any, container: str, longest_load: float) -> Pod:
     about = pod["metadata"]
+    telling = _telling_container(pod.get("status", {}), container)
     return Pod(
-        about["namespace"],
-        about["name"],
-        about.get("uid", ""),
-        container,
-        workload(pod),
-        _status(pod, container, longest_load),
+        namespace=about["namespace"],
+        name=about["name"],
+        uid=about.get("uid", ""),
+        container=telling.get("name", container),
+        workload=workload(pod),
+        status=_status(pod, telling, served=_has_served(pod, container, longest_load)),
+        connector=policy.connector_in(_command(pod, container)),
     )
+
+
+def _command(pod: Any, container: str) -> str:
+    spec: Any = next((one for one in pod.get("spec", {}).get("containers") or () if one.get("name") == container), {})
+    values = [variable.get("value", "") for variable in spec.get("env") or ()]
+    return " ".join([*(spec.get("command") or ()), *(spec.get("args") or ()), *values])
 
 
 def workload(pod: Any) -> str:
@@ -58,26 +76,51 @@ def workload(pod: Any) -> str:
     return f"{about['namespace']}/{kind}/{name}"
 
 
-def _status(pod: Any, container: str, longest_load: float) -> PodStatus:
-    status, spec = pod.get("status", {}), pod.get("spec", {})
+def _telling_container(status: Any, container: str) -> Any:
+    """The status of the server's container, or of an init container that keeps it from starting."""
     own: Any = next((one for one in status.get("containerStatuses") or () if one.get("name") == container), {})
-    looping = [one for one in status.get("initContainerStatuses") or () if _waits_for(one) == "CrashLoopBackOff"]
-    own = looping[0] if looping and "running" not in own.get("state", {}) else own
-    ended = own.get("state", {}).get("terminated") or own.get("lastState", {}).get("terminated") or {}
+    if "running" in own.get("state", {}):
+        return own
+    return next((one for one in status.get("initContainerStatuses") or () if _holds_up(one)), own)
+
+
+def _holds_up(init: Any) -> bool:
+    ended = init.get("state", {}).get("terminated") or {}
+    return bool(ended.get("exitCode")) or _waits_for(init) in ("CrashLoopBackOff", *_CANNOT_START)
+
+
+def _status(pod: Any, container: Any, *, served: bool) -> PodStatus:
+    status = pod.get("status", {})
+    state = container.get("state", {})
+    ended = state.get("terminated") or container.get("lastState", {}).get("terminated") or {}
+    waits_for = _waits_for(container)
     trouble: Any = ""
-    reason, message, waits = ended.get("reason", ""), "", _waits_for(own)
+    reason = ended.get("reason", "")
+    message = ""
     if status.get("phase") == "Failed" and (status.get("reason") or ended):
-        trouble, reason, message = "failed", status.get("reason") or reason, status.get("message", "")
-    elif waits == "CrashLoopBackOff":
+        trouble = "failed"
+        reason = status.get("reason") or reason
+        message = status.get("message", "")
+    elif waits_for == "CrashLoopBackOff":
         trouble = "crash_loop"
-    elif waits in _CANNOT_START:
-        trouble, reason, message = "cannot_start", waits, own["state"]["waiting"].get("message", "")
-    elif "terminated" in own.get("state", {}):
+    elif waits_for in _CANNOT_START:
+        trouble = "cannot_start"
+        reason = waits_for
+        message = state["waiting"].get("message", "")
+    elif "terminated" in state:
         trouble = "exited"
-    code, restarts, node = ended.get("exitCode"), int(own.get("restartCount", 0)), clean(spec.get("nodeName", ""), 253)
-    served = _has_served(pod, container, longest_load)
+    if trouble and container in (status.get("initContainerStatuses") or ()):
+        message = f"This is its init container {container.get('name')}. {message}"
+    code = ended.get("exitCode")
     return PodStatus(
-        0, trouble, clean(reason, 60), None if code is None else int(code), clean(message, 200), node, restarts, served
+        at=0,
+        trouble=trouble,
+        reason=clean(reason, 60),
+        exit_code=None if code is None else int(code),
+        message=clean(message, 250),
+        node=clean(pod.get("spec", {}).get("nodeName", ""), 253),
+        restarts=int(container.get("restartCount", 0)),
+        served=served,
     )
 
 

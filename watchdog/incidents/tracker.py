@@ -4,6 +4,7 @@ from collections.abc import Callable
 from enum import Enum, auto
 from typing import NamedTuple
 
+from .. import policy
 from ..detection import Assessment, Reason, State
 from ..observations import OpenIncident
 from ..text import duration
@@ -40,6 +41,7 @@ class Tracker:
         self._well_for = 0.0
         self._closed_at: float | None = None
         self._flaps = 0
+        self._told_of_deaths = False
 
     def reminder(self, now: float) -> OpenIncident | None:
         """What a new judge must be told of an outage that was open before it."""
@@ -91,7 +93,7 @@ class Tracker:
         if meaning.severity == "critical" or (meaning.severity and (milder or not outage)):
             self.well, self._well_for, self._failed_at = False, 0, now
         else:
-            waits = meaning.state in (State.STALLED, State.STARTING) or (outage and meaning.state is State.SLEEPING)
+            waits = meaning.state in (State.STALLED, State.STARTING) or (outage and _asleep(latest))
             self.well = not waits and (not outage or self._has_moved(latest, incident))
         delay = getattr(latest.limits, meaning.alert_after) if meaning.alert_after else 0
         return meaning.severity if self._spent.get(meaning.state, 0) >= delay - latest.head_start else None
@@ -112,6 +114,7 @@ class Tracker:
         self.incident = Incident(subject.name, subject.url, dict(subject.labels), severity, opened, self._began(latest))
         self._describe(self.incident, latest)
         self._note_state(self.incident, latest)
+        self._deaths_are_news(latest)
         return Change.OPENED
 
     def _continue(self, incident: Incident, latest: Assessment, severity: str | None) -> Change | None:
@@ -123,10 +126,19 @@ class Tracker:
             incident.severity, incident.began_at = "critical", self._began(latest)
             incident.acknowledged_at, incident.acknowledgement = None, ""
             return Change.RAISED
+        if self._deaths_are_news(latest):
+            return Change.NEWS
         if incident.worst_state != worst or (incident.cause and not cause):
             our_doing = incident.restart_unproved and latest.verdict.reason in _GONE
             return Change.NOTED if our_doing else Change.NEWS
         return Change.NOTED if noted else None
+
+    def _deaths_are_news(self, latest: Assessment) -> bool:
+        """True once, when the verdict first says that canaries have stopped because they kill it."""
+        killed = latest.canary_deaths >= policy.MOST_DEATHS
+        news = killed and not self._told_of_deaths and latest.verdict.state is State.DEAD
+        self._told_of_deaths = killed and (self._told_of_deaths or news)
+        return news
 
     def _note_state(self, incident: Incident, latest: Assessment) -> bool:
         verdict, before = latest.verdict, self._shown
@@ -153,6 +165,12 @@ class Tracker:
             if latest.cause.text != incident.cause:
                 incident.note(self._to_wall(latest.at), "cause", latest.cause.text)
             incident.cause, incident.remedy = latest.cause.text, latest.cause.remedy or latest.remedy
+
+
+def _asleep(latest: Assessment) -> bool:
+    """Sleep ends no outage, unless an answer is the only proof that this server can give."""
+    only_answers = bool(latest.passive) and "metrics" not in latest.witnesses
+    return latest.verdict.state is State.SLEEPING and not only_answers
 
 
 _ENDED = " Since then its engine has exited or been killed."

@@ -10,10 +10,11 @@ from typing import Literal, NamedTuple
 
 import psutil
 
+from . import arguments
+
 _TITLE = re.compile(r"\S*::(EngineCore|Worker)(\S*)")
 _SERVER = re.compile(r"\bvllm serve\b|\bvllm\.entrypoints\.|^\S*llama-server\b")
 _SLEEPS = re.compile(r"--sleep-idle-seconds (\d{1,6})")
-_OTHER_HOSTS = re.compile(r"--(nnodes|data.parallel.(size.local|rank|start.rank)|distributed.executor.backend[ =]ray)")
 _COMPILERS = re.compile(r"(cc1(plus)?|[cg]\+\+|g?cc|clang\S*|nvcc|cicc|ptxas|cudafe\+\+|hipcc|ninja)(-\d+)?$")
 _ACCELERATOR = re.compile(r"/dev/(nvidia|kfd|dri/|davinci|accel|vfio|neuron|dxg)|libtpu|libcuda\.so")
 State = Literal["running", "sleeping", "stopped", "gone"]
@@ -30,6 +31,7 @@ class Family(NamedTuple):
     accelerated: bool
     partial: bool  # it has ranks on other hosts
     sleeps_after: int = 0  # seconds without a request
+    connector: str = ""  # for KV transfers
 
 
 class Usage(NamedTuple):
@@ -128,7 +130,9 @@ def _family(server: psutil.Process) -> Family:
             if (found := _TITLE.match(_line(child))) and found[1] == "Worker":
                 place = re.sub(r"^_TP(?=\d+$)", "", re.sub(r"_(DP|EP)\d+", "", found[2])).strip("_")
                 members.append(Member(f"Worker {place}" if place else "The worker", rank, child))
-    return Family(tuple(members), any(map(_accelerated, members[1:])), bool(_OTHER_HOSTS.search(_line(server))))
+    words = server.cmdline()
+    given = arguments.read(words if len(words) > 1 else _line(server).split(), Path(f"/proc/{server.pid}"))
+    return Family(tuple(members), any(map(_accelerated, members[1:])), given.other_hosts, connector=given.connector)
 
 
 def _accelerated(member: Member) -> bool:

@@ -84,10 +84,6 @@ class Inspector:
         return self.family is not None and len(self.family.members) > 1
 
     @property
-    def sleeps_after(self) -> int:
-        return self.family.sleeps_after if self.family else 0
-
-    @property
     def whole(self) -> bool:
         """False if a process that was found has gone."""
         return self.family is None or all(member.process.is_running() for member in self.family.members)

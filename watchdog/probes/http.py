@@ -21,12 +21,17 @@ from .wire import NotHttp, Wire
 
 SIZE_LIMIT = 16 * 2**20  # a page for 64 ranks is about 1.2 MB
 NETWORK_ERRORS = (httpx.HTTPError, OSError)
-_PACKINGS = (b"gzip", b"deflate")
+_PACKINGS = (b"gzip", b"x-gzip", b"deflate")
+_ANY_HEADER, _NO_HEADER = 47, -15  # zlib's `wbits`
 _OUR_OWN = (errno.EMFILE, errno.ENFILE, errno.ENOBUFS, errno.ENOMEM)
 
 
 class BadReply(Exception):
     """The server answered, but not with anything usable."""
+
+
+class CutOff(BadReply):
+    """The connection ended in the middle of the body."""
 
 
 class Exhausted(Exception):
@@ -103,15 +108,23 @@ class Endpoint:
             if response.status_code == 200 or not response.has_redirect_location:
                 return response
             await response.aclose()
-            try:
-                url = request.url.join(response.headers["location"])
-            except (httpx.InvalidURL, ValueError):
-                raise BadReply("a redirect to an invalid address") from None
-            if (url.scheme, url.host, url.port) != (request.url.scheme, request.url.host, request.url.port):
-                place = clean(f"{url.scheme}://{url.netloc.decode(errors='replace')}", 100)
-                raise BadReply(f"a redirect to {place}, which is not followed")
+            url = _redirected(request.url, response.headers["location"])
             request = httpx.Request(request.method, url, headers=request.headers, content=request.content)
         raise BadReply("a loop of redirects")
+
+
+def _redirected(asked: httpx.URL, location: str) -> httpx.URL:
+    try:
+        url = asked.join(location)
+    except (httpx.InvalidURL, ValueError):
+        raise BadReply("a redirect to an invalid address") from None
+    # Older vLLM adds a slash to /metrics. Behind a proxy it names its own scheme, host and path, and not the proxy's.
+    if url.path != "/" and url.path.endswith("/") and f"{asked.path}/".endswith(url.path):
+        return asked.copy_with(path=f"{asked.path}/")
+    if (url.scheme, url.host, url.port) != (asked.scheme, asked.host, asked.port):
+        place = clean(f"{url.scheme}://{url.netloc.decode(errors='replace')}", 100)
+        raise BadReply(f"a redirect to {place}, which is not followed")
+    return url
 
 
 def _body(response: httpx.Response) -> httpx.AsyncByteStream:
@@ -121,11 +134,15 @@ def _body(response: httpx.Response) -> httpx.AsyncByteStream:
 
 async def chunks(response: httpx.Response, limit: int = SIZE_LIMIT) -> AsyncIterator[bytes]:
     """The body, unpacked if a proxy packed it though asked not to."""
-    packed = any(value in _PACKINGS and name.lower() == b"content-encoding" for name, value in response.headers.raw)
-    unpacker = zlib.decompressobj(47) if packed else None
+    headers = response.headers.raw
+    packed = any(name.lower() == b"content-encoding" and value.lower() in _PACKINGS for name, value in headers)
+    unpacker = None
     left = limit
     try:
         async for raw in _body(response):
+            if packed and raw and unpacker is None:
+                has_header = raw[0] == 0x1F or raw[0] & 0x0F == 8  # some servers send deflate without zlib's
+                unpacker = zlib.decompressobj(_ANY_HEADER if has_header else _NO_HEADER)
             chunk = unpacker.decompress(raw, left + 1) if unpacker else raw
             left -= max(len(raw), len(chunk))
             if left < 0:
@@ -134,7 +151,7 @@ async def chunks(response: httpx.Response, limit: int = SIZE_LIMIT) -> AsyncIter
     except zlib.error:
         raise BadReply("a body that cannot be unpacked") from None
     except NETWORK_ERRORS:
-        raise BadReply("a body that was cut off") from None
+        raise CutOff("a body that was cut off") from None
 
 
 def explain(error: BaseException) -> tuple[Fault | None, str]:

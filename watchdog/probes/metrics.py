@@ -12,6 +12,7 @@ from ..servers import Profile, profiles
 from ..text import alternatives
 
 _NEEDED = ("running", "waiting", "prompt_tokens", "generation_tokens")
+_PROGRESS = {"generation_tokens", "throughput"}
 _LEVELS = ("kv_usage", "awake")  # whose parts are not added up
 MOST_ENGINES = 1024
 MOST_SAMPLES = 200 * MOST_ENGINES
@@ -127,24 +128,36 @@ def read_page(page: bytes, started: float, at: float, profile: Profile | None = 
     layout = (_known_layout if sum(map(len, heads)) < _LARGEST_KNOWN else _lay_out)(profile, heads)
     if layout is None:
         return Scrape(started, at, {}, problem=TOO_MANY)
+    rows = _rows(layout, values)
+    if not page.endswith(b"\n") and any(not row.keys() & _PROGRESS for row in rows.values()):
+        return Scrape(started, at, {}, problem="/metrics was cut off")
+    readings = {rank: _reading(row) for rank, row in rows.items() if "running" in row or "generation_tokens" in row}
+    start = _PROCESS_START.search(page)
+    responses, server_errors = _responses(page) if profile.counts_responses else (None, None)
+    return Scrape(
+        started,
+        at,
+        readings,
+        process_start=number(start[1]) if start else None,
+        rejections=sum(map(values.__getitem__, layout.rejections)) if layout.rejections else None,
+        problem="/metrics is a web page" if not readings and page[:200].lstrip().startswith(b"<") else "",
+        responses=responses,
+        server_errors=server_errors,
+        model=layout.model,
+    )
+
+
+def _rows(layout: _Layout, values: list[float]) -> dict[str, dict[str, float]]:
     engines = {rank: dict(fixed) for rank, fixed in layout.fixed.items()}
     for rank, field, first, more in layout.parts:
         engines[rank][field] = sum(map(values.__getitem__, more), values[first]) if more else values[first]
-    rejections = sum(map(values.__getitem__, layout.rejections)) if layout.rejections else None
-    readings: dict[str, Reading] = {}
-    for engine, row in _ranked(engines).items():
-        if "generation_tokens" in row:
-            row.pop("throughput", None)
-        elif "throughput" not in row and not page.endswith(b"\n"):
-            return Scrape(started, at, {}, problem="/metrics was cut off")
-        if "running" in row or "generation_tokens" in row:
-            readings[engine] = Reading(**row)
-    start = _PROCESS_START.search(page)
-    problem = "/metrics is a web page" if not readings and page[:200].lstrip().startswith(b"<") else ""
-    responses = _responses(page) if profile.is_vllm else (None, None)
-    return Scrape(
-        started, at, readings, number(start[1]) if start else None, rejections, problem, *responses, layout.model
-    )
+    return _ranked(engines)
+
+
+def _reading(row: dict[str, float]) -> Reading:
+    if "generation_tokens" in row:
+        row.pop("throughput", None)
+    return Reading(**row, has_load="running" in row)
 
 
 def _ranked(engines: dict[str | None, dict[str, float]]) -> dict[str, dict[str, float]]:

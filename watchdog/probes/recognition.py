@@ -1,30 +1,161 @@
 """Tells which kind of server answers, before any route is asked that could disturb it."""
 
+import re
+from contextlib import suppress
+from functools import lru_cache
 from typing import Any
 
+from .. import policy
+from ..config import Target
+from ..observations import Server
 from ..servers import Profile, profiles
+from .client import Client, raise_if_loading, says
+from .http import BadReply
+from .metrics import author_of
+from .replies import parse
+from .wire import NotHttp
 
-_UNLOADED = ("unloaded", "not-loaded", "loading", "sleeping")
+_NOT_THE_SERVERS = (0, 502, 504)  # statuses after which no other route would reach it either
 
 
 def listed_in(reply: dict[str, Any]) -> list[dict[str, Any]]:
     listed = reply.get("data")
-    return (
-        [model for model in listed if isinstance(model, dict) and model.get("id")] if isinstance(listed, list) else []
-    )
+    if not isinstance(listed, list):
+        return []
+    return [model for model in listed if isinstance(model, dict) and model.get("id")]
 
 
-def is_loaded(model: dict[str, Any]) -> bool:
-    """Servers that load models on demand say so in several ways."""
-    status = model.get("status") or model.get("state")
-    return (status.get("value") if isinstance(status, dict) else status) not in _UNLOADED
-
-
-def by_owner(models: list[dict[str, Any]]) -> Profile | None:
-    owner = models[0].get("owned_by") if models else None
-    owner = "=id" if models and owner == models[0]["id"] and owner not in profiles() else owner
+def _by_owner(models: list[dict[str, Any]]) -> Profile | None:
+    if not models:
+        return None
+    owner = models[0].get("owned_by")
+    if owner == models[0]["id"] and owner not in profiles():
+        owner = "=id"
     return next((profile for profile in profiles().values() if owner in profile.owners), None)
 
 
-def by_greeting(body: bytes) -> Profile | None:
-    return next((p for p in profiles().values() if p.greeting and body.startswith(p.greeting.encode())), None)
+@lru_cache(maxsize=256)
+def _describe(profile: Profile, leave_idle: float, hazard: str, *, remote_page: bool) -> Server:
+    """Cached, so that an unchanged description is the same object."""
+    return Server(
+        at=0,
+        title=profile.title,
+        is_vllm=profile.is_vllm,
+        unit=profile.unit,
+        lag=max(profile.lag, profiles()["ray"].lag if remote_page else 0),
+        prefill=profile.prefill,
+        leave_idle=(leave_idle or profile.leave_idle) if profile.reader or profile.leave_idle else 0,
+        gateway=profile.is_gateway,
+        hazard=hazard,
+    )
+
+
+class Identity:
+    def __init__(self, client: Client, target: Target) -> None:
+        self._client = client
+        self._setting = target.server
+        self._found: Profile | None = None  # the kind that it has shown, whatever the setting says
+        self._first_page = True
+        self.profile = profiles()["vllm" if target.server == "auto" else target.server]
+        self.setup = policy.Setup(role=target.labels.get("role", ""))
+        self.asked = False
+        self.unsure = False  # nothing has shown its kind, so its page is to be tried
+        self.misnamed = ""
+        self.leave_idle = target.canary_idle_interval if "canary_idle_interval" in target.model_fields_set else 0
+
+    @property
+    def hazard(self) -> str:
+        """A wrong `server` setting makes no canary safe."""
+        return policy.hazard(self._found or self.profile, self.setup)
+
+    def describe(self, *, remote_page: bool) -> Server:
+        return _describe(self.profile, self.leave_idle, self.hazard, remote_page=remote_page)
+
+    def ask_again(self, *, port_closed: bool = False) -> None:
+        """Another kind of server may take a port that has closed. Else only one that told nothing is asked again."""
+        if port_closed or self._found is None:
+            self.asked = False
+
+    async def recognise(self) -> None:
+        """If this hangs, the next read goes on without it."""
+        self.asked = True
+        self._first_page = True
+        status, body = 0, b""
+        with suppress(BadReply, NotHttp):
+            status, body = await self._client.endpoint.get("/v1/models")
+        raise_if_loading(status, body)
+        listed = listed_in(parse(body))
+        found = _by_owner(listed)
+        if found and found.page:
+            found = await self._by_sign(behind_engine=True) or found
+        elif found is None and status not in _NOT_THE_SERVERS:
+            found = await self._by_sign(behind_engine=False) or await self._by_version(listed)
+            self.unsure = self._setting == "auto" and self._found is None and status in (200, 404)
+        if found:
+            self._adopt(found)
+
+    async def _by_sign(self, *, behind_engine: bool) -> Profile | None:
+        """Where `server` names a kind, only / is asked, which is enough to tell Ollama."""
+        any_route = self._setting in ("auto", "gateway")
+        replies: dict[str, bytes] = {}
+        for profile in profiles().values():
+            if behind_engine and not profile.poses_as_engine:
+                continue
+            for route, pattern in profile.signs.items():
+                if route not in replies and (any_route or route == "/"):
+                    replies[route] = (await self._client.ask(route))[1]
+                if says(pattern, replies.get(route, b"")):
+                    return profile
+        return None
+
+    async def _by_version(self, listed: list[dict[str, Any]]) -> Profile | None:
+        """vLLM behind a proxy that trims the list of models."""
+        if not listed or "owned_by" in listed[0]:
+            return None
+        _, body = await self._client.ask("/version")
+        return profiles()["vllm"] if parse(body).get("version") else None
+
+    def learn_from_page(self, status: int, page: bytes, *, has_series: bool) -> None:
+        """`has_series` says whether the page has those of the present profile."""
+        if status == 200:
+            if author := self._author(page, has_series=has_series):
+                self._adopt(author)
+            self._read_role(page)
+        if self.unsure and status < 500:
+            self.unsure = False
+            self.profile = profiles()["openai"]
+
+    def _author(self, page: bytes, *, has_series: bool) -> Profile | None:
+        first, self._first_page = self._first_page, False
+        for profile in profiles().values() if first or not has_series else ():
+            if profile.page_sign and profile.page_sign.encode() in page:
+                return profile
+        if not has_series:
+            return author_of(page)
+        return self.profile if self._found is None else None
+
+    def _read_role(self, page: bytes) -> None:
+        label = self.profile.role_label
+        if label and (found := re.search(rb'[{,]%s="(\w{1,20})"' % label.encode(), page)):
+            self.setup.role = found[1].decode()
+
+    async def ask_role(self) -> None:
+        """SGLang's page has no series, and so no role, until its first step."""
+        if "server_info" not in self.profile.routes or self.setup.role:
+            return
+        status, body = await self._client.ask("/server_info")
+        if status == 404:
+            status, body = await self._client.ask("/get_server_info")
+        mode = parse(body).get("disaggregation_mode")
+        if mode in policy.ROLES:
+            self.setup.role = mode
+
+    def _adopt(self, found: Profile) -> None:
+        self._found = found
+        self.unsure = False
+        self.misnamed = ""
+        speaks_only_openai = self._setting == "openai" and not found.page
+        if self._setting in ("auto", found.kind) or speaks_only_openai:
+            self.profile = found
+        elif self._setting not in ("openai", "gateway"):  # these may stand in front of any engine
+            self.misnamed = f"server is set to {self._setting}, but this is {found.title}. Set it to auto."

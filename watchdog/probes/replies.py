@@ -33,9 +33,11 @@ SOUND_OPENING = 3
 
 
 class Refusal(Exception):
-    def __init__(self, outcome: Outcome, detail: str) -> None:
+    def __init__(self, outcome: Outcome, detail: str, status: int = 0) -> None:
         super().__init__(detail)
-        self.outcome, self.detail = outcome, detail
+        self.outcome = outcome
+        self.detail = detail
+        self.status = status
 
 
 def parse(data: bytes) -> dict[str, Any]:
@@ -65,9 +67,9 @@ def refusal(status: int, reply: dict[str, Any]) -> Refusal:
     detail = f"HTTP {status}: {message}" if message else f"HTTP {status}"
     for pattern, outcome in MEANINGS:
         if pattern.search(message):
-            return Refusal(outcome, detail)
+            return Refusal(outcome, detail, status)
     usual = Outcome.FAILED if status >= 500 or status == 200 else Outcome.BAD_ENDPOINT
-    return Refusal(STATUSES.get(status, usual), detail)
+    return Refusal(STATUSES.get(status, usual), detail, status)
 
 
 def text_of(choice: dict[str, Any]) -> str | None:
@@ -97,7 +99,8 @@ def oddness(pieces: list[str], tokens: int) -> str:
     The first token comes from the prefill, so it can be sound when all decoding is not.
     """
     for skipped in range(min(SOUND_OPENING, max(0, min(len(pieces), tokens) - 3)) + 1):
-        text, after = "".join(pieces[skipped:]).strip()[:2000], " after a sound opening" * bool(skipped)
+        text = "".join(pieces[skipped:]).strip()[:2000]
+        after = " after a sound opening" if skipped else ""
         if not text:
             return f"only blank tokens{after}"
         # A small model may loop over a phrase and be sound, so the unit must repeat about once for each token.

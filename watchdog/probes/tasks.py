@@ -31,8 +31,7 @@ _RERANK = Task(
 _SCORE = Task(
     lambda text: {"text_1": text, "text_2": "four"}, lambda reply: _number(first(reply, "data"), "score"), "a score"
 )
-# In the order in which they are tried. On a server of no known kind, only the first three.
-STANDARD_ROUTES = 3
+# In the order in which they are tried. The first three are OpenAI's own.
 TASKS = {
     "/v1/chat/completions": Task(lambda text: {"messages": [{"role": "user", "content": text}]}),
     "/v1/completions": Task(lambda text: {"prompt": text}),

@@ -9,6 +9,7 @@ from functools import lru_cache
 from itertools import takewhile
 from typing import Any, cast
 
+import h11
 import httptools
 import httpx
 
@@ -23,28 +24,51 @@ class NotHttp(httpx.RemoteProtocolError):
     pass
 
 
+class _ReplyIsWhole(Exception):
+    """Stops the parser at anything that follows the reply."""
+
+
+def _tidied(received: bytes) -> bytes | None:
+    """The same reply with a head that llhttp takes, or None while the head is not all there.
+
+    llhttp refuses some heads that httpx's own parser takes, such as a folded header or a repeated Content-Length.
+    """
+    parser = h11.Connection(h11.CLIENT, HEAD_LIMIT)
+    parser.send(h11.Request(method="GET", target="/", headers=[("host", "any")]))
+    parser.receive_data(received)
+    while isinstance(head := parser.next_event(), h11.InformationalResponse):
+        pass
+    if not isinstance(head, h11.Response):
+        return None
+    chunked = any(name == b"transfer-encoding" for name, _ in head.headers)
+    lines = [b"%s: %s" % field for field in head.headers if not (chunked and field[0] == b"content-length")]
+    return b"\r\n".join([b"HTTP/%s %d -" % (head.http_version, head.status_code), *lines, b"", parser.trailing_data[0]])
+
+
 class _Link(asyncio.Protocol):
     """One connection, and the reply that is arriving on it."""
 
     __slots__ = (
         *("transport", "closed", "idle_since", "_parser", "_news", "_error"),
-        *("status", "received", "headers", "chunks", "whole", "reusable"),
+        *("status", "head", "headers", "chunks", "whole", "reusable"),
     )
     transport: asyncio.Transport
 
     def __init__(self) -> None:
         self.closed = False
         self.idle_since = 0.0
-        self._parser: httptools.HttpResponseParser | None = None
         self._news: asyncio.Future[None] | None = None
         self.forget()
 
     def forget(self) -> None:
-        self.status = self.received = 0
+        self.status = 0
+        self.head = b""  # all that has come, until the status is known
         self.headers: list[tuple[bytes, bytes]] = []
         self.chunks: list[bytes] = []
-        self.whole = self.reusable = False
-        self._parser, self._error = None, cast("Exception | None", None)
+        self.whole = False
+        self.reusable = False
+        self._parser: httptools.HttpResponseParser | None = None
+        self._error: Exception | None = None
 
     async def ask(self, message: bytes) -> None:
         self._parser = httptools.HttpResponseParser(cast(Any, self))
@@ -60,40 +84,63 @@ class _Link(asyncio.Protocol):
         await self._news
 
     def close(self, error: Exception | None = None) -> None:
-        self.closed, self._parser, self._error = True, None, self._error or error
+        self._end(error)
         self.transport.abort()
+
+    def _end(self, error: Exception | None) -> None:
+        self.closed = True
+        self._parser = None
+        self._error = self._error or error
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         self.transport = cast(asyncio.Transport, transport)
 
     def data_received(self, data: bytes) -> None:
-        self.received += len(data)
         try:
-            if self._parser and not self.whole and (self.status or self.received - len(data) < HEAD_LIMIT):
-                self._parser.feed_data(data)
-            else:
-                self.close(NotHttp(""))
-        except (httptools.HttpParserError, httptools.HttpParserUpgrade):
+            self._feed(data)
+        except (httptools.HttpParserError, httptools.HttpParserUpgrade, h11.ProtocolError, NotHttp):
             self.close(NotHttp(""))
         self._wake()
 
+    def _feed(self, data: bytes) -> None:
+        if self._parser is None or self.whole or len(self.head) > HEAD_LIMIT:
+            raise NotHttp("")
+        if not self.status:
+            self.head += data
+        try:
+            self._parser.feed_data(data)  # once it has refused a head, it refuses all that follows
+        except httptools.HttpParserError:
+            if self.status:
+                raise
+            if tidy := _tidied(self.head):
+                self._parser = httptools.HttpResponseParser(cast(Any, self))
+                self._parser.feed_data(tidy)
+
     def connection_lost(self, exc: Exception | None) -> None:
         framed = any(name.lower() in (b"content-length", b"transfer-encoding") for name, _ in self.headers)
-        self.whole = self.whole or (bool(self.status) and not (framed or exc or self.closed))
-        self.closed, self._parser, self._error = True, None, self._error or exc
+        if self.status and not (framed or exc or self.closed):  # such a body ends with its connection
+            self.whole = True
+        self._end(exc)
         self._wake()
 
     def _wake(self) -> None:
         if self._news and not self._news.done():
             self._news.set_result(None)
 
+    def on_message_begin(self) -> None:
+        if self.whole:
+            raise _ReplyIsWhole
+        self.headers = []  # those of a 103 are not the reply's
+
     def on_header(self, name: bytes, value: bytes) -> None:
         if not self.status:
-            self.headers.append((name, value))
+            self.headers.append((name, value.rstrip()))
 
     def on_headers_complete(self) -> None:
-        if self._parser and not self.status and (status := self._parser.get_status_code()) >= 200:
-            self.status, self.reusable = status, self._parser.should_keep_alive()
+        if self._parser and (status := self._parser.get_status_code()) >= 200:
+            self.status = status
+            self.head = b""
+            self.reusable = self._parser.should_keep_alive()
 
     def on_body(self, body: bytes) -> None:
         self.chunks.append(body)
@@ -104,7 +151,9 @@ class _Link(asyncio.Protocol):
 
 class _Body(httpx.AsyncByteStream):
     def __init__(self, link: _Link, wire: "Wire", origin: Origin) -> None:
-        self._link, self._wire, self._origin = link, wire, origin
+        self._link = link
+        self._wire = wire
+        self._origin = origin
 
     async def __aiter__(self) -> AsyncIterator[bytes]:
         link = self._link
@@ -129,23 +178,35 @@ class Wire(httpx.AsyncBaseTransport):
         self._names: dict[Origin, asyncio.Task[Any]] = {}
 
     async def handle_async_request(self, request: httpx.Request) -> httpx.Response:
-        url, fields = request.url, request.headers.raw
+        url = request.url
         origin = url.scheme, url.raw_host.decode(), url.port or (443 if url.scheme == "https" else 80)
-        lines = [b"%s %s HTTP/1.1" % (request.method.encode(), url.raw_path), *map(b": ".join, fields), b"", b""]
-        head = b"\r\n".join(lines)
-        if not head.count(b"\n") == head.count(b"\r") == len(lines) - 1:
-            raise httpx.LocalProtocolError("a header has a line break")
-        while True:
-            used = self._take(origin)
-            link = used or await self._connect(origin)
+        message = _head_of(request) + request.content
+        link = await self._ask_on_idle_link(origin, message)
+        if link is None:
+            link = await self._connect(origin)
             try:
-                await link.ask(head + request.content)
-                break
-            except BaseException as error:
+                await link.ask(message)
+            except BaseException:
                 link.close()
-                if not used or link.received or not isinstance(error, Exception):  # else it closed while idle
-                    raise
+                raise
         return httpx.Response(link.status, headers=link.headers, stream=_Body(link, self, origin))
+
+    async def _ask_on_idle_link(self, origin: Origin, message: bytes) -> _Link | None:
+        """None if there is none, or the server was giving it up as the request went out."""
+        link = self._take(origin)
+        if link is None:
+            return None
+        try:
+            await link.ask(message)
+        except BaseException as error:
+            link.close()
+            if link.head or not isinstance(error, Exception):
+                raise
+            return None
+        if link.status == 408:
+            link.close()
+            return None
+        return link
 
     def _take(self, origin: Origin) -> _Link | None:
         link = self._idle.pop(origin, None)
@@ -155,7 +216,8 @@ class Wire(httpx.AsyncBaseTransport):
         if link.whole and link.reusable and not link.closed and origin not in self._idle:
             link.forget()
             loop = asyncio.get_running_loop()
-            self._idle[origin], link.idle_since = link, loop.time()
+            link.idle_since = loop.time()
+            self._idle[origin] = link
             self._expiry = self._expiry or loop.call_later(KEEPALIVE, self._expire, loop)
         else:
             link.close()
@@ -168,7 +230,8 @@ class Wire(httpx.AsyncBaseTransport):
         self._expiry = loop.call_later(1, self._expire, loop) if self._idle else None
 
     async def _connect(self, origin: Origin) -> _Link:
-        loop, (scheme, host, port) = asyncio.get_running_loop(), origin
+        loop = asyncio.get_running_loop()
+        scheme, host, port = origin
         async with asyncio.timeout(CONNECT_TIMEOUT):
             if _is_address(host):
                 _, link = await loop.create_connection(_Link, host, port)
@@ -204,6 +267,15 @@ class Wire(httpx.AsyncBaseTransport):
         for origin in list(self._idle):
             if link := self._take(origin):
                 link.close()
+
+
+def _head_of(request: httpx.Request) -> bytes:
+    start = b"%s %s HTTP/1.1" % (request.method.encode(), request.url.raw_path)
+    lines = [start, *map(b": ".join, request.headers.raw), b"", b""]
+    head = b"\r\n".join(lines)
+    if not head.count(b"\n") == head.count(b"\r") == len(lines) - 1:
+        raise httpx.LocalProtocolError("a header has a line break")
+    return head
 
 
 @lru_cache(maxsize=8192)

@@ -40,7 +40,7 @@ class AutoRestart:
             self._restart(watch, incident)
 
     def _restart(self, watch: Watch, incident: Incident) -> None:
-        settings, source, pod = watch.target.restart, watch.pod_log and watch.pod_log.source, watch.pod
+        settings, source, pod = watch.target.restart, watch.pod_log and watch.pod_log.cluster.source, watch.pod
         lease = self._fleet.lease_of(source) if source else None
         if lease and not lease.held:
             self._restarter.hold(incident, "Not restarting: this replica of the watchdog does not hold the lease.")

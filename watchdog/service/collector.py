@@ -33,6 +33,7 @@ _UNLISTED = (
     seen.Gpus,
     seen.CanarySent,
     seen.CanaryToken,
+    seen.CanaryDeaths,
 )
 
 

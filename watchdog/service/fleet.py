@@ -2,23 +2,19 @@
 
 import asyncio
 import logging
-import zlib
 from collections.abc import Callable, Iterator
 from typing import NamedTuple, Protocol
 
 from ..clock import Clock
 from ..config import Config, Target
 from ..config.discovery import AnyDiscovery
-from ..detection import State
 from ..discovery import KubernetesSource, Lease, Source, make_source, owns
 from ..discovery.lease import Share
 from ..logs import Catalogue
 from ..probes import Connections
-from ..watching import LARGE_FLEET, SMALL_FLEET, Watch
-from ..watching.pod_log import AT_ONCE, PodLog
+from ..watching import Scale, Watch
+from ..watching.sources.pod_log import AT_ONCE, Cluster
 
-STARTS_PER_SECOND = 100  # a first look at a server costs as much as six later ones
-SWEEP_SPREAD, SWEEP_TURNS = 50, 5
 GATHER = 0.1
 log = logging.getLogger(__name__)
 
@@ -26,14 +22,6 @@ log = logging.getLogger(__name__)
 class Listener(Protocol):
     def on_added(self, watch: Watch) -> None: ...
     def on_removed(self, name: str, watch: Watch) -> None: ...
-
-
-def _hash(name: str) -> int:
-    return zlib.crc32(name.encode())
-
-
-def _phase(name: str) -> float:
-    return _hash(name) / 2**32
 
 
 class _Lookup(NamedTuple):
@@ -111,10 +99,7 @@ class Fleet:
     def _place(self, watch: Watch, sources: list[KubernetesSource]) -> None:
         name = watch.target.name
         if source := next((source for source in sources if name in source.pods), None):
-            if watch.pod_log is None or watch.pod_log.source is not source:
-                watch.pod_log = PodLog(source, lambda: self._catalogue(), self._log_turn)
-            if source.pods[name] != watch.pod:
-                watch.place(source.pods[name])
+            watch.place(source.pods[name], Cluster(source, self._catalogue, self._log_turn))
 
     def reconcile(self) -> None:
         if self._soon:
@@ -125,7 +110,8 @@ class Fleet:
             self.watches[name].stop()
             del self._trust[name]
             self.listener.on_removed(name, self.watches.pop(name))
-        large, crowding = len(wanted) > SMALL_FLEET, (len(wanted) - len(self.watches)) / STARTS_PER_SECOND
+        scale = Scale(len(wanted))
+        newcomers = len(wanted) - len(self.watches)
         pools = {path: self._pool(target) for path, target in {t.ca_file: t for t in wanted.values()}.items()}
         for name, target in wanted.items():
             watch = self.watches.get(name)
@@ -137,10 +123,10 @@ class Fleet:
                 or self._trust[name] is not pools[target.ca_file]
                 or self._replaced(watch, sources)
             ):
-                watch = self._start(target, watch, _phase(name) * max(min(target.interval, 5), crowding) * large)
+                watch = self._start(target, watch, scale.start_delay(name, target.interval, newcomers))
                 self._trust[name] = pools[target.ca_file]
             self._place(watch, sources)
-            watch.share_with(len(wanted))
+            watch.fit(scale)
 
     def _replaced(self, watch: Watch, sources: list[KubernetesSource]) -> bool:
         """Whether another pod has taken its name, and perhaps its address. That one is loading."""
@@ -181,13 +167,9 @@ class Fleet:
         return watch
 
     def sweep(self) -> None:
-        """In a large fleet, those whose metrics show them well take turns."""
         self._sweeps += 1
-        for name, watch in self.watches.items():
-            well = watch.verdict.state is State.HEALTHY and "metrics" in watch.assessment.witnesses
-            rests = well and len(self.watches) > LARGE_FLEET and (self._sweeps + _hash(name)) % SWEEP_TURNS
-            if watch.patrol and not rests:
-                watch.patrol.sweep_at = self._clock.now() + _phase(name) * SWEEP_SPREAD
+        for watch in self.watches.values():
+            watch.sweep(self._sweeps)
 
     def close(self) -> None:
         for task in (self._soon, *(task for lookup in self._lookups for task in lookup.tasks)):

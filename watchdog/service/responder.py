@@ -14,6 +14,7 @@ from ..observations import Served, Tick
 from ..watching import Watch
 from .auto_restart import AutoRestart
 from .baselines import Baselines
+from .canary_deaths import DeathRecords
 from .collector import Collector
 
 LOG_LINES = 15
@@ -38,6 +39,7 @@ class Responder:
         self._roster = roster
         self._served = self._restore_served()
         self._baselines, self.attendance = Baselines(store), Attendance(store, clock.wall)
+        self._deaths = DeathRecords(store)
         self._trackers: dict[str, Tracker] = {}
         self._troubled: set[str] = set()
         self.opened: Counter[str] = Counter()
@@ -58,6 +60,7 @@ class Responder:
         tracker = self._trackers[name] = Tracker(now, self._clock.to_wall, self._ledger.open.get(name))
         watch.on_assessment = self._respond
         self._baselines.recall(watch)
+        self._deaths.recall(watch)
         if name in self._served:
             watch.observe(Served(now))
         if reminder := tracker.reminder(now):
@@ -70,6 +73,7 @@ class Responder:
             self._served.add(name)
             self._store.put("served", name, True)
         self._baselines.keep(watch)
+        self._deaths.keep(watch)
         self.attendance.note(name, latest.verdict.state, lambda: self._roster.labels_of(watch))
         cause = tracker.incident and tracker.incident.closed_at is None and tracker.incident.cause
         change = tracker.update(Subject(name, target.url, target.labels), latest)
@@ -137,6 +141,7 @@ class Responder:
         for name in (self._served | {n for n, i in self._ledger.open.items() if not i.of_group}) - self._watches.keys():
             self.on_removed(name)
         self._baselines.keep_only(self._watches)
+        self._deaths.keep_only(self._watches)
 
     def tick(self) -> None:
         """Deadlines pass between observations too."""

@@ -1,4 +1,4 @@
-"""Where other servers differ from vLLM. llama.cpp follows the real one; the rest follow their source."""
+"""Where other servers differ from vLLM. llama.cpp and Ollama follow the real ones; the rest follow their source."""
 
 import asyncio
 from typing import TYPE_CHECKING, Any
@@ -8,7 +8,13 @@ from .page import render
 if TYPE_CHECKING:
     from .server import Simulator
 
-OWNERS = {"sglang": "sglang", "llama.cpp": "llamacpp", "lmdeploy": "lmdeploy", "tensorrt-llm": "tensorrt_llm"}
+OWNERS = {
+    "sglang": "sglang",
+    "llama.cpp": "llamacpp",
+    "lmdeploy": "lmdeploy",
+    "tensorrt-llm": "tensorrt_llm",
+    "ollama": "library",
+}
 FULL = {
     "sglang": (503, "The request queue is full."),
     "tgi": (429, "Model is overloaded"),
@@ -34,6 +40,10 @@ async def answer(sim: "Simulator", method: str, path: str) -> tuple[int, Any] | 
             return 200, "Ollama is running"
         case "ollama", "/api/ps":
             return 200, {"models": [{"name": sim.model}] * (not sim.asleep)}
+        case "sglang", "/ready":
+            return 503 if sim.paused else 200, ""
+        case "sglang", "/server_info":
+            return 200, {"disaggregation_mode": sim.role or "null"}
         case "llama.cpp", "/props":
             return 200, {"endpoint_metrics": sim.log_stats, "is_sleeping": sim.asleep}
         case "llama.cpp", "/metrics" | "/slots":

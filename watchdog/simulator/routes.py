@@ -3,12 +3,12 @@
 import asyncio
 import json
 from collections.abc import AsyncGenerator, Mapping
-from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from . import others
 from .engine import WORDS, Engine, Job
 from .page import render
+from .reply import Reply, json_reply
 
 if TYPE_CHECKING:
     from .server import Simulator
@@ -22,24 +22,13 @@ ANSWER, NONSENSE = (" It", " is", " 4", "."), (" The", " harbour", " is", " calm
 PROBE_PATIENCE = 2
 
 
-@dataclass
-class Reply:
-    status: int
-    body: bytes | AsyncGenerator[bytes, None] = b""
-    content_type: str = "application/json"
-
-
-def _json(value: Any, status: int = 200) -> Reply:
-    return Reply(status, json.dumps(value).encode())
-
-
 def _error_body(sim: "Simulator", status: int, message: str) -> dict[str, Any]:
     error = {"message": message, "type": "Error", "param": None, "code": status}
     return {"error": error} if sim.version > (0, 10, 0) else {"object": "error", **error}
 
 
 def _error(sim: "Simulator", status: int, message: str) -> Reply:
-    return _json(_error_body(sim, status, message), status)
+    return json_reply(_error_body(sim, status, message), status)
 
 
 async def answer(sim: "Simulator", method: str, path: str, headers: Mapping[str, str], body: bytes) -> Reply:
@@ -47,12 +36,14 @@ async def answer(sim: "Simulator", method: str, path: str, headers: Mapping[str,
     await sim.responsive.wait()
     if sim.reply_delay:
         await asyncio.sleep(sim.reply_delay)
+    if sim.router:
+        return await sim.router.answer(answer, method, path, headers, body)
     if sim.kind != "vllm" and (other := await others.answer(sim, method, path)):
         return Reply(other[0], (other[1] if isinstance(other[1], str) else json.dumps(other[1])).encode())
     if sim.retired and path != "/health":
-        return _json({"error": RETIRED}, 503)
+        return json_reply({"error": RETIRED}, 503)
     if path.startswith("/v1") and sim.api_key and headers.get("authorization") != f"Bearer {sim.api_key}":
-        return _json({"error": "Unauthorized"}, 401)
+        return json_reply({"error": "Unauthorized"}, 401)
     if method == "POST" and path in sim.routes:
         reply = await _complete(sim, path, headers, {} if "audio" in path else json.loads(body))
         sim.responses[path, reply.status // 100] += 1
@@ -72,14 +63,19 @@ async def _get(sim: "Simulator", path: str) -> Reply:
             dead = any(engine.dead for engine in sim.engines)
             return Reply(200 if not dead else 503 if sim.version >= (0, 11) else 500)
         case "/version":
-            return _json({"version": ".".join(map(str, sim.version))})
+            return json_reply({"version": ".".join(map(str, sim.version))})
         case "/v1/models":
-            return _json({"object": "list", "data": [{"id": sim.model, "owned_by": "vllm", "parent": None}]})
+            return json_reply({"object": "list", "data": _models(sim)})
         case "/is_sleeping" | "/is_paused" if sim.dev_mode and (path == "/is_sleeping" or sim.version >= (0, 12)):
             if not sim.asleep and not sim.paused:
                 await sim.engines[0].until_thawed()
-            return _json({path[1:]: sim.paused or (sim.asleep and path == "/is_sleeping")})
-    return _json({"detail": "Not Found"}, 404)
+            return json_reply({path[1:]: sim.paused or (sim.asleep and path == "/is_sleeping")})
+    return json_reply({"detail": "Not Found"}, 404)
+
+
+def _models(sim: "Simulator") -> list[dict[str, Any]]:
+    parents = {sim.model: None} | dict.fromkeys(sim.adapters, sim.model)
+    return [{"id": name, "owned_by": "vllm", "parent": parent} for name, parent in parents.items()]
 
 
 async def _health_generate(sim: "Simulator") -> Reply:
@@ -90,12 +86,12 @@ async def _health_generate(sim: "Simulator") -> Reply:
         return [n for n, e in enumerate(sim.engines, sim.first_rank) if e.frozen or e.step_began + e.step_length > ends]
 
     if any(engine.dead for engine in sim.engines):
-        return _json({"status": "not_ready", "reason": "engine_dead"}, 503)
+        return json_reply({"status": "not_ready", "reason": "engine_dead"}, 503)
     if sim.asleep or sim.paused:
-        return _json({"status": "not_ready", "reason": "sleeping", "engine_ranks": [sim.first_rank]}, 503)
+        return json_reply({"status": "not_ready", "reason": "sleeping", "engine_ranks": [sim.first_rank]}, 503)
     if ranks := late():
         await asyncio.sleep(PROBE_PATIENCE)
-        return _json({"status": "not_ready", "reason": "probe_timeout", "engine_ranks": ranks}, 503)
+        return json_reply({"status": "not_ready", "reason": "probe_timeout", "engine_ranks": ranks}, 503)
     return Reply(200)
 
 
@@ -104,7 +100,7 @@ def _dead(sim: "Simulator") -> str:
 
 
 async def _complete(sim: "Simulator", path: str, headers: Mapping[str, str], request: dict[str, Any]) -> Reply:
-    if request.get("model", sim.model) != ("tgi" if sim.kind == "tgi" else sim.model):
+    if (request.get("model") or sim.model) not in ("tgi" if sim.kind == "tgi" else sim.model, *sim.adapters):
         return _error(sim, 404, f"The model `{request['model']}` does not exist.")
     aim = headers.get("x-data-parallel-rank", "") if "completions" in path else ""
     if aim.isdigit() and int(aim) >= sim.ranks and sim.version >= (0, 11, 1):
@@ -112,7 +108,9 @@ async def _complete(sim: "Simulator", path: str, headers: Mapping[str, str], req
     engine = sim.pick(aim)
     if sim.asleep and sim.version < (0, 17):
         engine.die()
-    if engine.dead or sim.fails():
+    if sim.role:
+        return _error(sim, 400, "Disaggregated request received without bootstrap room id")
+    if engine.dead or sim.fails() or request.get("model") in sim.failing_adapters:
         return _error(sim, 500, _dead(sim) if engine.dead else "Internal server error")
     if sim.refuses(engine):
         return _error(sim, *others.FULL.get(sim.kind, (503, BUSY)))
@@ -140,10 +138,12 @@ async def _complete(sim: "Simulator", path: str, headers: Mapping[str, str], req
             "score": {"data": [{"index": 0, "score": number}]},
             "transcriptions": {"text": " you"},
         }
-        return _json(results[path.rpartition("/")[2]] | {"usage": usage})
+        return json_reply(results[path.rpartition("/")[2]] | {"usage": usage})
     assert job.output
     text = "".join(job.output.get_nowait() or "" for _ in range(job.generated))
-    return _json({"choices": [{"message": {"content": text}, "text": text, "finish_reason": "length"}], "usage": usage})
+    return json_reply(
+        {"choices": [{"message": {"content": text}, "text": text, "finish_reason": "length"}], "usage": usage}
+    )
 
 
 async def _stream(sim: "Simulator", engine: Engine, job: Job, *, chat: bool) -> AsyncGenerator[bytes, None]:

@@ -8,17 +8,22 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from .engine import GPU, Engine, Hardware
+from .router import Router
 from .users import use
 
 
 @dataclass
 class Simulator:
     kind: str = "vllm"  # or one in others.py
+    router: Router | None = None  # with one, it is a gateway and its own engine stays idle
+    role: str = ""  # of an SGLang worker that only prefills or only decodes
     ranks: int = 1
     first_rank: int = 0  # above 0 on all but the first node, under hybrid load balancing
     version: tuple[int, ...] = (0, 32, 0)
     hardware: Hardware = GPU
     model: str = "sim"
+    adapters: tuple[str, ...] = ()
+    failing_adapters: tuple[str, ...] = ()
     routes: tuple[str, ...] = ("/v1/chat/completions", "/v1/completions")
     api_key: str | None = None
     log_stats: bool = True

@@ -1,7 +1,8 @@
-"""Runs the probes and the judge of each target."""
+"""Runs the sources of one target, asks the judge, and keeps the recent past."""
 
 from . import charts, recording
 from .history import History
-from .watch import LARGE_FLEET, SMALL_FLEET, Watch
+from .scale import Scale
+from .watch import Watch
 
-__all__ = ["LARGE_FLEET", "SMALL_FLEET", "History", "Watch", "charts", "recording"]
+__all__ = ["History", "Scale", "Watch", "charts", "recording"]

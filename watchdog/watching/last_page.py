@@ -4,7 +4,8 @@ import math
 import re
 import zlib
 
-PER_SECOND = 5  # over all targets
+from .scale import Scale
+
 _BULK = re.compile(rb"\n(?:#|[\w:]+_(?:bucket|created)\{)[^\n]*")
 _examples: dict[str, bytes] = {}  # by kind of server. Its other pages are packed against it, into a fifth of the room
 
@@ -13,15 +14,20 @@ class LastPage:
     __slots__ = ("_at", "_example", "_packed")
 
     def __init__(self) -> None:
-        self._packed = self._example = b""
+        self._packed = b""
+        self._example = b""
         self._at = -math.inf
 
-    def offer(self, page: bytes, now: float, kind: str, *, among: int, brief: bool) -> None:
-        if now - self._at >= among / PER_SECOND:
-            page = _BULK.sub(b"", page) if brief else page
-            self._example = _examples.setdefault(kind, page[: 2**15]) if brief else b""
-            packer = zlib.compressobj(5, zdict=self._example)
-            self._packed, self._at = packer.compress(page) + packer.flush(), now
+    def offer(self, page: bytes, now: float, kind: str, scale: Scale) -> None:
+        if now - self._at < scale.page_spacing:
+            return
+        self._at = now
+        self._example = b""
+        if scale.large:
+            page = _BULK.sub(b"", page)
+            self._example = _examples.setdefault(kind, page[: 2**15])
+        packer = zlib.compressobj(5, zdict=self._example)
+        self._packed = packer.compress(page) + packer.flush()
 
     @property
     def text(self) -> str:

@@ -23,6 +23,7 @@ LASTING = (
     seen.Served,
     seen.Server,
     seen.Version,
+    seen.CanaryDeaths,
     seen.OpenIncident,
     seen.Drain,
     seen.SiblingSpeed,

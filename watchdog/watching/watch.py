@@ -1,13 +1,10 @@
-"""One target: its probes and log, its judge, and the latest assessment."""
+"""One target: its sources, its judge, and the latest assessment."""
 
 import asyncio
 import logging
-import threading
 from collections.abc import Awaitable, Callable
-from contextlib import suppress
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 from .. import observations as seen
@@ -15,48 +12,169 @@ from ..clock import Clock
 from ..config import Target
 from ..detection import Assessment, Judge, State, Verdict
 from ..discovery import Pod
-from ..logs import Catalogue, LogFollower
-from ..probes import Connections
+from ..logs import Catalogue
+from ..probes import Connections, Testimony
 from ..redact import clean
 from ..text import rfc3339
-from ..threads import in_background, supervised
+from ..threads import supervised
 from .history import History
 from .last_page import LastPage
-from .patrol import Patrol
 from .plot import Plot
-from .pod_log import PodLog
+from .probe_loop import ProbeLoop
 from .recording import Recording
+from .scale import Scale
+from .sources.base import Link, Source, Status
+from .sources.log import LogSource
+from .sources.pod_log import Cluster, PodLogSource
 
-FRESH = 0.05
-SMALL_FLEET, BATCH = 20, 0.1  # a larger one wakes every so many seconds, which takes less CPU than for each target
-LARGE_FLEET = 100  # among more targets, each keeps less of its past
-BALANCER_WARNING = (
-    "Its counters jump back and forth, so the URL looks like a load balancer over several engines. "
-    "Only test requests are used; watch each engine by its own address."
-)
+FRESH = 0.05  # an assessment this old is used again
 log = logging.getLogger(__name__)
 
 
 class Watch:
     def __init__(self, target: Target, clock: Clock) -> None:
-        self.target, self.clock = target, clock
+        self.target = target
+        self.clock = clock
         self.created_at = clock.now()
         self._judge = Judge(self.created_at, http=bool(target.url))
+        self._link = Link(target.name, clock, self._reported, self._current)
+        self._outdated = False
         self.assessment = self._judge.assess(self.created_at)
-        self.history, self.recording, self.last_page = History(), Recording(), LastPage()
-        self.patrol: Patrol | None = None
-        self.follower: LogFollower | None = None
-        self.pod: Pod | None = None
-        self.pod_log: PodLog | None = None
-        self.recovering = False  # it has an incident, and has worked since
         self.on_assessment: Callable[[Watch], None] = lambda watch: None
-        self.since = clock.wall()
-        self.observed_at: float | None = None  # when a probe or the log last reported
-        self._among = 1
-        self._outdated, self._warned = False, ""
-        self._log_read_for: object = None
-        self._reading_log: asyncio.Task[None] | None = None
+        self.since = clock.wall()  # when its state began
+        self.observed_at: float | None = None  # when a source last reported
+        self.recovering = False  # it has an incident, and has worked since
+
+        self.probes: ProbeLoop | None = None
+        self.log: LogSource | None = None
+        self.pod_log: PodLogSource | None = None
         self._tasks: list[asyncio.Task[None]] = []
+        self._scale = Scale()
+        self._logged_warnings: object = None
+
+        self.history = History()
+        self.recording = Recording()
+        self.last_page = LastPage()
+
+    # Starting and stopping.
+
+    def start(self, connections: Connections, catalogue: Callable[[], Catalogue], delay: float = 0) -> None:
+        """Begin probing, or begin again with changed settings. What the judge knows is kept."""
+        self.stop()
+        target = self.target
+        answer_tokens = target.expect.max_tokens if target.expect else 0
+        self.observe(seen.Configured(self.clock.now(), target.changed(), answer_tokens))
+        if target.url and not self._pod_failed:
+            self.probes = ProbeLoop(target, connections, self._link)
+            self._tell_probes()
+            self._keep_running("probing", partial(self.probes.run, delay))
+        self.log = None
+        if target.log_file:
+            self.log = LogSource(self._link, target.log_file, catalogue, has_url=bool(target.url))
+            self._keep_running("reading its log", self.log.follow)
+
+    def _keep_running(self, what: str, loop: Callable[[], Awaitable[None]]) -> None:
+        self._tasks.append(asyncio.create_task(supervised(f"{self.target.name}: {what}", loop)))
+
+    def stop(self) -> None:
+        for task in self._tasks:
+            task.cancel()
+        self._tasks = []
+        if self.pod_log:
+            self.pod_log.close()
+
+    def fit(self, scale: Scale) -> None:
+        self._scale = scale
+        self.history.sparing = scale.large
+        self.recording.sparing = scale.large
+        self._tell_probes()
+
+    def place(self, pod: Pod, cluster: Cluster) -> None:
+        """Says which pod it is, or what has become of that."""
+        changed = pod != self.pod
+        if self.pod_log is None:
+            self.pod_log = PodLogSource(self._link, cluster, pod)
+        self.pod_log.cluster = cluster
+        self.pod_log.pod = pod
+        if changed:
+            self._tell_probes()
+            if self._pod_failed:  # its address may be another pod's by now
+                self.stop()
+            self._reported(replace(pod.status, at=self.clock.now()))
+
+    def _tell_probes(self) -> None:
+        if self.probes:
+            self.probes.scale = self._scale
+            if self.pod and self.pod.connector:
+                self.probes.prober.identity.setup.connector = self.pod.connector
+
+    @property
+    def _pod_failed(self) -> bool:
+        return self.pod is not None and self.pod.status.trouble == "failed"
+
+    def sweep(self, number: int) -> None:
+        well = self.verdict.state is State.HEALTHY and "metrics" in self.assessment.witnesses
+        delay = self._scale.sweep_delay(self.target.name, number, well=well)
+        if self.probes and delay is not None:
+            self.probes.sweep_at = self.clock.now() + delay
+
+    def relearn(self) -> None:
+        """Forget its usual speed, and any reason to hold canaries back."""
+        now, known = self.clock.now(), self.assessment.baseline
+        if self.probes:
+            self.probes.canary.probe.begin_process()
+        self.observe(seen.Baseline(now, known.model, known.version))
+        self.observe(seen.CanaryDeaths(now, 0))
+        self.observe(seen.Tick(now))
+
+    # Observations.
+
+    def _reported(self, observation: seen.Observation) -> None:
+        self.observed_at = self.clock.now()
+        self.observe(observation)
+
+    def observe(self, observation: seen.Observation) -> None:
+        self.recording.add(observation, self.assessment)
+        self._judge.observe(observation)
+        self._outdated = not isinstance(observation, seen.News)
+        if self._outdated:
+            return
+        old = self.assessment
+        self.assessment = self._judge.assess(max(observation.at, old.at))
+        self._note_changes(old)
+        self.history.note(observation, self.assessment)
+        if isinstance(observation, seen.Scrape):
+            self._keep_page(observation.at)
+        if self.pod_log and not self.log:
+            self.pod_log.run(self.assessment)
+        self.on_assessment(self)
+
+    def _current(self) -> Assessment:
+        now = self.clock.now()
+        if self._outdated or now - self.assessment.at > FRESH:
+            return self._judge.assess(now)
+        return self.assessment
+
+    def _note_changes(self, old: Assessment) -> None:
+        latest, new, name = self.assessment, self.verdict, self.target.name
+        if new.state is not old.verdict.state or not self.history.spans_kept:
+            self.since = self.clock.wall()
+            level = logging.INFO if new.state.badness < State.SATURATED.badness else logging.WARNING
+            extra = {"target": name, "state": new.state.value, "reason": new.reason}
+            log.log(level, "%s is %s (%s). %s", name, new.state, new.reason, new.summary, extra=extra)
+        if self.probes:
+            signs = (latest.balanced, latest.passive, self.probes.prober.identity.misnamed)
+            if signs != self._logged_warnings:
+                self._logged_warnings = signs
+                for warning in self.warnings if any(signs) else ():
+                    log.warning("%s: %s", name, warning)
+
+    def _keep_page(self, now: float) -> None:
+        if self.probes and (page := self.probes.prober.scraper.take_page()):
+            scale = Scale(0) if self.verdict.state is State.STALLED else self._scale  # a hang's page is kept whole
+            self.last_page.offer(page, now, self.probes.prober.identity.profile.kind, scale)
+
+    # What is known of it.
 
     @property
     def verdict(self) -> Verdict:
@@ -64,22 +182,26 @@ class Watch:
 
     @property
     def model(self) -> str:
-        listed = self.patrol.prober.models if self.patrol else []
+        listed = self.probes.prober.models.names if self.probes else []
         return self.assessment.baseline.model or (clean(listed[0], 200) if listed else "")
 
     @property
     def server(self) -> str | None:
         """None until it has answered."""
-        return self.patrol.prober.profile.kind if self.patrol and self.assessment.served else None
+        return self.probes.prober.identity.profile.kind if self.probes and self.assessment.served else None
+
+    @property
+    def pod(self) -> Pod | None:
+        return self.pod_log.pod if self.pod_log else None
 
     @property
     def workload(self) -> str:
         return self.pod.workload if self.pod else ""
 
     @property
-    def log_tail(self) -> list[str]:
-        reader = self.follower or self.pod_log
-        return reader.tail if reader else []
+    def said(self) -> dict[str, Testimony]:
+        """What each probe last got."""
+        return self.probes.prober.client.said if self.probes else {}
 
     @property
     def gap(self) -> float:
@@ -92,164 +214,51 @@ class Watch:
         epoch = self.clock.to_wall(0)
         return Plot.of(self.history, [rank.name for rank in ranks], since - epoch, self.clock.now(), epoch, self.gap)
 
-    def share_with(self, targets: int) -> None:
-        """Says how many targets the watchdog has, this one included."""
-        self._among = targets
-        self.history.sparing = self.recording.sparing = targets > LARGE_FLEET
-        if self.patrol:
-            self.patrol.grid = BATCH if targets > SMALL_FLEET else 0
-
-    def place(self, pod: Pod) -> None:
-        self.pod = pod
-        if pod.status.trouble == "failed":  # its address may be another pod's by now
-            self.stop()
-        self._probed(replace(pod.status, at=self.clock.now()))
-
-    def _read_pod_log(self) -> None:
-        """Once for each failure of each container."""
-        pod, reader, state = self.pod, self.pod_log, self.verdict.state
-        failure = (state, pod.status.restarts, pod.status.trouble) if pod and state.critical else None
-        if pod and reader and failure and failure != self._log_read_for and not self.follower:
-
-            async def read() -> None:
-                if cause := await reader.read(pod, self.clock.now, crashed="pod_restarts" in self.verdict.numbers):
-                    self.observe(replace(cause, at=self.clock.now()))
-
-            self._reading_log = asyncio.create_task(read())
-            self._tasks = [*(task for task in self._tasks if not task.done()), self._reading_log]
-        self._log_read_for = failure
+    # Its evidence.
 
     async def gathered(self) -> None:
-        """Wait a little for what is being fetched for the evidence."""
-        inspector = self.patrol and self.patrol.inspector
-        if inspector and self.verdict.state.critical and self.clock.now() - inspector.stacks_at > 5:
-            with suppress(TimeoutError):
-                await asyncio.wait_for(inspector.take_stacks(), 10)
-        if self._reading_log:
-            await asyncio.wait([self._reading_log], timeout=5)
+        """Wait a little for what is being fetched."""
+        if self.probes and self.probes.process and self.verdict.state.critical:
+            await self.probes.process.refresh_stacks()
+        if self.pod_log:
+            await self.pod_log.settled()
 
     @property
     def stacks(self) -> str:
-        inspector = self.patrol and self.patrol.inspector
-        return inspector.stacks_text if inspector and self.clock.now() - inspector.stacks_at < 60 else ""
+        return self.probes.process.stacks if self.probes and self.probes.process else ""
+
+    @property
+    def log_tail(self) -> list[str]:
+        reader = self.log or self.pod_log
+        return reader.tail if reader else []
+
+    # What its sources say of themselves.
+
+    def _statuses(self) -> list[Status]:
+        sources: list[Source | None] = [self.log, self.pod_log, *(self.probes.sources if self.probes else ())]
+        return [source.status(self.assessment) for source in sources if source]
 
     @property
     def witnesses(self) -> list[str]:
-        inspector, gpus = self.patrol and self.patrol.inspector, self.patrol and self.patrol.gpus
-        others = {
-            "log": any(reader and not reader.problem for reader in (self.follower, self.pod_log)),
-            "pod": self.pod,
-            "process": inspector and inspector.family,
-            "stacks": inspector and inspector.has_stacks and not inspector.stack_problem,
-            "gpu": gpus and gpus.works,
-        }
-        return [*self.assessment.witnesses, *(name for name, works in others.items() if works)]
+        others = (name for status in self._statuses() for name in status.witnesses)
+        return list(dict.fromkeys([*self.assessment.witnesses, *others]))
+
+    @property
+    def warnings(self) -> list[str]:
+        return [text for status in self._statuses() for text in status.warnings if text]
 
     @property
     def hint(self) -> str:
         """How to gain the most useful witness that it lacks."""
-        has, inspector = self.witnesses, self.patrol and self.patrol.inspector
-        if "metrics" not in has and self.target.url and self.assessment.answers and self.assessment.served:
-            return self.patrol.prober.profile.without_metrics if self.patrol else ""
-        if inspector and inspector.hint and (self.assessment.server.is_vllm or self.server == "llama.cpp"):
-            return inspector.hint
-        missing = {
-            "Run it beside the server to page sooner and name the stuck frame.": not inspector
-            and self.target.process == "auto",
-            "Set log_file to get a crash's cause.": "log" not in has and not self.pod,
-            "Set gpu_metrics_url to get a GPU's faults as causes.": not self.target.gpu_metrics_url,
-        }
-        return next((text for text, lacks in missing.items() if lacks), "")
-
-    def start(self, connections: Connections, catalogue: Callable[[], Catalogue], delay: float = 0) -> None:
-        """Begin probing, or begin again with changed settings. What the judge knows is kept."""
-        self.stop()
-        expect = self.target.expect
-        self.observe(seen.Configured(self.clock.now(), self.target.changed(), expect.max_tokens if expect else 0))
-        if self.target.url and not (self.pod and self.pod.status.trouble == "failed"):
-            self.patrol = Patrol(self.target, connections, self.clock, self._probed, self._current)
-            self._keep_running("probing", partial(self.patrol.run, delay))
-        self.follower = None
-        if self.target.log_file:
-            self._keep_running("reading its log", partial(self._follow, self.target.log_file, catalogue))
-
-    def _keep_running(self, what: str, loop: Callable[[], Awaitable[None]]) -> None:
-        self._tasks.append(asyncio.create_task(supervised(f"{self.target.name}: {what}", loop)))
-
-    def stop(self) -> None:
-        for task in self._tasks:
-            task.cancel()
-        self._tasks = []
-
-    async def _follow(self, path: Path, catalogue: Callable[[], Catalogue]) -> None:
-        """The file is touched only in other threads, since its mount may hang."""
-        self.follower = follower = await in_background(lambda: LogFollower(path, catalogue()))
-        problem = ""
-        try:
-            while True:
-                for observation in await in_background(lambda: follower.poll(self.clock.now())):
-                    if not (self.target.url and isinstance(observation, seen.Scrape | seen.Rest | seen.LogReady)):
-                        self._probed(observation)
-                if follower.problem and follower.problem != problem:
-                    log.warning("%s: %s", self.target.name, follower.problem)
-                problem = follower.problem
-                if not self.target.url:
-                    self._probed(seen.Tick(self.clock.now()))
-                await asyncio.sleep(1)
-        finally:
-            threading.Thread(target=follower.close, daemon=True).start()
-
-    def _probed(self, observation: seen.Observation) -> None:
-        self.observed_at = self.clock.now()
-        self.observe(observation)
-
-    def observe(self, observation: seen.Observation) -> None:
-        self.recording.add(observation, self.assessment)
-        self._judge.observe(observation)
-        self._outdated = not isinstance(observation, seen.News)
-        if not self._outdated:
-            old, self.assessment = self.assessment, self._judge.assess(max(observation.at, self.assessment.at))
-            self._note_changes(old)
-            self.history.note(observation, self.assessment)
-            if isinstance(observation, seen.Scrape):
-                self._keep_page(observation.at)
-            self._read_pod_log()
-            self.on_assessment(self)
-
-    def _current(self) -> Assessment:
-        now = self.clock.now()
-        return self._judge.assess(now) if self._outdated or now - self.assessment.at > FRESH else self.assessment
-
-    def _note_changes(self, old: Assessment) -> None:
-        new, name = self.verdict, self.target.name
-        if new.state is not old.verdict.state or not self.history.spans_kept:
-            self.since = self.clock.wall()
-            level = logging.INFO if new.state.badness < State.SATURATED.badness else logging.WARNING
-            extra = {"target": name, "state": new.state.value, "reason": new.reason}
-            log.log(level, "%s is %s (%s). %s", name, new.state, new.reason, new.summary, extra=extra)
-        if self.patrol and self.patrol.prober.misnamed not in ("", self._warned):
-            self._warned = self.patrol.prober.misnamed
-            log.warning("%s: %s", name, self._warned)
-        if self.assessment.balanced and not old.balanced:
-            log.warning("%s: %s", name, BALANCER_WARNING)
-
-    def _keep_page(self, now: float) -> None:
-        if self.patrol and (prober := self.patrol.prober).page:
-            among = 0 if self.verdict.state is State.STALLED else self._among
-            self.last_page.offer(prober.page, now, prober.profile.kind, among=among, brief=among > LARGE_FLEET)
-            prober.page = b""
-
-    @property
-    def warnings(self) -> list[str]:
-        found = [
-            BALANCER_WARNING if self.assessment.balanced else "",
-            self.follower.problem if self.follower else "",
-            self.pod_log.problem if self.pod_log else "",
-            self.patrol.gpus.problem if self.patrol and self.patrol.gpus else "",
-            self.patrol.prober.warning if self.patrol else "",
-            self.patrol.prober.misnamed if self.patrol else "",
-        ]
-        return [text for text in found if text]
+        if hint := next((status.hint for status in self._statuses() if status.hint), ""):
+            return hint
+        if self.assessment.server.gateway or (self.assessment.passive and "metrics" not in self.witnesses):
+            return ""
+        if self.target.process == "auto" and not (self.probes and self.probes.process):
+            return "Run it beside the server to page sooner and name the stuck frame."
+        if "log" not in self.witnesses and not self.pod:
+            return "Set log_file to get a crash's cause."
+        return "" if self.target.gpu_metrics_url else "Set gpu_metrics_url to get a GPU's faults as causes."
 
     def to_json(self) -> dict[str, Any]:
         def fields(verdict: Verdict) -> dict[str, Any]:

@@ -9,7 +9,7 @@ from pydantic import BaseModel, Field
 
 from ..config.values import Pairs, Period
 from ..incidents import Incident, Silence
-from ..observations import Baseline, Drain, Tick
+from ..observations import Drain
 from ..redact import clean
 from ..service import Service
 from ..service.auto_restart import should_kill
@@ -195,9 +195,8 @@ def change_routes(service: Service) -> APIRouter:
     @router.post("/api/v1/relearn")
     @router.post("/api/v1/relearn/{name:path}")
     async def relearn(name: str = "") -> Response:
-        watch, now = find_watch(service, name), service.clock.now()
-        watch.observe(Baseline(now, watch.assessment.baseline.model, watch.assessment.baseline.version))
-        watch.observe(Tick(now))
+        watch = find_watch(service, name)
+        watch.relearn()
         return JSONResponse(watch.to_json())
 
     @router.post("/api/v1/retire/{name:path}")

@@ -113,13 +113,13 @@ TARGET_FAMILIES = (
         "probes_total",
         ("probe", "result"),
         "Probes made. The probe is metrics, health, models or canary; the result is ok or a word for the failure.",
-        lambda w, _: w.patrol.prober.results.items() if w.patrol else [],
+        lambda w, _: w.probes.prober.client.results.items() if w.probes else [],
     ),
     TargetFamily(
         "probe_duration_seconds",
         ("probe",),
         "How long the last probe took.",
-        lambda w, _: [((probe,), said.seconds) for probe, said in w.patrol.prober.said.items()] if w.patrol else [],
+        lambda w, _: [((probe,), said.seconds) for probe, said in w.said.items()],
     ),
     TargetFamily(
         "canary_first_token_seconds",
@@ -131,7 +131,7 @@ TARGET_FAMILIES = (
         "canary_tokens_total",
         (),
         "Tokens that canaries generated.",
-        lambda w, _: [((), w.patrol.canary.tokens_spent)] if w.patrol else [],
+        lambda w, _: [((), w.probes.canary.probe.tokens_spent)] if w.probes else [],
     ),
     TargetFamily("engine_restarts_total", (), "New server processes seen.", lambda w, _: [((), w.assessment.restarts)]),
     TargetFamily(

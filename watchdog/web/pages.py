@@ -152,7 +152,7 @@ def routes(service: Service) -> APIRouter:
             **_silencing(service, _alert_labels(service, watch)),
             watch=watch,
             ranks=sorted(watch.assessment.ranks, key=lambda rank: (rank.name != engine, -rank.verdict.state.badness)),
-            said=watch.patrol.prober.said if watch.patrol else {},
+            said=watch.said,
             monotonic=clock.now(),
             open=incident,
             incidents=past,

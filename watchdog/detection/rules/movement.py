@@ -93,7 +93,7 @@ def saturated(f: Facts) -> Verdict | None:
 
 
 def warming_up(f: Facts) -> Verdict | None:
-    tested = f.limits.canary and f.http
+    tested = f.scene.sends_canaries and f.http
     if f.moved_at > NEVER or f.progress.unreached or not (tested or (f.warming_up and f.owed)):
         return None
     if any(rank.progress.moved_at > NEVER for rank in f.scene.ranks.values()):  # the others serve, so it is ready
@@ -112,6 +112,8 @@ def healthy(f: Facts) -> Verdict:
         return f.verdict(r.SERVING, f"Serving {work}; {f.load}.")
     if not f.http:
         return f.verdict(r.IDLE, "Nothing in the log shows a fault.")
+    if reading is None and f.scene.passive:
+        return f.verdict(r.IDLE, "It answers. Whether its model works cannot be seen.")
     if reading is None:
         return f.verdict(r.IDLE, "Test requests pass; there are no engine metrics to show traffic.")
     passes = f.canary.outcome is Outcome.PASSED and not f.progress.unreached

@@ -141,8 +141,8 @@ def still_out(f: Facts) -> Verdict | None:
         return None
     over = {
         "progress": (f.moved_at if known.engines else max(f.moved_at, f.scene.moved_at)) > NEVER,
-        "canary": f.canary.passed_at > NEVER or not f.limits.canary,
-        "answer": f.rank.answer.right_at > NEVER or not (f.server.memory.answer_tokens and f.limits.canary),
+        "canary": f.canary.passed_at > NEVER or not f.scene.sends_canaries,
+        "answer": f.rank.answer.right_at > NEVER or not (f.server.memory.answer_tokens and f.scene.sends_canaries),
         "time": f.now - known.at > 1.25 * max(f.limits.crawl_after, f.limits.queue_stuck_after),
     }
     if over[meaning.ended_by] or (not f.http and f.log.ready_at > NEVER):
@@ -154,7 +154,7 @@ def misconfigured(f: Facts) -> Verdict | None:
     last = f.canary.last
     if last and last.outcome in _REFUSED:
         return f.verdict(_REFUSED[last.outcome], f"Cannot test it: {last.detail}")
-    if f.http and f.reach.blind and not f.limits.canary:
+    if f.http and f.reach.blind and not f.limits.canary and not f.scene.passive:
         why = f.reach.problem or "/metrics has no usable engine series"
         return Verdict(r.BAD_ENDPOINT, f"Cannot test it: {why}, and the canary is off.")
     return None

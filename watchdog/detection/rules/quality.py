@@ -1,5 +1,6 @@
 """The failures in which tokens still flow."""
 
+from ... import policy
 from ...text import brief, count, duration
 from .. import reasons as r
 from ..assessment import Verdict
@@ -11,6 +12,7 @@ from ..witnesses.speed import PAGE_AFTER, WARN_AFTER
 ERRORS_FOR = 40
 FEWEST_TO_WARN, FEWEST_TO_PAGE = 3, 5
 CRASHES = 3
+DEATHS_SHOWN_FOR = 300
 
 
 def bad_output(f: Facts) -> Verdict | None:
@@ -22,7 +24,7 @@ def bad_output(f: Facts) -> Verdict | None:
 
 def failing(f: Facts) -> Verdict | None:
     since, last, failures = f.canary.failing_since, f.canary.last, f.canary.failures
-    if since is None or last is None or failures < 3 or last.at - since < f.limits.failing_after:
+    if since is None or last is None or not f.canary.keeps_failing(f.limits):
         return None
     summary = f"{count(failures, 'test request')} in a row failed over {duration(last.at - since)}: {last.detail}"
     return f.verdict(r.FAILING, summary, since, failed_canaries=failures)
@@ -30,7 +32,7 @@ def failing(f: Facts) -> Verdict | None:
 
 def wrong_answer(f: Facts) -> Verdict | None:
     answer = f.rank.answer
-    if answer.wrong < WRONG_IN_A_ROW or not f.server.memory.answer_tokens or not f.limits.canary:
+    if answer.wrong < WRONG_IN_A_ROW or not f.server.memory.answer_tokens or not f.scene.sends_canaries:
         return None
     summary = f"The test question got {answer.wrong:,} wrong answers in a row: {answer.detail}."
     return f.verdict(r.WRONG_ANSWER, summary, answer.wrong_since, wrong_answers=answer.wrong)
@@ -83,6 +85,9 @@ def erroring(f: Facts) -> Verdict | None:
 
 def restarting(f: Facts) -> Verdict | None:
     times = f.server.crashes.times
+    died_at = f.server.deaths.last_at
+    if f.scene.killed_by_canaries and times and times[-1] >= died_at > f.now - DEATHS_SHOWN_FOR:
+        return f.verdict(r.RESTARTING, policy.DIED_NOTICE, died_at, restarts=len(times))
     if len(times) < CRASHES or f.moved_at == NEVER or not f.http:
         return None
     summary = f"It has restarted {len(times)} times in {duration(f.now - times[0])}, and was back in seconds each time."

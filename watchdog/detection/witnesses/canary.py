@@ -3,11 +3,13 @@
 from dataclasses import dataclass
 
 from ... import observations as seen
+from ... import policy
 from ...config import Thresholds
 from ...observations import Outcome
 from ..meter import NEVER, OUTAGE, CanaryEvent, Delta, Reconnected
 
 SMALL, LARGE = 4, 32
+FAILURES_PROVE = 3
 
 
 @dataclass(slots=True)
@@ -26,7 +28,10 @@ class Canary:
     garbage_since: float | None = None
     failing_since: float | None = None
     failures: int = 0
+    refusals: int = 0  # in a row
+    beside_users: bool = False  # users were being served when the last one ended
     size: int = SMALL
+    _users_served: bool = False
 
     @property
     def outcome(self) -> Outcome | None:
@@ -36,9 +41,16 @@ class Canary:
     def needs_confirming(self) -> bool:
         return self.outcome is Outcome.ODD or self.garbage_since is not None
 
+    def keeps_failing(self, limits: Thresholds) -> bool:
+        if self.failing_since is None or self.last is None:
+            return False
+        return self.failures >= FAILURES_PROVE and self.last.at - self.failing_since >= limits.failing_after
+
     def observe(
-        self, event: Delta | CanaryEvent | seen.Rest | Reconnected | seen.Configured, limits: Thresholds
+        self, event: Delta | CanaryEvent | seen.Rest | Reconnected | seen.Configured | seen.Server, limits: Thresholds
     ) -> None:
+        if isinstance(event, Delta):
+            self._users_served = event.counted and not event.own
         match event:
             case Delta() if event.new.awake == 0:
                 self._withdraw()
@@ -65,11 +77,14 @@ class Canary:
             case seen.Configured():
                 self.cut_off = True
                 if not limits.canary:
-                    self._withdraw()
-                    self.last = self.garbage_since = None
+                    self._forget()
+            case seen.Server() if event.hazard:
+                self._forget()
 
     def _end(self, sent: seen.CanarySent, end: seen.CanaryEnded) -> None:
         self.flying, self.streaming, self.last = None, False, end
+        self.beside_users = self._users_served
+        self.refusals = self.refusals + 1 if end.outcome in policy.REFUSALS else 0
         if end.backup:
             self.lost = (*self.lost[-7:], sent.at)
         if end.outcome not in (Outcome.LOST, Outcome.BUSY):  # a full queue is pending work too
@@ -87,6 +102,11 @@ class Canary:
             if sent.confirming and self.garbage_since is None:
                 self.size = min(LARGE, self.size * 2)  # this model opens oddly; save the second request next time
             self.passed_at, self.garbage_since = end.at, None
+
+    def _forget(self) -> None:
+        self._withdraw()
+        self.last = None
+        self.garbage_since = None
 
     def _withdraw(self) -> None:
         self.flying = self.asked_at = self.failing_since = None

@@ -16,11 +16,15 @@ XIDS = {
     95: ("an uncontained memory error", _RESET),
     94: ("a contained memory error", _RESTART),
     **dict.fromkeys((64, 140), ("a memory error that it could not mend", _RESET)),
-    **dict.fromkeys((74, 149), ("an NVLink error", _RESET)),
+    **dict.fromkeys((74, *range(144, 151)), ("an NVLink error", _RESET)),
+    155: ("an NVLink error", _RESET),
+    **dict.fromkeys((46, 136, 156, 158), ("it has stopped working, or has lost a link", _RESET)),
+    110: ("a security fault", _RESET),
     **dict.fromkeys((62, 109, 119, 120, 143), ("its firmware has failed or timed out", _RESET)),
     **dict.fromkeys((13, 31), ("a kernel has faulted", _RESTART)),
 }
-HARMLESS_XIDS = (0, 43, 63, 92)
+HARMLESS_XIDS = (0, 37, 38, 43, 44, 63, 66, 67, 92, 93, 106, 107, 121, 137, 141, 152, 153, 157, 160, 161)
+FOLLOW_ON_XIDS = (45, 154, 171, 172)  # the driver cleans up after another error, or after any process that is killed
 
 
 @dataclass(slots=True)
@@ -61,7 +65,7 @@ class Cards:
 
 
 def _fault(old: seen.Gpu, card: seen.Gpu, at: float) -> seen.LogCause | None:
-    if card.xid is not None and card.xid != old.xid and card.xid not in HARMLESS_XIDS:
+    if card.xid is not None and card.xid != old.xid and card.xid not in (*HARMLESS_XIDS, *FOLLOW_ON_XIDS):
         what, remedy = XIDS.get(int(card.xid), ("see dmesg for what came before it", _RESTART))
         return seen.LogCause(at, f"A GPU reports XID {card.xid:.0f}, {what}: {card.name}", remedy)
     if old.memory_errors is not None and (card.memory_errors or 0) > old.memory_errors:

@@ -7,11 +7,11 @@ from operator import sub
 from ... import observations as seen
 from ...config import Thresholds
 from ...observations import Outcome
+from ...servers import Quirk, quirks_of
 from ..meter import NEVER, Break, NewProcess, Reconnected
 
 WINDOW = 90
 OVER = 0.01  # it is over when the requests since the last error had so small a chance of all passing
-UNCOUNTED_REFUSALS = ("0.29.", "0.30.", "0.31.")  # these refuse with 503, and have no counter to say so
 
 
 @dataclass(slots=True)
@@ -87,7 +87,7 @@ class Errors:
         totals = ((scrape.responses or 0) - refused, (scrape.server_errors or 0) - refused, finished, failed)
         before, self._totals = self._totals or totals, totals
         responses, server_errors, finished, failed = map(sub, totals, before)
-        if self._version.startswith(UNCOUNTED_REFUSALS) and any(reading.waiting for reading in readings):
+        if Quirk.UNCOUNTED_REFUSALS in quirks_of(self._version) and any(reading.waiting for reading in readings):
             responses, server_errors = responses - server_errors, 0
         # A stream that fails midway is a 200, and only the engine counts it. One that is not streamed is in both.
         requests, errors = max(responses, finished), max(server_errors, failed) if failed else server_errors

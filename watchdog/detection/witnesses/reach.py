@@ -1,14 +1,12 @@
 """Whether the server answers, how quickly, and with what."""
 
-import re
 from dataclasses import dataclass
 
 from ... import observations as seen
 from ...config import Thresholds
+from ...servers import Quirk, quirks_of
 from ..meter import NEVER, Balanced, Break, NewProcess, Reconnected
 
-# These send no stats for a step without output: a prefill leaves no trace, and an abort leaves stale gauges.
-TRACELESS_VERSIONS = ((0, 9, 1), (0, 10, 1))
 VLLM = seen.Server(0)
 SLOW_REPLY = 3
 SLACK_MEMORY = 10
@@ -61,8 +59,8 @@ class Reach:
                 self.trouble, self.served, self.answered_at = None, True, event.at
                 self.outages = (*self.outages, event)[-OUTAGES_EXCUSED:] if event.long else self.outages
             case seen.Version(version=version):
-                number = tuple(int(part) for part in re.findall(r"\d{1,6}", version)[:3])
-                self.version, self.traceless = version, TRACELESS_VERSIONS[0] <= number <= TRACELESS_VERSIONS[1]
+                self.version = version
+                self.traceless = Quirk.SILENT_STEPS in quirks_of(version)
             case seen.Server():
                 self.server = event
             case NewProcess():

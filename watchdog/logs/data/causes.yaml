@@ -967,7 +967,7 @@ causes:
 
   - id: bad_argument
     title: An argument was refused
-    pattern: 'error: unrecognized arguments: |: error: argument |error: the following arguments are required|^(?:KeyError: .)?invalid tool call parser|--enable-auto-tool-choice requires --tool-call-parser|The supplied chat template string|Reasoning parser .\w{1,60}. not found'
+    pattern: 'error: unrecognized arguments: |: error: argument |error: the following arguments are required|^(?:KeyError: .)?invalid tool call parser|--enable-auto-tool-choice requires --tool-call-parser|The supplied chat template string|Reasoning parser \S{1,62} not found'
     keywords: ['error: unrecognized argu', ': error: argument ', 'error: the following arg',
       'invalid tool call parser', '--enable-auto-tool-choic', 'The supplied chat templa', 'Reasoning parser ']
     rank: root
@@ -982,6 +982,7 @@ causes:
     source: https://github.com/vllm-project/vllm/blob/main/docs/configuration/engine_args.md
     examples:
       - 'vllm: error: unrecognized arguments: --old-flag'
+      - 'KeyError: "Reasoning parser ''deepseek-r1'' not found. Available parsers: qwen3"'
 
   - id: settings_conflict
     title: The settings do not go together
@@ -1334,7 +1335,7 @@ causes:
 
   - id: multimodal_input_mismatch
     title: A request's media did not match its placeholders
-    pattern: 'Attempted to assign .{1,80} multimodal tokens to \d'
+    pattern: ' multimodal tokens to \d{1,9} placeholders'
     keywords: [' multimodal tokens to ']
     rank: root
     restart: helps
@@ -1346,6 +1347,7 @@ causes:
     source: https://github.com/vllm-project/vllm/blob/main/vllm/model_executor/models/utils.py
     examples:
       - 'ValueError: Attempted to assign 256 = 256 multimodal tokens to 512 placeholders'
+      - 'ValueError: Attempted to assign 576 + 576 + 576 + 576 + 576 + 576 + 576 + 576 + 576 + 576 + 576 + 576 + 576 + 576 + 576 + 576 = 9216 multimodal tokens to 9000 placeholders'
 
   - id: sampling_met_nan
     title: The model's output held NaN
@@ -1779,21 +1781,6 @@ causes:
     source: https://github.com/vllm-project/vllm/blob/main/vllm/v1/executor/ray_utils.py
     examples:
       - 'Waiting for creating a placement group of specs for 70 seconds.'
-
-  - id: waiting_for_engines
-    title: It waits for engines on other nodes
-    pattern: 'Waiting for \d{1,5} local, [1-9]\d{0,4} remote core engine proc'
-    keywords: [' remote core engine proc']
-    rank: symptom
-    restart: futile
-    startup: true
-    explanation: >-
-      Not all data-parallel ranks have connected.
-    remedies:
-      - Check that every node started, and can reach --data-parallel-address and its port.
-    source: https://github.com/vllm-project/vllm/blob/main/vllm/v1/engine/utils.py
-    examples:
-      - 'Waiting for 0 local, 2 remote core engine proc(s) to connect.'
 
   - id: start_cut_short
     title: It was stopped before it had finished loading

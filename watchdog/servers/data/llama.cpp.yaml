@@ -5,6 +5,7 @@ prefixes: ["llamacpp:"]
 unit: steps
 prefill: blocks
 extras: true
+processes: true
 without_metrics: Without /slots or /metrics a hang pages much later. Start it with --metrics, and set api_key if needed.
 series:
   running: [requests_processing]

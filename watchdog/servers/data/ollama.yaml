@@ -1,5 +1,7 @@
 title: Ollama
-kind: openai
-greeting: Ollama is running
+signs: {/: ^Ollama is running}
+page: ""
 reader: loaded
-leave_idle: 330  # it unloads a model after 5 min
+# It reloads a model for any request whose options differ from those it was loaded with, and /api/ps does not list them.
+passive: a request can make Ollama reload a model, and keeps it in memory
+without_metrics: ""

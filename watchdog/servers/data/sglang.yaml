@@ -2,6 +2,8 @@ title: SGLang
 owners: [sglang]
 prefixes: ["sglang:", sglang_]
 ranks: [dp_rank]
+role_label: engine_type
+routes: [ready, server_info]
 # Its /health generates a token, and marks the server unready if that is late. A quick 503 means that it is starting.
 health: at_start
 loading: ""

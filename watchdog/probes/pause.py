@@ -1,0 +1,48 @@
+"""Asks whether a server was stopped on purpose. No reply is not a yes: these routes hang with the engine."""
+
+from ..observations import Rest
+from .client import Client
+from .recognition import Identity
+from .replies import parse
+
+_MEANINGS = {"is_paused": "paused", "is_sleeping": "asleep", "ready": "paused"}
+
+
+class PauseProbe:
+    def __init__(self, client: Client, identity: Identity) -> None:
+        self._client = client
+        self._identity = identity
+        self._absent: tuple[str, ...] = ()
+        self._was_ready = False
+
+    def begin_process(self) -> None:
+        self._absent = ()
+        self._was_ready = False
+
+    def routes(self, *, has_sleep_gauge: bool) -> list[str]:
+        needless = (*self._absent, "is_sleeping") if has_sleep_gauge else self._absent
+        return [route for route in self._identity.profile.routes if route in _MEANINGS and route not in needless]
+
+    async def ask(self, routes: list[str], *, just_stopped: bool) -> Rest | None:
+        """`just_stopped` says that its work stands still, and that no hang has had the time to make it unready."""
+        runs = False
+        for route in routes:
+            status, body = await self._client.ask(f"/{route}")
+            if route == "ready" and status in (200, 503):
+                stopped: object = self._paused_by_readiness(status, just_stopped=just_stopped)
+            elif not status or status >= 500:
+                return None
+            else:
+                stopped = parse(body).get(route)
+            if stopped is True:
+                return Rest(self._client.now(), _MEANINGS[route])
+            if stopped is False:
+                runs = True
+            else:
+                self._absent += (route,)
+        return Rest(self._client.now(), "") if runs else None
+
+    def _paused_by_readiness(self, status: int, *, just_stopped: bool) -> bool:
+        """SGLang's /ready fails in a pause, but also while it starts and once its /health has timed out."""
+        self._was_ready |= status == 200
+        return status == 503 and self._was_ready and just_stopped

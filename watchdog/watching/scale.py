@@ -1,0 +1,54 @@
+"""All that the watchdog does differently in a large fleet. docs/fleets.md says what each costs a target."""
+
+import zlib
+from dataclasses import dataclass
+
+SMALL = 20  # targets
+LARGE = 100
+STARTS_PER_SECOND = 100  # a first look at a server costs as much as six later ones
+PAGES_KEPT_PER_SECOND = 5
+SWEEP_SPREAD = 50
+SWEEP_TURNS = 5
+
+
+def _hash(name: str) -> int:
+    return zlib.crc32(name.encode())
+
+
+def _phase(name: str) -> float:
+    """From 0 to 1, and always the same for a name. It spreads the targets' work over time."""
+    return _hash(name) / 2**32
+
+
+@dataclass(frozen=True, slots=True)
+class Scale:
+    targets: int = 1
+
+    @property
+    def small(self) -> bool:
+        return self.targets <= SMALL
+
+    @property
+    def large(self) -> bool:
+        """Each target then keeps less of its past."""
+        return self.targets > LARGE
+
+    @property
+    def wake_grid(self) -> float:
+        """Targets wake only at multiples of this. Waking several at once takes less CPU."""
+        return 0 if self.small else 0.1
+
+    @property
+    def page_spacing(self) -> float:
+        """Between two metrics pages that a target keeps for its evidence."""
+        return self.targets / PAGES_KEPT_PER_SECOND
+
+    def start_delay(self, name: str, interval: float, newcomers: int) -> float:
+        spread = max(min(interval, 5), newcomers / STARTS_PER_SECOND)
+        return 0 if self.small else _phase(name) * spread
+
+    def sweep_delay(self, name: str, sweep: int, *, well: bool) -> float | None:
+        """None where it skips this sweep: those whose metrics show them well take turns."""
+        if well and self.large and (sweep + _hash(name)) % SWEEP_TURNS:
+            return None
+        return _phase(name) * SWEEP_SPREAD

@@ -1,0 +1,70 @@
+"""Sends the canaries that the plan asks for, and withdraws those that are no longer needed."""
+
+import asyncio
+from collections.abc import Callable
+
+from ... import policy
+from ...config import Target
+from ...detection import Assessment
+from ...observations import CanaryEnded, CanarySent, Observation, Outcome, Rest
+from ...probes import Canary, Prober
+from .base import Job, Link, Source, Status
+
+
+class CanarySource(Source):
+    def __init__(
+        self, link: Link, prober: Prober, target: Target, pause: Job, on_ended: Callable[[CanaryEnded], None]
+    ) -> None:
+        """A canary waits for the job `pause`, since a request can crash an old engine that sleeps."""
+        self._link = link
+        self._identity = prober.identity
+        self._pause = pause
+        self._on_ended = on_ended
+        self._flights: dict[tuple[str, bool], asyncio.Task[None]] = {}  # by rank, and whether it is the backup
+        self.probe = Canary(prober, target, self._heard)
+
+    def status(self, latest: Assessment) -> Status:
+        if not latest.passive:
+            return Status()
+        return Status(warnings=(policy.passive_notice(latest.passive, has_metrics="metrics" in latest.witnesses),))
+
+    def drop_needless(self, latest: Assessment) -> None:
+        if self._flights:
+            awaited = {rank.name for rank in latest.ranks if rank.canary_since is not None}
+            for key in [key for key, task in self._flights.items() if task.done() or key[0] not in awaited]:
+                self._drop(key)
+
+    def run(self, latest: Assessment) -> None:
+        for sent in latest.plan.canaries:
+            if self._identity.hazard:  # the judge hears of a new one only with the next read
+                return
+            self._drop((sent.engine, True))
+            self._drop((sent.engine, sent.backup))
+            self._link.report(sent)
+            self._flights[sent.engine, sent.backup] = asyncio.create_task(self._fly(sent))
+
+    def close(self) -> None:
+        for key in list(self._flights):
+            self._drop(key)
+
+    def _drop(self, key: tuple[str, bool]) -> None:
+        """This closes its connection, and so the server aborts it."""
+        if flight := self._flights.pop(key, None):
+            flight.cancel()
+
+    async def _fly(self, sent: CanarySent) -> None:
+        if self._pause.task:
+            await asyncio.wait([self._pause.task])
+            ranks = self._link.assess().ranks
+            if not any(rank.name == sent.engine and rank.canary_since is not None for rank in ranks):
+                return
+        if not await self._link.guarded(lambda: self.probe.fly(sent)):
+            self._link.report(CanaryEnded(self._link.clock.now(), sent.engine, Outcome.WITHDRAWN))
+
+    def _heard(self, observation: Observation) -> None:
+        self._link.report(observation)
+        if isinstance(observation, CanaryEnded):
+            self._drop((observation.engine, not observation.backup))
+            if observation.outcome is Outcome.RESTING:
+                self._link.report(Rest(observation.at, "paused"))
+            self._on_ended(observation)
