@@ -1,4 +1,4 @@
-"""All that the watchdog does differently in a large fleet. docs/fleets.md says what each costs a target."""
+"""All that the watchdog does differently in a large fleet. docs/performance.md says what each costs a target."""
 
 import zlib
 from dataclasses import dataclass
