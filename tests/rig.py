@@ -125,6 +125,20 @@ class Rig:
     async def stop(self):
         await self._running.aclose()
 
+    async def kill(self):
+        """As SIGKILL does: whatever an orderly stop would write is lost."""
+        folder = self.service.config.state_dir
+        files = {path: path.read_bytes() for path in folder.glob("watchdog.db*")}
+        await self.stop()
+        for path in folder.glob("watchdog.db*"):
+            path.unlink()
+        for path, content in files.items():
+            path.write_bytes(content)
+
+    def reload(self, **settings):
+        self.settings |= settings
+        self.service.apply(self.loaded())
+
     @property
     def web(self):
         self._web = self._web or httpx.AsyncClient(

@@ -1,6 +1,7 @@
 """An event loop whose clock jumps to the next timer, so that hours of watching take moments."""
 
 import asyncio
+import contextlib
 import functools
 import selectors
 from types import SimpleNamespace
@@ -49,7 +50,8 @@ class VirtualLoop(asyncio.SelectorEventLoop):
         return transport, protocol
 
 
-def run_virtually(coroutine):
+@contextlib.contextmanager
+def virtual_runner():
     inline = SimpleNamespace(Thread=lambda target, daemon: SimpleNamespace(start=target))
     # APScheduler's timer goes by the real clock, and would shuffle timers that tie, so that no run repeats.
     calendar = mock.patch("vllm_watchdog.service.service.AsyncIOScheduler")
@@ -58,6 +60,11 @@ def run_virtually(coroutine):
         mock.patch("vllm_watchdog.threads.threading", inline),
         asyncio.Runner(loop_factory=VirtualLoop) as runner,
     ):
+        yield runner
+
+
+def run_virtually(coroutine):
+    with virtual_runner() as runner:
         return runner.run(coroutine)
 
 

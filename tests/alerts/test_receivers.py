@@ -6,7 +6,7 @@ from pydantic import TypeAdapter
 
 from tests.probes.test_bad_replies import private_ca, reply, server
 from tests.real.parts import pager
-from vllm_watchdog.alerts import Notice, Poster, Undelivered, senders
+from vllm_watchdog.alerts import Kind, Notice, Poster, Undelivered, senders
 from vllm_watchdog.config.receivers import AnyReceiver
 from vllm_watchdog.incidents import Incident
 
@@ -26,7 +26,7 @@ def notice(kind="firing", name="qwen", summary="No progress for 30 s.", severity
         "Reset it.",
         "Over.",
     )
-    return Notice.about(incident, kind, severity, 1000, "http://dog:9188")
+    return Notice.about(incident, Kind(kind), severity, 1000, "http://dog:9188")
 
 
 async def send(kind, *notices, **settings):

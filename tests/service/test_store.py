@@ -41,7 +41,7 @@ async def test_an_unsent_page_an_open_incident_and_a_dead_engine_survive_a_resta
 async def test_after_an_orderly_stop_a_refused_port_is_death_unless_a_reboot_or_time_explains_it(
     tmp_path, monkeypatch, away, uptime, pages
 ):
-    monkeypatch.setattr("vllm_watchdog.service.responder.time", SimpleNamespace(monotonic=lambda: uptime))
+    monkeypatch.setattr("vllm_watchdog.service.memory.time", SimpleNamespace(monotonic=lambda: uptime))
     async with Rig(state_dir=tmp_path) as rig:
         await rig.pass_(5)
         await rig.stop()
@@ -151,7 +151,7 @@ def test_a_migration_keeps_the_records_and_a_failed_one_changes_nothing(tmp_path
     with pytest.raises(sqlite3.Error):
         Database(tmp_path / "db", [*MIGRATIONS, ["DELETE FROM records", "nonsense"]])
     with contextlib.closing(Database(tmp_path / "db", [*MIGRATIONS, ["UPDATE records SET key = 'b'"]])) as second:
-        assert second.rows == [("served", "b", "true")]
+        assert second.working_records() == [("served", "b", "true")]
 
 
 @virtual

@@ -1,7 +1,7 @@
 """From incidents to pages."""
 
 from .dispatcher import Dispatcher
-from .notice import Notice
+from .notice import Kind, Notice
 from .receivers import Poster, Undelivered, senders
 
-__all__ = ["Dispatcher", "Notice", "Poster", "Undelivered", "senders"]
+__all__ = ["Dispatcher", "Kind", "Notice", "Poster", "Undelivered", "senders"]

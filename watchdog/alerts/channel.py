@@ -6,27 +6,37 @@ import random
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import asdict
+from enum import Enum, auto
 from itertools import islice
 
 from ..clock import Clock
+from ..detection import Severity
 from ..incidents import Store
 from ..redact import clean
-from .notice import Notice
+from .notice import Kind, Notice
 from .receivers import Sender, Undelivered
 
 LONGEST_QUEUE = 5000
 LONGEST_BACKOFF = 30
 LONGEST_GATHER = 6
-_PASSING = ("update", "reminder", "refresh")
+_PASSING = (Kind.UPDATE, Kind.REMINDER, Kind.REFRESH)
 log = logging.getLogger(__name__)
+
+
+class Delivery(Enum):
+    SENT = auto()
+    RETRY = auto()
+    LOST = auto()
 
 
 class Channel:
     def __init__(
-        self, sender: Sender, store: Store | None, clock: Clock, record: Callable[[Notice, str], None]
+        self, sender: Sender, store: Store | None, clock: Clock, record: Callable[[Notice, Delivery, str], None]
     ) -> None:
         self.sender = sender
-        self._store, self._clock, self._record = store, clock, record
+        self._store = store
+        self._clock = clock
+        self._record = record
         self.queue: dict[str, Notice] = {}
         self.results: Counter[str] = Counter()
         self.failing = False
@@ -39,19 +49,19 @@ class Channel:
         if notice.kind in _PASSING:
             # A receiver that is behind needs only the newest news, and no repeat of what it has yet to hear.
             behind = [k for k, queued in self.queue.items() if queued.incident == notice.incident]
-            if behind and notice.kind != "update":
+            if behind and notice.kind is not Kind.UPDATE:
                 return
             self._remove([k for k in behind if self.queue[k].kind in _PASSING])
-        if notice.kind == "resolved" and self.sender.wakes:  # the resolve stays, in case a failed try got through
+        if notice.kind is Kind.RESOLVED and self.sender.wakes:  # the resolve stays, in case a failed try got through
             unsent = {k: old for k, old in self.queue.items() if old.incident == notice.incident and old.firing}
             self._remove(list(unsent))
             for old in unsent.values():
-                self._record(old, "not sent, since it ended first")
+                self._record(old, Delivery.LOST, "not sent, since it ended first")
         self.queue[key] = notice
-        if self._store and notice.kind != "refresh":
+        if self._store and notice.kind is not Kind.REFRESH:
             self._store.put("outbox", key, {"channel": self.sender.key, "notice": asdict(notice)})
         if len(self.queue) > LONGEST_QUEUE:
-            self._finish(dict(islice(self.queue.items(), 1)), "dropped", "dropped, since the queue is full")
+            self._finish(dict(islice(self.queue.items(), 1)), Delivery.LOST, "dropped, since the queue is full")
         self._filled.set()
 
     def discard(self) -> None:
@@ -59,7 +69,7 @@ class Channel:
 
     def _remove(self, keys: list[str]) -> None:
         for key in keys:
-            if (notice := self.queue.pop(key, None)) and self._store and notice.kind != "refresh":
+            if (notice := self.queue.pop(key, None)) and self._store and notice.kind is not Kind.REFRESH:
                 self._store.delete("outbox", key)
 
     async def run(self, *, until_empty: bool = False) -> None:
@@ -81,7 +91,7 @@ class Channel:
         pages = [
             notice
             for notice in self.queue.values()
-            if notice.kind == "firing" and notice.labels["severity"] == "critical"
+            if notice.kind is Kind.FIRING and notice.labels["severity"] == Severity.CRITICAL
         ]
         live = {notice.subject for notice in pages if last[frozenset(notice.labels.items())].firing}
         ordered = sorted(self.queue.items(), key=lambda item: item[1].subject not in live)
@@ -104,29 +114,32 @@ class Channel:
             return self._failed(batch, failure)
         if self.failing:
             log.info("Receiver %s works again", self.sender.key)
-        self.failing, self._failures = False, 0
-        self._finish(batch, "ok", "sent")
+        self.failing = False
+        self._failures = 0
+        self._finish(batch, Delivery.SENT, "sent")
         return self.sender.spacing
 
     def _failed(self, batch: dict[str, Notice], failure: Undelivered) -> float:
         detail = clean(str(failure))
         if not self._failures or detail != self.last_error:
             log.error("Receiver %s: %s; %s", self.sender.key, detail, "will retry" if failure.retry else "giving up")
-        self.failing, self.last_error, self.last_error_at = True, detail, self._clock.wall()
+        self.failing = True
+        self.last_error = detail
+        self.last_error_at = self._clock.wall()
         if not failure.retry:
             self._failures = 0
-            self._finish(batch, "dropped", f"refused ({detail})")
+            self._finish(batch, Delivery.LOST, f"refused ({detail})")
             return self.sender.spacing
         if not self._failures:
             for notice in batch.values():
-                self._record(notice, f"failed ({detail}); retrying")
+                self._record(notice, Delivery.RETRY, f"failed ({detail}); retrying")
         self._failures += 1
         self.results["retry"] += 1
         backoff = min(LONGEST_BACKOFF, 2 ** min(self._failures - 1, 10)) * random.uniform(0.8, 1)
         return float(max(backoff, failure.wait, self.sender.retry_spacing))
 
-    def _finish(self, batch: dict[str, Notice], result: str, words: str) -> None:
-        self.results[result] += 1
+    def _finish(self, batch: dict[str, Notice], result: Delivery, words: str) -> None:
+        self.results["ok" if result is Delivery.SENT else "dropped"] += 1
         self._remove(list(batch))
         for notice in batch.values():
-            self._record(notice, words)
+            self._record(notice, result, words)

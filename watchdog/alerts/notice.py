@@ -2,16 +2,27 @@
 
 import hashlib
 import json
-from dataclasses import dataclass
-from typing import Self
+from dataclasses import dataclass, replace
+from enum import StrEnum
+from typing import Any, Self
 
 from ..incidents import Incident
 from ..text import duration
 
 
+class Kind(StrEnum):
+    FIRING = "firing"
+    UPDATE = "update"
+    REMINDER = "reminder"
+    REFRESH = "refresh"  # for a receiver that forgets
+    ACKNOWLEDGED = "acknowledged"
+    SUPERSEDED = "superseded"  # this alert ends, though the incident goes on
+    RESOLVED = "resolved"
+
+
 @dataclass(frozen=True)
 class Notice:
-    kind: str  # firing, update, reminder, refresh, acknowledged, superseded or resolved
+    kind: Kind
     labels: dict[str, str]
     annotations: dict[str, str]
     starts_at: float
@@ -20,7 +31,8 @@ class Notice:
     repeated: bool = False  # a resolve that was already sent once
 
     @classmethod
-    def about(cls, incident: Incident, kind: str, severity: str, now: float, base_url: str) -> Self:
+    def about(cls, incident: Incident, kind: Kind, severity: str, now: float, base_url: str, why: str = "") -> Self:
+        """`why` says what has superseded it."""
         link = f"{base_url}/incidents/{incident.id}"
         annotations = {
             "state": incident.state,
@@ -35,16 +47,20 @@ class Notice:
             "incident": incident.id,
             "group": incident.target if incident.of_group else "",
         }
-        if kind == "resolved":
+        if kind is Kind.RESOLVED:
             annotations |= {"summary": incident.outcome, "duration": duration(now - incident.began_at)}
-        if kind == "superseded":
-            annotations["summary"] = f"Replaced by a critical alert. {incident.summary}"
+        if kind is Kind.SUPERSEDED:
+            annotations["summary"] = f"{why} {incident.summary}"
         annotations = {name: text for name, text in annotations.items() if text}
         return cls(kind, incident.labels(severity), annotations, min(now, incident.began_at), now, link)
 
+    @classmethod
+    def from_record(cls, record: dict[str, Any]) -> Self:
+        return replace(cls(**record), kind=Kind(record["kind"]))
+
     @property
     def firing(self) -> bool:
-        return self.kind not in ("resolved", "superseded")
+        return self.kind not in (Kind.RESOLVED, Kind.SUPERSEDED)
 
     @property
     def subject(self) -> str:

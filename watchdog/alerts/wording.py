@@ -4,13 +4,13 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
+from ..detection import reasons
 from ..text import count, cut_bytes, duration, one_line, utc
-from .notice import Notice
+from .notice import Kind, Notice
 
 LISTED = 8
 MANY = 3
 SHORTEST = 60
-_SILENT = ("unreachable", "unresponsive")
 
 
 def inert(text: str) -> str:
@@ -23,15 +23,16 @@ def headline(notice: Notice) -> str:
     if not notice.firing:
         return f"RESOLVED: {target}"
     severity = notice.labels["severity"].upper()
-    lead = {"update": "UPDATE", "reminder": f"STILL {severity}", "acknowledged": "ACKNOWLEDGED"}.get(notice.kind)
-    return f"{lead or severity}: {target} is {notes['state']} ({notes['reason']})"
+    leads = {Kind.UPDATE: "UPDATE", Kind.REMINDER: f"STILL {severity}", Kind.ACKNOWLEDGED: "ACKNOWLEDGED"}
+    return f"{leads.get(notice.kind, severity)}: {target} is {notes['state']} ({notes['reason']})"
 
 
 def message(notices: Sequence[Notice], limit: int, escape: Callable[[str], str] = inert) -> str:
     """One chat message of at most `limit` bytes. The link survives a cut, unless it leaves no room."""
-    told = [notice for notice in notices if notice.kind != "superseded"] or notices
-    fresh = {notice.incident for notice in told if notice.kind == "firing"}  # its page goes out, with the note
-    told = [replace(n, kind="firing") if n.kind == "acknowledged" and n.incident in fresh else n for n in told]
+    told = [notice for notice in notices if notice.kind is not Kind.SUPERSEDED] or notices
+    fresh = {notice.incident for notice in told if notice.kind is Kind.FIRING}
+    # What is acknowledged before its page went out is still sent as a page, with the note.
+    told = [replace(n, kind=Kind.FIRING) if n.kind is Kind.ACKNOWLEDGED and n.incident in fresh else n for n in told]
     latest = list({notice.incident: notice for notice in told}.values())
     link = latest[0].link if len(latest) == 1 else latest[0].link.rpartition("incidents/")[0]
     body = escape("\n".join(_page(latest[0]) if len(latest) == 1 else _digest(latest)))
@@ -42,7 +43,7 @@ def message(notices: Sequence[Notice], limit: int, escape: Callable[[str], str] 
 
 def _page(notice: Notice) -> list[str]:
     notes = notice.annotations
-    if notice.kind == "acknowledged":
+    if notice.kind is Kind.ACKNOWLEDGED:
         return [headline(notice), notes["acknowledged"]]
     lines = [headline(notice), notes["summary"]]
     if not notice.firing:
@@ -64,6 +65,11 @@ def _page(notice: Notice) -> list[str]:
     return lines
 
 
+def _is_silent(notice: Notice) -> bool:
+    meaning = reasons.named(notice.annotations["state"], notice.annotations["reason"])
+    return meaning is not None and meaning.silent
+
+
 def _digest(notices: Sequence[Notice]) -> list[str]:
     firing = [notice for notice in notices if notice.firing]
     tally = Counter(
@@ -71,9 +77,11 @@ def _digest(notices: Sequence[Notice]) -> list[str]:
     )
     lead = min((notice.labels["severity"] for notice in firing), default="resolved").upper()
     targets = len({notice.subject for notice in notices})
-    subject = count(targets, "vLLM target") + f", {len(notices)} incidents" * (targets < len(notices))
+    subject = count(targets, "vLLM target")
+    if targets < len(notices):
+        subject += f", {len(notices)} incidents"
     lines = [f"{lead}: {subject}: " + ", ".join(f"{n} {what}" for what, n in tally.most_common())]
-    if sum(notice.annotations["reason"] in _SILENT for notice in firing) >= MANY:
+    if sum(map(_is_silent, firing)) >= MANY:
         lines.append("So many lost at once may be the network, or the watchdog's own link: check that first.")
     worst_first = sorted(notices, key=lambda notice: (not notice.firing, notice.labels["severity"]))
     lines += [f"- {headline(n)}. {one_line(n.annotations['summary'], 110)}" for n in worst_first[:LISTED]]

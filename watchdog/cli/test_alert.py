@@ -4,7 +4,7 @@ import argparse
 import asyncio
 import time
 
-from ..alerts import Notice, Poster, Undelivered, senders
+from ..alerts import Kind, Notice, Poster, Undelivered, senders
 from ..alerts.receivers import Sender
 from ..config import Config, ConfigError, load
 from ..incidents import Incident
@@ -50,9 +50,9 @@ async def _test(sender: Sender, base_url: str, pause: float) -> bool:
     incident.summary, incident.remedy = "This is a test of vllm-watchdog. No engine is in trouble.", "Nothing."
     incident.outcome = "The test is over."
     try:
-        await sender.send([Notice.about(incident, "firing", severity, time.time(), base_url)])
+        await sender.send([Notice.about(incident, Kind.FIRING, severity, time.time(), base_url)])
         await asyncio.sleep(pause)
-        await sender.send([Notice.about(incident, "resolved", severity, time.time(), base_url)])
+        await sender.send([Notice.about(incident, Kind.RESOLVED, severity, time.time(), base_url)])
     except Undelivered as failure:
         say(marked("failed", 7), f"{sender.key}: {clean(str(failure))}")
         return False

@@ -6,6 +6,18 @@ observation → meter → witnesses → facts → rules and schedule → assessm
 from . import reasons
 from .assessment import Assessment, Plan, Rank, Verdict
 from .judge import Judge
-from .reasons import REASONS, Kill, Reason, State
+from .reasons import REASONS, Kill, Reason, Severity, State
 
-__all__ = ["REASONS", "Assessment", "Judge", "Kill", "Plan", "Rank", "Reason", "State", "Verdict", "reasons"]
+__all__ = [
+    "REASONS",
+    "Assessment",
+    "Judge",
+    "Kill",
+    "Plan",
+    "Rank",
+    "Reason",
+    "Severity",
+    "State",
+    "Verdict",
+    "reasons",
+]

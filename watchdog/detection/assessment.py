@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from ..config import Thresholds
 from ..observations import Baseline, CanarySent, LogCause, Reading, Server
-from .reasons import Reason, State
+from .reasons import Reason, Severity, State
 
 
 class Verdict(NamedTuple):
@@ -24,8 +24,12 @@ class Verdict(NamedTuple):
     def reason(self) -> str:
         return self.meaning.name
 
+    @property
+    def severity(self) -> Severity | None:
+        return self.meaning.severity
+
     def ready(self, drain_early: bool = False) -> bool:
-        return self.meaning.ready is True or (self.meaning.ready is not False and not drain_early)
+        return self.meaning.ready and not (drain_early and self.meaning.drains_early)
 
 
 class Rank(NamedTuple):

@@ -16,7 +16,7 @@ def likeliest(verdict: Verdict, ranks: Sequence[Facts]) -> LogCause | None:
     """Hardware first, since it explains the errors in the log and the stacks too."""
     server, scene = ranks[0].server, ranks[0].scene
     logged = server.log.cause if server.log.cause and scene.moved_at <= server.log.cause.at + OUTLIVED else None
-    if not verdict.state.critical:
+    if not verdict.state.failing:
         return logged
     cards, onset, hung = (
         server.cards,

@@ -66,7 +66,7 @@ class Judge:
         verdict = self._overall(ranks, facts)
         if scene.killed_by_canaries and verdict.state is State.DEAD:
             verdict = verdict._replace(summary=f"{verdict.summary.removesuffix('.')}. {policy.DIED_NOTICE}")
-        final = verdict.state.critical or verdict.state is State.SLEEPING or verdict.meaning is reasons.TLS
+        final = verdict.state.failing or verdict.state is State.SLEEPING or verdict.meaning is reasons.TLS
         waits = verdict.state in (State.STARTING, State.STALLED)
         return Assessment(
             at=now,

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from enum import Enum, StrEnum, auto
-from typing import Literal
+from typing import Any
 
 from ..observations import Server
 
@@ -25,12 +25,26 @@ class State(StrEnum):
         return _BADNESS[self]
 
     @property
-    def critical(self) -> bool:
+    def failing(self) -> bool:
         return _BADNESS[self] >= _BADNESS[State.DEGRADED]
 
     @property
     def exit_code(self) -> int:
-        return 2 if self.critical else {State.HEALTHY: 0, State.MISCONFIGURED: 3}.get(self, 1)
+        return 2 if self.failing else {State.HEALTHY: 0, State.MISCONFIGURED: 3}.get(self, 1)
+
+
+class Severity(StrEnum):
+    WARNING = "warning"
+    CRITICAL = "critical"
+
+
+class Proof(Enum):
+    """What a restarted watchdog must see before it believes that an outage is over."""
+
+    PROGRESS = auto()
+    CANARY = auto()  # one that passes
+    ANSWER = auto()  # the right one, to `expect`
+    TIME = auto()  # long enough for the rule to have fired again
 
 
 class Kill(Enum):
@@ -43,22 +57,28 @@ class Kill(Enum):
 
 
 _BADNESS = {state: rank for rank, state in enumerate(State)}
-REASONS: list["Reason"] = []
+REASONS: list["Reason"] = []  # of a target
+GROUP_REASONS: list["Reason"] = []
+WARNING, CRITICAL = Severity.WARNING, Severity.CRITICAL
 
 
 @dataclass(frozen=True, eq=False)
 class Reason:
     state: State
     name: str
-    severity: Literal["warning", "critical"] | None = None
+    severity: Severity | None = None
     remedy: str = ""
-    ready: bool | Literal["unless drain_early"] = True
+    ready: bool = True  # whether /ready answers 200
+    drains_early: bool = False  # with `drain_early`, it does not
     kill: Kill = Kill.NEVER
     alert_after: str = ""  # the setting that delays its alert
-    ended_by: Literal["progress", "canary", "answer", "time"] = "progress"  # what a restarted watchdog must see first
+    ended_by: Proof = Proof.PROGRESS
+    silent: bool = False  # nothing answered, which may be the network's fault
+    exited: bool = False  # it is how a server looks after it was killed
+    of_group: bool = False
 
     def __post_init__(self) -> None:
-        REASONS.append(self)
+        (GROUP_REASONS if self.of_group else REASONS).append(self)
 
     def remedy_for(self, server: Server) -> str:
         text = self.remedy if server.is_vllm else self.remedy.replace(_STACKS, "")
@@ -67,15 +87,15 @@ class Reason:
 
 def _saturated(name: str, remedy: str) -> Reason:
     remedy = f"Do not restart it: it is working. {remedy}"
-    return Reason(State.SATURATED, name, "warning", remedy, alert_after="saturated_alert_after")
+    return Reason(State.SATURATED, name, WARNING, remedy, alert_after="saturated_alert_after")
 
 
 def _misconfigured(name: str, remedy: str) -> Reason:
-    return Reason(State.MISCONFIGURED, name, "warning", remedy, alert_after="misconfigured_alert_after")
+    return Reason(State.MISCONFIGURED, name, WARNING, remedy, alert_after="misconfigured_alert_after")
 
 
-def _dead(name: str, remedy: str, kill: Kill = Kill.NEVER) -> Reason:
-    return Reason(State.DEAD, name, "critical", remedy, False, kill, "dead_alert_after")
+def _dead(name: str, remedy: str, **traits: Any) -> Reason:
+    return Reason(State.DEAD, name, CRITICAL, remedy, ready=False, alert_after="dead_alert_after", **traits)
 
 
 _RESTART = "restart vLLM's whole process group"
@@ -84,7 +104,7 @@ _DIAGNOSE = "run vllm-watchdog diagnose on it"
 
 SERVING, IDLE, PREFILLING = (Reason(State.HEALTHY, name) for name in ("serving", "idle", "prefilling"))
 COMPILING = Reason(State.HEALTHY, "compiling")
-UNUSED = Reason(State.HEALTHY, "idle", "warning", "The engine works. Check the router and the clients in front of it.")
+UNUSED = Reason(State.HEALTHY, "idle", WARNING, "The engine works. Check the router and the clients in front of it.")
 LOADING, WARMING_UP = (Reason(State.STARTING, name, ready=False) for name in ("loading", "warming_up"))
 ASLEEP, PAUSED, DRAINING = (Reason(State.SLEEPING, name, ready=False) for name in ("asleep", "paused", "draining"))
 QUEUE_LONG = _saturated("queue_long", "Add replicas or send it less.")
@@ -94,71 +114,69 @@ UNAUTHORIZED = _misconfigured("unauthorized", "Give the watchdog the server's ke
 UNKNOWN_MODEL = _misconfigured("unknown_model", "Set model to one of those served, or leave it out to use the first.")
 BAD_ENDPOINT = _misconfigured("bad_endpoint", "Point url at the server itself, and not at a gateway or a web page.")
 TLS = _misconfigured("tls", "Set ca_file to its CA, renew its certificate, or use http:// if it has none.")
-STALLED = Reason(State.STALLED, "no_progress", ready="unless drain_early")
+STALLED = Reason(State.STALLED, "no_progress", drains_early=True)
 UNANSWERED = Reason(
     State.STALLED,
     "unanswered",
-    "warning",
+    WARNING,
     "See whether users get answers. If they do, it is only busy: add replicas. If not, restart vLLM.",
-    ready="unless drain_early",
+    drains_early=True,
 )
-SLOW_TO_ANSWER = Reason(State.STALLED, "unresponsive", ready="unless drain_early")
+SLOW_TO_ANSWER = Reason(State.STALLED, "unresponsive", drains_early=True, silent=True)
 _SLOW = (
     "Look for a throttled or shared card, a starved CPU, or falling speculative acceptance. Restart if nothing explains"
     " it. If this speed is meant, run vllm-watchdog relearn."
 )
 _ERRORING = "Find the error in the server's log, and which requests get it: tool calls, images or one adapter."
-SLOW = Reason(State.DEGRADED, "slow", "warning", _SLOW)
-VERY_SLOW = Reason(State.DEGRADED, "slow", "critical", _SLOW, ended_by="time")
-ERRORING = Reason(State.DEGRADED, "erroring", "warning", _ERRORING)
-OFTEN_ERRORING = Reason(State.DEGRADED, "erroring", "critical", _ERRORING, ended_by="time")
-RESTARTING = Reason(
-    State.DEGRADED, "restarting", "warning", f"Find the first error of a crash in its log: {_DIAGNOSE}."
-)
+SLOW = Reason(State.DEGRADED, "slow", WARNING, _SLOW)
+VERY_SLOW = Reason(State.DEGRADED, "slow", CRITICAL, _SLOW, ended_by=Proof.TIME)
+ERRORING = Reason(State.DEGRADED, "erroring", WARNING, _ERRORING)
+OFTEN_ERRORING = Reason(State.DEGRADED, "erroring", CRITICAL, _ERRORING, ended_by=Proof.TIME)
+RESTARTING = Reason(State.DEGRADED, "restarting", WARNING, f"Find the first error of a crash in its log: {_DIAGNOSE}.")
 WRONG_ANSWER = Reason(
     State.DEGRADED,
     "wrong_answer",
-    "critical",
+    CRITICAL,
     "If the quoted answer is fine, mend expect.pattern. Else restart it, and check the weights and the chat template.",
     ready=False,
-    ended_by="answer",
+    ended_by=Proof.ANSWER,
 )
 CRAWLING = Reason(
     State.DEGRADED,
     "crawling",
-    "critical",
+    CRITICAL,
     "Look for a throttled or failing card, a slow link between cards, or swapping. Restart if nothing explains it.",
-    ready="unless drain_early",
-    ended_by="time",
+    drains_early=True,
+    ended_by=Proof.TIME,
 )
 BAD_OUTPUT = Reason(
     State.DEGRADED,
     "bad_output",
-    "critical",
+    CRITICAL,
     "Take it out of service and restart it. If that does not help, check the weights, the dtype and ECC errors.",
     ready=False,
     kill=Kill.ON_BAD_OUTPUT,
-    ended_by="canary",
+    ended_by=Proof.CANARY,
 )
 FAILING = Reason(
     State.DEGRADED,
     "failing",
-    "critical",
+    CRITICAL,
     "Read vLLM's log for the error behind the failed requests, and check any proxy in front of it.",
     ready=False,
-    ended_by="canary",
+    ended_by=Proof.CANARY,
 )
 QUEUE_STUCK = Reason(
     State.DEGRADED,
     "queue_stuck",
-    "critical",
+    CRITICAL,
     "Check KV transfers, grammar compiles and whether the request fits in the KV cache. A restart clears the queue.",
-    ended_by="time",
+    ended_by=Proof.TIME,
 )
 HUNG = Reason(
     State.HUNG,
     "no_progress",
-    "critical",
+    CRITICAL,
     f"Check the cards (nvidia-smi, dmesg){_STACKS}, then {_RESTART}.",
     ready=False,
     kill=Kill.OVERDUE,
@@ -166,29 +184,46 @@ HUNG = Reason(
 UNRESPONSIVE = Reason(
     State.HUNG,
     "unresponsive",
-    "critical",
+    CRITICAL,
     f"Check the host's memory and CPU. If the API server is frozen, {_RESTART}.",
+    silent=True,
     ready=False,
     kill=Kill.OVERDUE,
 )
 POD_FAILED = Reason(
     State.DEAD,
     "unreachable",
-    "critical",
+    CRITICAL,
     "Run kubectl describe on the pod and its node, and see that it is replaced.",
-    False,
+    ready=False,
+    exited=True,
 )
 CRASH_LOOP = _dead("crash_loop", f"Roll back if this is a new version. Read kubectl logs --previous, or {_DIAGNOSE}.")
 UNREACHABLE = _dead(
     "unreachable",
     "See whether the process exited or was killed for memory, and read the first error in its log. If it runs, check"
     " the network.",
+    silent=True,
+    exited=True,
 )
-ENGINE_DEAD = _dead("engine_dead", f"The cause is the first error in its log: {_DIAGNOSE}. Then {_RESTART}.", Kill.SOON)
+ENGINE_DEAD = _dead(
+    "engine_dead",
+    f"The cause is the first error in its log: {_DIAGNOSE}. Then {_RESTART}.",
+    kill=Kill.SOON,
+    exited=True,
+)
 STARTUP_FAILED = _dead("startup_failed", f"Mend the first error in the log before starting it again: {_DIAGNOSE}.")
 NEVER_STARTED = _dead("never_started", "Check the URL and read vLLM's log. If it still loads, raise startup_limit.")
+
+_MEMBERS_OUT = "Start with what they share. Each has an incident of its own, with its evidence."
+_TOO_FEW = "Bring replicas back. If the service is meant to be gone, run: vllm-watchdog retire {name}"
+# A group is degraded while any replica serves, and dead when none does.
+REPLICAS_OUT = Reason(State.DEGRADED, "replicas_out", CRITICAL, _MEMBERS_OUT, of_group=True)
+ALL_REPLICAS_OUT = Reason(State.DEAD, "replicas_out", CRITICAL, _MEMBERS_OUT, of_group=True)
+TOO_FEW_REPLICAS = Reason(State.DEGRADED, "too_few_replicas", CRITICAL, _TOO_FEW, of_group=True)
+NO_REPLICAS = Reason(State.DEAD, "too_few_replicas", CRITICAL, _TOO_FEW, of_group=True)
 
 
 def named(state: str, name: str) -> Reason | None:
     """The last row of that name, which is the most severe."""
-    return next((row for row in reversed(REASONS) if (row.state, row.name) == (state, name)), None)
+    return next((row for row in reversed(REASONS + GROUP_REASONS) if (row.state, row.name) == (state, name)), None)

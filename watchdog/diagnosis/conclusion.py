@@ -73,7 +73,7 @@ def _on_calm(replay: Replay) -> tuple[Report, list[Record]]:
 
 def _on_episode(episode: Episode, replay: Replay) -> tuple[Report, list[Record]]:
     verdict, blame = episode.verdict, episode.blame
-    relapsed = any(other.recovery is None and other.verdict.state.critical for other in replay.episodes.past)
+    relapsed = any(other.recovery is None and other.verdict.state.failing for other in replay.episodes.past)
     recovered = episode.recovery is not None and not relapsed
     summary = _describe(episode)
     if (times := replay.episodes.counts[verdict.state]) > 1:

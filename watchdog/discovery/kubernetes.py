@@ -26,15 +26,26 @@ class KubernetesSource(Source):
         self._targets: dict[str, Target] = {}
         self._failed_at: dict[str, float] = {}
         self._version = ""
+        self.listed = 0  # the number of the last listing that was read to its end
+        self._begun = 0
+        self._wanted = 0
+        self._watching: asyncio.Timeout | None = None
+
+    def list_again(self) -> int:
+        """Ask for a listing that begins after now, since a watch can be stale. Returns its number."""
+        self._wanted = self._begun + 1
+        if self._watching and not self._watching.expired():
+            self._watching.reschedule(0)
+        return self._wanted
 
     async def _look(self) -> None:
         for name in [name for name in self._failed_at if not self._lingers(name)]:
             self._drop(name)
         async with aclosing(PodApi(self.settings)) as api:
             try:
-                if not self._version:
+                if not self._version or self._wanted > self.listed:
                     await self._list(api)
-                await self._watch(api)
+                await self._watch_until_doubted(api)
             except ExpiredError:
                 self._version = ""
                 await self._list(api)
@@ -43,6 +54,7 @@ class KubernetesSource(Source):
                 raise DiscoveryError(f"the API server's reply is malformed ({type(error).__name__}: {error})") from None
 
     async def _list(self, api: PodApi) -> None:
+        self._begun += 1
         unseen, after = self._targets.keys() | self.pending.keys(), ""
         while True:
             page = await api.page(after)
@@ -55,6 +67,21 @@ class KubernetesSource(Source):
         self._version = page["metadata"]["resourceVersion"]
         self._found(self._targets.values())
         self._pods_changed()
+        self.listed = self._begun
+
+    async def _watch_until_doubted(self, api: PodApi) -> None:
+        if self._wanted > self.listed:
+            return
+        watching = asyncio.timeout(None)
+        try:
+            async with watching:
+                self._watching = watching
+                await self._watch(api)
+        except TimeoutError:
+            if not watching.expired():
+                raise
+        finally:
+            self._watching = None
 
     async def _watch(self, api: PodApi) -> None:
         async with api.watch(self._version) as response:

@@ -1,6 +1,8 @@
-"""Pages for services: targets are gathered by their labels, and a group pages when too many are out."""
+"""Verdicts on services: targets are gathered by their labels, and a group fails when too many are out."""
 
-from .group import Group, Member, Standing
-from .roster import Roster
+from .condition import GroupCondition
+from .group import Group, name_of
+from .member import Member, Standing
+from .monitor import GroupMonitor
 
-__all__ = ["Group", "Member", "Roster", "Standing"]
+__all__ = ["Group", "GroupCondition", "GroupMonitor", "Member", "Standing", "name_of"]

@@ -1,44 +1,14 @@
-"""One group's members, and whether they make an outage. Time is passed in."""
+"""One group: its members by role, and what is remembered of it when it has none."""
 
-from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections import defaultdict
+from collections.abc import Mapping
 from dataclasses import dataclass, field
-from enum import StrEnum
-from typing import Any, NamedTuple
+from typing import Any
 
 from ..config.groups import GroupRule
-from ..incidents import Incident
-from ..text import count, one_line
-
-LISTED = 10
-REMEDIES = {
-    "replicas_out": "Start with what they share. Each has an incident of its own, with its evidence.",
-    "too_few_replicas": "Bring replicas back. If the service is meant to be gone, run: vllm-watchdog retire {name}",
-}
-
-
-class Standing(StrEnum):
-    SERVING = "serving"
-    STARTING = "starting"
-    EXCUSED = "excused"  # asleep, draining or silenced
-    OUT = "out"
-
-
-class Member(NamedTuple):
-    name: str
-    standing: Standing
-    labels: Mapping[str, str]
-    node: str
-    version: str
-    incident: Incident | None
-
-
-class Trouble(NamedTuple):
-    state: str
-    reason: str
-    summary: str
-    shared: str
-    since: float | None  # on the wall clock
+from ..incidents import Subject
+from .member import Member, Standing
+from .replicas import Replicas
 
 
 def name_of(key: Mapping[str, str]) -> str:
@@ -49,78 +19,94 @@ def name_of(key: Mapping[str, str]) -> str:
 class Group:
     rule: GroupRule
     key: dict[str, str]
-    labels: dict[str, str] = field(default_factory=dict)  # those that its members share, or last did
+    # These three are of its members, or of the last that it had.
+    labels: dict[str, str] = field(default_factory=dict)  # those that all share
+    workloads: list[str] = field(default_factory=list)
+    alert_labels: list[dict[str, str]] = field(default_factory=list)
+
     members: list[Member] = field(default_factory=list)
+    roles: dict[str, Replicas] = field(default_factory=dict)  # members without a role are under ""
     arriving: int = 0  # pods that have no address yet
-    established: bool = False  # a member has served
+    paging: bool = False  # it has an open outage
     retired_at: float | None = None
-    _tally: Counter[Standing] = field(default_factory=Counter)
-    _short_since: float | None = None
-    _failing: bool = False
 
     @property
     def name(self) -> str:
         return name_of(self.key)
 
+    @property
+    def subject(self) -> Subject:
+        return Subject(self.name, None, self.labels | self.key, of_group=True)
+
+    @property
+    def established(self) -> bool:
+        return any(replicas.established for replicas in self.roles.values())
+
+    @property
+    def must_exist(self) -> bool:
+        """Whether it is an outage for it to have no members."""
+        return bool(self.rule.least) and (self.established or self.paging) and self.retired_at is None
+
+    @property
+    def stands_aside(self) -> bool:
+        """A node with one member is that member, and adds nothing to its alert."""
+        return "node" in self.key and not self.rule.least and len(self.members) == 1 and not self.paging
+
     def count(self, standing: Standing) -> int:
-        return self._tally[standing]
+        return sum(replicas.tally[standing] for replicas in self.roles.values())
 
-    def take(self, members: list[Member], arriving: int) -> None:
+    def take(self, members: list[Member], now: float, *, paging: bool) -> None:
         if members and [member.labels for member in members] != [member.labels for member in self.members]:
-            first = members[0].labels.items()
-            self.labels = {k: v for k, v in first if all(member.labels.get(k) == v for member in members)}
-        self.members, self.arriving = members, arriving
-        self._tally = Counter(member.standing for member in members)
-        self.established |= self.count(Standing.SERVING) > 0
+            self._learn_from(members)
+        if members:
+            self.workloads = sorted({member.workload for member in members})
+        self.members = members
+        self.paging = paging
+        by_role: defaultdict[str, list[Member]] = defaultdict(list)
+        for member in members:
+            # What shares a node need not make a whole service.
+            by_role["" if "node" in self.key else member.labels.get("role", "")].append(member)
+        for role in by_role.keys() | self.roles.keys():
+            self.roles.setdefault(role, Replicas()).take(by_role[role], now, paging=paging)
+        self._forget_replaced_roles()
 
-    def trouble(self, now: float, *, paging: bool) -> Trouble | None:
-        """A shortfall that a failure caused pages at once. One that a rollout may explain gets time."""
-        out = [member for member in self.members if member.standing is Standing.OUT]
-        missing = self.rule.least - self.count(Standing.SERVING) - self.count(Standing.EXCUSED)
-        short = missing > 0 and (self.established or paging or bool(out))
-        self._failing = short and (self._failing or paging or bool(out))
-        self._short_since = (now if self._short_since is None else self._short_since) if short else None
-        if self.retired_at is not None:
-            return None
-        if out and self.rule.too_many(len(out), len(self.members)):
-            return self._describe("replicas_out", out)
-        if self._short_since is None or (not self._failing and self.count(Standing.STARTING) >= missing):
-            return None
-        on_their_way = self.count(Standing.STARTING) + self.arriving >= missing
-        patience = 0 if self._failing else self.rule.pending_limit if on_their_way else self.rule.missing_after
-        return self._describe("too_few_replicas", out) if now - self._short_since >= patience else None
+    def _learn_from(self, members: list[Member]) -> None:
+        first = members[0].labels.items()
+        self.labels = {k: v for k, v in first if all(member.labels.get(k) == v for member in members)}
+        self.alert_labels = [member.alert_labels for member in members]
 
-    def _describe(self, reason: str, out: list[Member]) -> Trouble:
-        serving, starting = self.count(Standing.SERVING), self.count(Standing.STARTING) + self.arriving
-        incidents = [member.incident for member in out if member.incident]
-        listed = [f"{incident.target} ({incident.state})" for incident in incidents[:LISTED]]
-        names = ", ".join(listed) + (f" and {len(out) - LISTED:,} more" if len(out) > LISTED else "")
-        parts = [
-            f"{len(out):,} of {count(len(self.members), 'replica')} out: {names}." if out else "",
-            "It has no replicas left." if not self.members else f"{serving:,} serving",
-            f"({self.rule.least:,} needed)" if self.members and serving < self.rule.least else "",
-            f"and {starting:,} starting" if self.members and starting else "",
-        ]
-        summary = " ".join(filter(None, parts)).removesuffix(".") + "."
-        shared = _shared(out)
-        since = min((incident.began_at for incident in incidents), default=None)
-        return Trouble("degraded" if serving else "dead", reason, f"{summary} {shared}".strip(), shared, since)
+    def _forget_replaced_roles(self) -> None:
+        """A model that was split into roles, or joined again, does not miss its former shape."""
+        serving = {role for role, replicas in self.roles.items() if replicas.serving}
+        for role in [role for role, replicas in self.roles.items() if not replicas.members]:
+            replaced = "" in serving if role else bool(serving)
+            if replaced or (self.members and not self.roles[role].established):
+                del self.roles[role]
+
+    def weigh(self, now: float) -> None:
+        # After a restart of the watchdog, no role knows that it was the one at fault.
+        unexplained = not any(replicas.fault for replicas in self.roles.values())
+        for replicas in self.roles.values():
+            was_failing = self.paging and (replicas.fault is not None or unexplained)
+            replicas.weigh(self.rule, self.arriving, now, was_failing=was_failing)
 
     def to_json(self) -> dict[str, Any]:
-        members = [{"name": member.name, "standing": member.standing.value} for member in self.members]
+        members = [{"name": m.name, "standing": m.standing(paging=self.paging).value} for m in self.members]
         return {"name": self.name, "labels": self.labels | self.key, "members": members}
 
+    def to_record(self) -> dict[str, Any]:
+        return {
+            "key": self.key,
+            "labels": self.labels,
+            "workloads": self.workloads,
+            "alert_labels": self.alert_labels,
+            "roles": sorted(role for role, replicas in self.roles.items() if replicas.established),
+        }
 
-def _shared(out: list[Member]) -> str:
-    def one(values: Iterable[str]) -> str:
-        distinct = set(values)
-        return distinct.pop() if len(distinct) == 1 else ""
-
-    causes = (member.incident.cause.partition(": ")[0] if member.incident else "" for member in out)
-    found = {
-        "the node": one(member.node for member in out),
-        "the cause": one_line(one(causes), 150),
-        "the version": one(member.version for member in out),
-    }
-    text = "; ".join(f"{what} {value}" for what, value in found.items() if value)
-    return f"{'They share' if len(out) > 1 else 'It has'} {text}." if text else ""
+    @classmethod
+    def from_record(cls, rule: GroupRule, record: Mapping[str, Any]) -> "Group":
+        group = cls(rule, record["key"], record["labels"], record["workloads"], record["alert_labels"])
+        for role in record["roles"]:
+            group.roles[role] = Replicas()
+            group.roles[role].established = True
+        return group

@@ -1,16 +1,19 @@
 """From verdicts to incidents: when one opens and closes, what is known about it, and where it is kept."""
 
 from . import report
-from .attendance import Attendance
-from .incident import Event, Incident
+from .condition import Condition, Subject, TargetCondition
+from .incident import Audience, Event, Incident
 from .ledger import Filter, Ledger
 from .silences import Silence, Silences, matches
 from .store import StateDirInUse, Store, Unreadable
-from .tracker import Change, Subject, Tracker
+from .tracker import Change, Tracker
+from .trusted_time import TrustedTime
+from .uptime import UptimeLog
 
 __all__ = [
-    "Attendance",
+    "Audience",
     "Change",
+    "Condition",
     "Event",
     "Filter",
     "Incident",
@@ -20,8 +23,11 @@ __all__ = [
     "StateDirInUse",
     "Store",
     "Subject",
+    "TargetCondition",
     "Tracker",
+    "TrustedTime",
     "Unreadable",
+    "UptimeLog",
     "matches",
     "report",
 ]

@@ -1,10 +1,7 @@
 """The SQLite file: its versions, and nothing about what the records mean."""
 
-import contextlib
-import json
-import re
 import sqlite3
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -27,10 +24,17 @@ MIGRATIONS: Sequence[Sequence[str]] = (
         # Format 1 shows that a target was watched only while it had an incident.
         "INSERT INTO spans SELECT key, target, began_at, closed_at, 'up', labels FROM incidents WHERE closed_at",
     ),
+    (
+        "ALTER TABLE incidents ADD COLUMN grouped DEFAULT 0",
+        "ALTER TABLE incidents ADD COLUMN recovered DEFAULT 0",
+        "UPDATE incidents SET (grouped, recovered) = (SELECT coalesce(json_extract(body, '$.grouped'), 0),"
+        " coalesce(json_extract(body, '$.outcome') LIKE 'Recovered%', 0) FROM records"
+        " WHERE kind = 'incident' AND records.key = incidents.key AND json_valid(body))",
+    ),
 )
 LOOKED_UP = ("incident", "chart")  # kinds of record that are too many to load
 # A text is a record's body, and a tuple is the rest of a row of the table that the kind names.
-Changes = Mapping[tuple[str, str], str | tuple[Any, ...] | None]
+Changes = dict[tuple[str, str], str | tuple[Any, ...] | None]
 
 
 class TooNew(sqlite3.Error):
@@ -45,7 +49,7 @@ def is_damage(error: Exception) -> bool:
     return getattr(error, "sqlite_errorname", "").startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB", "SQLITE_ERROR"))
 
 
-def _connect(path: Path | str) -> sqlite3.Connection:
+def connect(path: Path | str) -> sqlite3.Connection:
     db = sqlite3.connect(path, isolation_level=None, check_same_thread=False, timeout=1, uri=isinstance(path, str))
     db.text_factory = lambda data: data.decode(errors="replace")
     return db
@@ -53,7 +57,7 @@ def _connect(path: Path | str) -> sqlite3.Connection:
 
 class Database:
     def __init__(self, path: Path | None, migrations: Sequence[Sequence[str]] = MIGRATIONS) -> None:
-        self._db = _connect(path or ":memory:")
+        self._db = connect(path or ":memory:")
         try:
             version = self._db.execute("PRAGMA user_version").fetchone()[0]
             if version > len(migrations):
@@ -68,15 +72,25 @@ class Database:
                     self._db.execute("BEGIN")
                     for statement in (*statements, f"PRAGMA user_version = {number}"):
                         self._db.execute(statement)
-            self.rows: list[tuple[str, str, str]] = self._db.execute(
-                "SELECT kind, key, body FROM records WHERE kind NOT IN (?, ?)"
-                " OR (kind = 'incident' AND NOT EXISTS (SELECT 1 FROM incidents WHERE incidents.key = records.key"
-                " AND closed_at IS NOT NULL)) ORDER BY kind, key",
-                LOOKED_UP,
-            ).fetchall()
         except sqlite3.Error:
             self._db.close()
             raise
+
+    def working_records(self) -> list[tuple[str, str, str]]:
+        """The kind, key and body of all that is held in memory: everything but charts and closed incidents."""
+        return self._db.execute(
+            "SELECT kind, key, body FROM records WHERE kind NOT IN (?, ?)"
+            " OR (kind = 'incident' AND NOT EXISTS (SELECT 1 FROM incidents WHERE incidents.key = records.key"
+            " AND closed_at IS NOT NULL)) ORDER BY kind, key",
+            LOOKED_UP,
+        ).fetchall()
+
+    def contents(self) -> Changes:
+        """All of it, as the changes that would make it."""
+        found: Changes = {(kind, key): body for kind, key, body in self._db.execute("SELECT * FROM records")}
+        for table in ("incidents", "spans"):
+            found |= {(table, row[0]): row[1:] for row in self._db.execute(f"SELECT * FROM {table}")}
+        return found
 
     def commit(self, changes: Changes) -> None:
         with self._db:
@@ -94,32 +108,3 @@ class Database:
 
     def close(self) -> None:
         self._db.close()
-
-
-def salvage(path: Path) -> dict[tuple[str, str], str]:
-    """The records that a corrupt file still gives up. Incidents are picked out of its bytes too, to be resolved."""
-    found: dict[tuple[str, str], str] = {}
-    events: dict[str, tuple[bool, int]] = {}
-    for record in _loose_incidents(path):
-        if (age := (record.get("closed_at") is not None, len(record["timeline"]))) > events.get(
-            record["id"], (False, -1)
-        ):
-            events[record["id"]], found["incident", record["id"]] = age, json.dumps(record)
-    with contextlib.suppress(sqlite3.Error), contextlib.closing(_connect(f"{path.as_uri()}?mode=ro")) as db:
-        for kind, key, body in db.execute("SELECT kind, key, body FROM records WHERE kind != 'chart'"):
-            if all(isinstance(text, str) for text in (kind, key, body)):
-                found[kind, key] = body
-    return found
-
-
-def _loose_incidents(path: Path) -> Iterator[dict[str, Any]]:
-    for file in filter(Path.exists, (path, Path(f"{path}-wal"))):
-        with file.open("rb") as stream:
-            while pages := stream.read(2**20):
-                for start in re.finditer(rb'\{"target": ', pages):
-                    with contextlib.suppress(ValueError):
-                        record = json.JSONDecoder().raw_decode(
-                            pages[start.start() : start.end() + 4096].decode("latin-1")
-                        )[0]
-                        if isinstance(record.get("id"), str) and isinstance(record.get("timeline"), list):
-                            yield record

@@ -2,20 +2,33 @@
 
 import secrets
 from dataclasses import asdict, dataclass, field
-from typing import Any, Self
+from typing import Any, Literal, NamedTuple, Self
 
+from ..detection import Severity, State
 from ..text import rfc3339
 
 ALERT_NAME = "VllmUnhealthy"
 GROUP_ALERT_NAME = "VllmGroupUnhealthy"
 MOST_EVENTS = 100
+EventKind = Literal[
+    "state", "cause", "delivery", "silence", "restart", "evidence", "acknowledged", "note", "cut", "closed"
+]
+_BY_PEOPLE = ("acknowledged", "note")
+_NOT_STORED = ("unknown", "audience")
 
 
 @dataclass
 class Event:
     at: float
-    kind: str  # state, cause, delivery, silence, restart, evidence, acknowledged or closed
+    kind: EventKind
     text: str
+
+
+class Audience(NamedTuple):
+    """Whom a group's page is for, beyond what its own labels say."""
+
+    labels: tuple[dict[str, str], ...] = ()  # of the alerts that its members would have sent without groups
+    silence: str = ""  # what silences every member that is out, if anything does
 
 
 @dataclass
@@ -48,56 +61,98 @@ class Incident:
     grouped: bool = False  # its group pages in its place
     of_group: bool = False  # `target` is a group's name
     members: list[str] = field(default_factory=list)  # of that group, those that are out
-    whereabouts: dict[str, str] = field(
-        default_factory=dict
-    )  # its model and node, which need be no labels of its alert
+    # Its model and node, which need not be labels of its alert.
+    whereabouts: dict[str, str] = field(default_factory=dict)
     recovered_at: float | None = None  # before the wait for a stable recovery
+    recovered: bool = False  # it was closed by proof of progress, and not by a removal
+    serves_again: bool = False  # it has worked since it last failed, and waits for that to last
     acknowledged_at: float | None = None
     acknowledgement: str = ""
+    silenced: bool = False
+    owes_new_page: bool = False  # a group has lost its last replica since it was paged
+    last_replica_lost: bool = False  # and that was paged, under a label of its own
+    worst: dict[str, Any] = field(default_factory=dict)  # a group's fields when the most were out
+    events_cut: int = 0
+    audience: Audience = field(default_factory=Audience)
     unknown: dict[str, Any] = field(default_factory=dict)  # what a later release stored, kept for it
 
     @property
+    def is_outage(self) -> bool:
+        return self.severity == Severity.CRITICAL
+
+    @property
     def alert_severity(self) -> str:
-        return "warning" if self.grouped else self.severity
+        return Severity.WARNING.value if self.grouped else self.severity
 
     @property
     def look(self) -> str:
         """Its state, unless that would read as an all-clear."""
-        return "unused" if self.state == "healthy" else self.state
+        return "unused" if self.state == State.HEALTHY else self.state
 
     def labels(self, severity: str | None = None) -> dict[str, str]:
         own = {"alertname": GROUP_ALERT_NAME} if self.of_group else {"alertname": ALERT_NAME, "target": self.target}
+        if self.last_replica_lost:  # Alertmanager notifies again only for other labels
+            own["last_replica"] = "lost"
         return {**self.target_labels, **own, "severity": severity or self.alert_severity}
 
-    def note(self, at: float, kind: str, text: str) -> None:
-        """Add to the timeline. A long one keeps its beginning and its end."""
+    def note(self, at: float, kind: EventKind, text: str) -> None:
         self.timeline.append(Event(at, kind, text))
-        if len(self.timeline) > MOST_EVENTS:
-            middle = self.timeline[MOST_EVENTS // 4 : -MOST_EVENTS // 4]
-            self.timeline.remove(next((event for event in middle if event.kind != "restart"), middle[0]))
+        while len(self.timeline) > MOST_EVENTS and self._cut_one():
+            pass
+
+    def _cut_one(self) -> bool:
+        """A long timeline keeps its beginning, its end and what people wrote. One line says what is missing."""
+        middle = range(MOST_EVENTS // 4, len(self.timeline) - MOST_EVENTS // 4)
+        spare = [place for place in middle if self.timeline[place].kind not in (*_BY_PEOPLE, "cut")]
+        if not spare:
+            return False
+        place = min(spare, key=lambda place: self.timeline[place].kind == "restart")
+        removed = self.timeline.pop(place)
+        mark = next((event for event in self.timeline if event.kind == "cut"), None)
+        if mark is None:
+            mark = Event(removed.at, "cut", "")
+            self.timeline.insert(place, mark)
+        self.events_cut += 1
+        mark.text = f"{self.events_cut:,} events from here on are left out."
+        return True
 
     def acknowledge(self, at: float, note: str) -> None:
-        self.acknowledged_at, self.acknowledgement = at, note
+        self.acknowledged_at = at
+        self.acknowledgement = note
         self.note(at, "acknowledged", note or "Somebody is on it.")
 
-    def close(self, at: float, outcome: str, well_for: float = 0) -> None:
-        self.closed_at, self.recovered_at, self.outcome = at, at - well_for, outcome
+    def withdraw_acknowledgement(self) -> None:
+        self.acknowledged_at = None
+        self.acknowledgement = ""
+
+    def close(self, at: float, outcome: str, recovered_at: float | None = None) -> None:
+        self.closed_at = at
+        self.outcome = outcome
+        self.recovered = recovered_at is not None
+        self.recovered_at = at if recovered_at is None else recovered_at
+        for name, value in self.worst.items():
+            setattr(self, name, value)
         self.note(at, "closed", outcome)
 
-    def last(self, kind: str) -> str:
+    def last(self, kind: EventKind) -> str:
         return next((event.text for event in reversed(self.timeline) if event.kind == kind), "")
 
     def to_record(self) -> dict[str, Any]:
-        return self.unknown | {name: value for name, value in asdict(self).items() if name != "unknown"}
+        record = {name: value for name, value in vars(self).items() if name not in _NOT_STORED}
+        return self.unknown | record | {"timeline": [asdict(event) for event in self.timeline]}
 
     @classmethod
     def from_record(cls, record: dict[str, Any]) -> Self:
         known = {name: value for name, value in record.items() if name in cls.__dataclass_fields__}
         known["timeline"] = [Event(event["at"], event["kind"], event["text"]) for event in record["timeline"]]
+        # If one of the two times is damaged, the other stands in for it.
         times = [at for at in map(known.get, ("opened_at", "began_at")) if isinstance(at, int | float)]
-        known["opened_at"], known["began_at"] = times[0], times[-1]  # one stands in for the other
+        known["opened_at"] = times[0]
+        known["began_at"] = times[-1]
+        # Formats 1 and 2 say it only in words.
+        known.setdefault("recovered", record.get("outcome", "").startswith("Recovered"))
         incident = cls(**known, unknown={name: value for name, value in record.items() if name not in known})
-        incident.to_json()  # which fails now, and not in a page, on a value of the wrong kind
+        incident.to_json()  # a value of the wrong kind must fail here, and not later in a page
         return incident
 
     def to_json(self) -> dict[str, Any]:

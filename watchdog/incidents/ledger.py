@@ -10,6 +10,7 @@ from functools import cached_property, lru_cache
 from itertools import islice
 from typing import NamedTuple
 
+from ..detection import Severity
 from .database import Database
 from .incident import Incident
 from .silences import matches
@@ -33,12 +34,18 @@ class Entry(NamedTuple):
     severity: str
     of_group: bool
     labels: str  # as JSON
+    grouped: bool
+    recovered: bool
+
+    @property
+    def alert_severity(self) -> str:
+        return Severity.WARNING if self.grouped else self.severity
 
     @classmethod
     def of(cls, i: Incident) -> "Entry":
         labels = json.dumps(i.whereabouts | i.target_labels)
         times = (i.opened_at, i.began_at, i.recovered_at or i.closed_at, i.closed_at)
-        return cls(i.id, i.target, *times, i.state, i.reason, i.severity, i.of_group, labels)
+        return cls(i.id, i.target, *times, i.state, i.reason, i.severity, i.of_group, labels, i.grouped, i.recovered)
 
 
 @dataclass(frozen=True)
@@ -57,7 +64,7 @@ class Filter:
             self.target in (None, entry.target)
             and entry.began_at <= self.until
             and (entry.closed_at is None or entry.closed_at >= self.since)
-            and self.state in ("", standing, entry.state, entry.severity)
+            and self.state in ("", standing, entry.state, entry.alert_severity)
             and (not self.labels or _has(self._wanted, *self._about(entry)))
         )
 
@@ -66,7 +73,8 @@ class Filter:
         return tuple((name, pattern.lower()) for name, pattern in self.labels.items())
 
     def _about(self, entry: Entry) -> tuple[str, ...]:
-        return entry.labels, entry.target * ("target" in self.labels), entry.reason, entry.severity
+        target = entry.target if "target" in self.labels else ""  # without it, many entries share a cached answer
+        return entry.labels, target, entry.reason, entry.alert_severity
 
 
 @lru_cache(maxsize=4096)

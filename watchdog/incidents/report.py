@@ -6,10 +6,11 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Any
 
+from ..detection import Severity
 from ..text import rfc3339
-from .attendance import Span
 from .database import Database
 from .ledger import Entry, Filter, entries, labels_in
+from .uptime import Span
 
 DAY = 86400
 LONGEST_DAYS = 400
@@ -97,7 +98,7 @@ def _tally(spans: Sequence[Span], incidents: Sequence[Entry], period: Stretch) -
     def spent(*standings: str) -> list[Stretch]:
         return [within(span.since, span.until) for span in spans if span.standing in standings]
 
-    pages = [entry for entry in incidents if entry.severity == "critical"]
+    pages = [entry for entry in incidents if entry.severity == Severity.CRITICAL]
     outages = [within(entry.began_at, entry.ended_at) for entry in pages]
     down = _without(outages, _without([period], spent("up", "resting", "blind")))
     return _Tally(
@@ -105,7 +106,7 @@ def _tally(spans: Sequence[Span], incidents: Sequence[Entry], period: Stretch) -
         _by_day(down),
         _by_day(_without(spent("resting"), outages)),
         _without([*spent("up", "resting"), *down], []),
-        [entry.ended_at - entry.began_at for entry in pages if entry.ended_at is not None],
+        [entry.ended_at - entry.began_at for entry in pages if entry.recovered and entry.ended_at is not None],
         len(pages),
         len(incidents) - len(pages),
     )

@@ -34,7 +34,8 @@ class Silence:
 
 class Silences:
     def __init__(self, store: Store, wall: Callable[[], float]) -> None:
-        self._store, self._wall = store, wall
+        self._store = store
+        self._wall = wall
         self._silences = store.restore("silence", lambda record: Silence(**record))
         self._windows: list[tuple[Maintenance, list[Any]]] = []
         self._open_windows: tuple[int, list[Maintenance]] = (0, [])
@@ -51,13 +52,18 @@ class Silences:
         return silence
 
     def remove(self, silence_id: str) -> bool:
+        """Returns whether it was in force."""
         self._store.delete("silence", silence_id)
-        return self._silences.pop(silence_id, None) is not None
+        silence = self._silences.pop(silence_id, None)
+        return silence is not None and silence.ends_at > self._wall()
 
     def active(self) -> list[Silence]:
-        for silence in [silence for silence in self._silences.values() if silence.ends_at <= self._wall()]:
+        now = self._wall()
+        return [silence for silence in self._silences.values() if silence.ends_at > now]
+
+    def prune(self, now: float) -> None:
+        for silence in [silence for silence in self._silences.values() if silence.ends_at <= now]:
             self.remove(silence.id)
-        return list(self._silences.values())
 
     def covering(self, labels: Mapping[str, str]) -> str:
         """Say what silences these labels now, if anything does."""

@@ -10,6 +10,7 @@ import contextlib
 import fcntl
 import json
 import logging
+import math
 import os
 import sqlite3
 import time
@@ -18,7 +19,9 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, TypeVar
 
-from .database import LOOKED_UP, Database, is_damage, salvage
+from ..text import count
+from . import rescue
+from .database import LOOKED_UP, Changes, Database, TooNew, is_damage
 
 T = TypeVar("T")
 FILE = "watchdog.db"
@@ -40,47 +43,79 @@ class Store:
         self.problem = ""
         self.damaged_copy: Path | None = None
         self.unreadable = 0  # records
-        self.durable = False
+        self.durable = False  # the database is the one on disk
+        self._lost: list[str] = []  # with the damaged copy
+        self._borrowed: Changes | None = None  # what was copied from a file that cannot be written yet
         self._lock: int | None = None
-        self._changes: dict[tuple[str, str], str | tuple[Any, ...] | None] = {}
+        self._changes: Changes = {}
         self._dirty = asyncio.Event()
         self._waiting: list[asyncio.Future[None]] = []
         self._writing = False
-        self._writer = ThreadPoolExecutor(1, "store")  # its own, so that slow lookups cannot hold it up
+        self._writer = ThreadPoolExecutor(1, "store")  # its own, so that other work cannot hold it up
         self._turn = asyncio.Lock()  # so that no more than one lookup is ever ahead of a write
         self._closed = False
         try:
             self._db = self._open(directory) if directory else Database(None)
+            self._unrestored = self._db.working_records()
             self.durable = directory is not None
         except (OSError, sqlite3.Error) as error:
             self._fail(error)
             self._db = Database(None)
+            if directory and not isinstance(error, TooNew):
+                self._borrowed = rescue.read_without_writing(directory / FILE)
+                self._db.commit(self._borrowed)
+                self._dirty.set()
+            self._unrestored = self._db.working_records()
 
     def _open(self, directory: Path) -> Database:
         directory.mkdir(parents=True, exist_ok=True, mode=0o700)
-        self._lock = os.open(directory, os.O_RDONLY)
-        try:
-            fcntl.flock(self._lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            os.close(self._lock)
-            raise StateDirInUse(f"another vllm-watchdog is using {directory}; give each its own --state-dir") from None
-        except OSError as error:
-            log.warning("Cannot lock %s (%s); make sure that no other watchdog uses it", directory, error.strerror)
+        if self._lock is None:
+            self._lock = _lock(directory)
         try:
             return Database(directory / FILE)
         except sqlite3.Error as error:
             if not is_damage(error):
                 raise
-            self.damaged_copy = directory / f"{FILE}.damaged-{time.time_ns()}"
-            saved = salvage((directory / FILE).absolute())
-            for suffix in ("", "-wal", "-shm"):
-                with contextlib.suppress(FileNotFoundError):
-                    (directory / f"{FILE}{suffix}").rename(f"{self.damaged_copy}{suffix}")
-            log.error("The store is corrupt (%s). It is kept as %s", error, self.damaged_copy)
-            log.error("A new store begins with the %d records that could be read from it", len(saved))
-            with contextlib.closing(Database(directory / FILE)) as fresh:
-                fresh.commit(saved)
-            return Database(directory / FILE)
+            return self._replace_corrupt(directory, error)
+
+    def _replace_corrupt(self, directory: Path, error: sqlite3.Error) -> Database:
+        self.damaged_copy = directory / f"{FILE}.damaged-{time.time_ns()}"
+        saved, self._lost = rescue.salvage(directory / FILE)
+        for suffix in ("", "-wal", "-shm"):
+            with contextlib.suppress(FileNotFoundError):
+                (directory / f"{FILE}{suffix}").rename(f"{self.damaged_copy}{suffix}")
+        log.error("The store is corrupt (%s). It is kept as %s", error, self.damaged_copy)
+        log.error("A new store begins with %d records from it. Lost: %s", len(saved), "; ".join(self._lost))
+        fresh = Database(directory / FILE)
+        fresh.commit(saved)
+        return fresh
+
+    def _return_to_disk(self) -> None:
+        """Write what has happened in memory to the file, and carry on with that. Raises while it cannot."""
+        assert self.directory and self._borrowed is not None
+        disk = self._open(self.directory)
+        try:
+            deleted: Changes = dict.fromkeys(self._borrowed)
+            disk.commit(deleted | self._db.contents())
+        except sqlite3.Error:
+            disk.close()
+            raise
+        self._db.close()
+        self._db = disk
+        self._borrowed = None
+        self.durable = True
+
+    def problems(self) -> list[str]:
+        found = []
+        if self.problem:
+            found.append(f"The store cannot be used, so nothing new survives a restart: {self.problem}")
+        if self.damaged_copy:
+            found.append(
+                f"The store was corrupt. It is kept as {self.damaged_copy.name}. Lost: {'; '.join(self._lost)}."
+            )
+        if self.unreadable:
+            found.append(f"The store has {count(self.unreadable, 'damaged record')}; the log names each.")
+        return found
 
     def _fail(self, error: Exception) -> None:
         if not self.problem:
@@ -90,17 +125,17 @@ class Store:
     def restore(self, kind: str, build: Callable[[Any], T]) -> dict[str, T]:
         """What was stored of one kind, in key order. It can be taken once."""
         found: dict[str, T] = {}
-        for _, key, body in (row for row in self._db.rows if row[0] == kind):
+        for _, key, body in (row for row in self._unrestored if row[0] == kind):
             try:
                 found[key] = build(json.loads(body))
             except (ValueError, TypeError, LookupError, AttributeError):
                 self.unreadable += 1
                 log.error("The stored %s %r is damaged; it is left in the file and ignored", kind, key)
-        self._db.rows = [row for row in self._db.rows if row[0] != kind]
+        self._unrestored = [row for row in self._unrestored if row[0] != kind]
         return found
 
     def put(self, kind: str, key: str, record: Any) -> None:
-        if self.durable or kind in LOOKED_UP:
+        if self.directory or kind in LOOKED_UP:
             self._changes[kind, key] = json.dumps(record)
             self._dirty.set()
 
@@ -109,7 +144,7 @@ class Store:
         self._dirty.set()
 
     def delete(self, kind: str, key: str) -> None:
-        if self.durable:
+        if self.directory:
             self._changes[kind, key] = None
             self._dirty.set()
 
@@ -125,7 +160,7 @@ class Store:
         try:
             async with asyncio.timeout(patience), self._turn:
                 await self.settled()
-                return await asyncio.get_running_loop().run_in_executor(self._writer, work, self._db)
+                return await asyncio.get_running_loop().run_in_executor(self._writer, lambda: work(self._db))
         except (OSError, sqlite3.Error) as error:
             raise Unreadable(f"The store cannot be read: {str(error) or 'it does not answer'}.") from None
 
@@ -137,31 +172,62 @@ class Store:
             await asyncio.wait([self._waiting[-1]], timeout=patience)
 
     async def run(self) -> None:
+        tried_at = -math.inf
         while not self._closed:
-            await self._dirty.wait()
+            with contextlib.suppress(TimeoutError):
+                async with asyncio.timeout(RETRY if self._borrowed is not None else None):
+                    await self._dirty.wait()
             self._dirty.clear()
-            changes, self._changes, waiting, self._waiting = self._changes, {}, self._waiting, []
-            self._writing = True
-            try:
-                await asyncio.get_running_loop().run_in_executor(self._writer, self._db.commit, changes)
-                if self.problem and self.durable:
-                    log.info("The store works again")
-                    self.problem = ""
-            except (OSError, sqlite3.Error) as error:
-                self._fail(error)
-                self._changes = changes | self._changes
-            self._writing = False
-            for waiter in waiting:
-                waiter.set_result(None)
+            await self._write()
+            now = asyncio.get_running_loop().time()
+            if self._borrowed is not None and now - tried_at >= RETRY:
+                tried_at = now
+                await self._attempt(self._return_to_disk)
             if self.problem and self.durable:
                 await asyncio.sleep(RETRY)
                 self._dirty.set()
 
+    async def _write(self) -> None:
+        changes, self._changes = self._changes, {}
+        waiting, self._waiting = self._waiting, []
+        self._writing = True
+        if not await self._attempt(lambda: self._db.commit(changes)):
+            self._changes = changes | self._changes
+        self._writing = False
+        for waiter in waiting:
+            waiter.set_result(None)
+
+    async def _attempt(self, work: Callable[[], None]) -> bool:
+        try:
+            await asyncio.get_running_loop().run_in_executor(self._writer, work)
+        except (OSError, sqlite3.Error, StateDirInUse) as error:
+            self._fail(error)
+            return False
+        if self.problem and self.durable:
+            log.info("The store works again")
+            self.problem = ""
+        return True
+
     def close(self) -> None:
         self._writer.shutdown()
-        with contextlib.suppress(sqlite3.Error):
+        with contextlib.suppress(OSError, sqlite3.Error, StateDirInUse):
             self._db.commit(self._changes)
+            if self._borrowed is not None:
+                self._return_to_disk()
         self._db.close()
         if self._lock is not None:
             os.close(self._lock)
-        self._closed, self._lock = True, None
+        self._lock = None
+        self._closed = True
+
+
+def _lock(directory: Path) -> int:
+    handle = os.open(directory, os.O_RDONLY)
+    try:
+        fcntl.flock(handle, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        os.close(handle)
+        raise StateDirInUse(f"another vllm-watchdog is using {directory}; give each its own --state-dir") from None
+    except OSError as error:
+        log.warning("Cannot lock %s (%s); make sure that no other watchdog uses it", directory, error.strerror)
+    return handle

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from .. import observations as seen
 from ..detection import Judge
-from ..incidents import Change, Incident, Subject, Tracker
+from ..incidents import Change, Incident, Subject, TargetCondition, Tracker
 from .recorded import Recorded
 
 
@@ -18,10 +18,10 @@ class Player:
 
     def resume(self, configured: seen.Configured, *, served: bool) -> None:
         """After time that was not seen, as the service does after its own restart."""
-        at, incident = configured.at, self._tracker.incident
+        at = configured.at
         self._judge = Judge(at, http=bool(self._subject.url))
         self._tracker.skip_to(at)
-        reminder = self._tracker.reminder(at) if incident and incident.closed_at is None else None
+        reminder = self._tracker.reminder(at)
         known = seen.Served(at) if served and self.latest.served else None
         for event in (configured, self.latest.baseline, known, reminder):
             if event:
@@ -33,7 +33,7 @@ class Player:
         if isinstance(observation, seen.News):
             self._now = max(self._now, observation.at)
             self.latest = self._judge.assess(self._now)
-            if self._tracker.update(self._subject, self.latest) is Change.OPENED:
+            if self._tracker.update(self._subject, TargetCondition(self.latest)) is Change.OPENED:
                 assert self._tracker.incident
                 self.incidents.append(self._tracker.incident)
 

@@ -3,16 +3,16 @@
 from contextlib import aclosing
 from functools import partial
 
-from ..detection import State
+from ..detection import Severity, State, Verdict
 from ..discovery import DiscoveryError, KubernetesSource, Pod, PodApi, Refused
-from ..groups import Roster
-from ..groups.group import name_of
+from ..groups import GroupMonitor, name_of
 from ..incidents import Incident
 from ..restart import Restarter, killable
 from ..restart.command import Result
 from ..watching import Watch
-from .errands import Errands
 from .fleet import Fleet
+from .labels import TargetLabels
+from .task_queue import KeyedTaskQueue
 
 SETTLED = 5  # targets that appear this soon after the watchdog's start were there before it
 
@@ -21,10 +21,27 @@ def should_kill(watch: Watch) -> bool:
     return killable(watch.assessment, watch.target.restart, watch.clock.now())
 
 
+def _is_down(verdict: Verdict) -> bool:
+    """A stall counts, since engines that hang together are proved a few seconds apart. A warning does not."""
+    return verdict.severity is Severity.CRITICAL or verdict.state is State.STALLED
+
+
 class AutoRestart:
-    def __init__(self, fleet: Fleet, roster: Roster, restarter: Restarter, errands: Errands, started_at: float) -> None:
-        self._fleet, self._watches, self._roster = fleet, fleet.watches, roster
-        self._restarter, self._errands = restarter, errands
+    def __init__(
+        self,
+        fleet: Fleet,
+        labels: TargetLabels,
+        monitor: GroupMonitor,
+        restarter: Restarter,
+        background: KeyedTaskQueue,
+        started_at: float,
+    ) -> None:
+        self._fleet = fleet
+        self._watches = fleet.watches
+        self._labels = labels
+        self._monitor = monitor
+        self._restarter = restarter
+        self._background = background
         self._process: dict[str, int] = {}  # for each incident, the engine's restart count when last seen
         self._started_at = started_at
 
@@ -33,31 +50,33 @@ class AutoRestart:
         if not settings.command and not settings.evict:
             return
         if self._process.setdefault(incident.id, latest.restarts) != latest.restarts:
-            self._process[incident.id], incident.restart_ran = latest.restarts, False
+            self._process[incident.id] = latest.restarts
+            incident.restart_ran = False
         if watch.recovering:
             self._restarter.engine_serves(incident)
-        elif not incident.restart_ran and not self._errands.busy(incident.id) and should_kill(watch):
+        elif not incident.restart_ran and not self._background.busy(incident.id) and should_kill(watch):
             self._restart(watch, incident)
 
     def _restart(self, watch: Watch, incident: Incident) -> None:
-        settings, source, pod = watch.target.restart, watch.pod_log and watch.pod_log.cluster.source, watch.pod
+        settings, pod = watch.target.restart, watch.pod
+        source = watch.pod_log.cluster.source if watch.pod_log else None
         lease = self._fleet.lease_of(source) if source else None
         if lease and not lease.held:
             self._restarter.hold(incident, "Not restarting: this replica of the watchdog does not hold the lease.")
             return
-        failing = sum(other.verdict.state.badness >= State.STALLED.badness for other in self._watches.values())
+        failing = sum(_is_down(other.verdict) for other in self._watches.values())
         scopes = {scope: partial(self._is_back, scope) for scope in self._scopes(watch)}
         if not self._restarter.permit(incident, settings, failing, len(self._watches), scopes):
             return
         evict = (lambda: _evict(source, pod)) if settings.evict and source and pod else None
-        self._errands.add(
+        self._background.add(
             incident.id, lambda: self._restarter.run(incident, settings, evict, lease.renew if lease else None)
         )
 
     def _scopes(self, watch: Watch) -> list[str]:
         """What shares a budget with it. A pod that nothing owns goes by its model."""
-        workload = watch.pod and (watch.workload or f"{watch.pod.namespace}/{self._roster.model_of(watch)}")
-        groups = [f"group {name_of(key)}" for _, key in self._roster.keys_of(watch)]
+        workload = watch.pod and (watch.workload or f"{watch.pod.namespace}/{self._labels.model_of(watch)}")
+        groups = [f"group {name_of(key)}" for key in self._monitor.keys_of(self._labels.of(watch))]
         return [f"workload {workload}", *groups] if workload else groups
 
     def _is_back(self, scope: str) -> bool:
@@ -83,6 +102,6 @@ async def _evict(source: KubernetesSource, pod: Pod) -> Result:
         status = error.status if isinstance(error, Refused) else 0
         if status in (404, 409):
             return Result(True, "found the pod gone already", "")
-        hint = "; allow the account to create pods/eviction" * (status == 403)
+        hint = "; allow the account to create pods/eviction" if status == 403 else ""
         return Result(False, "was refused", f"{error}{hint}", again=status != 403)
     return Result(True, "was accepted", "")

@@ -16,6 +16,7 @@ from ..watching import Scale, Watch
 from ..watching.sources.pod_log import AT_ONCE, Cluster
 
 GATHER = 0.1
+LONGEST_DOUBT = 60  # of a pod that has gone silent, while the API server is asked about it
 log = logging.getLogger(__name__)
 
 
@@ -43,7 +44,9 @@ class Fleet:
         self._soon: asyncio.TimerHandle | None = None
         self._trust: dict[str, object] = {}
         self._owned: dict[str, bool] = {}
-        self._config, self._sweeps = Config(), 0
+        self._doubted: dict[str, tuple[int, float]] = {}  # by target: the listing that it waits for, and since when
+        self._config = Config()
+        self._sweeps = 0
         self._catalogue: Callable[[], Catalogue] = Catalogue.load
         self.listener: Listener
 
@@ -93,6 +96,18 @@ class Fleet:
         """The workload of each pod that has no address yet."""
         return (workload for source in self._pod_sources() for workload in source.pending.values())
 
+    def awaits_word_of(self, watch: Watch) -> bool:
+        """A pod that stops answering may have been deleted, with our watch on the API server yet to say so."""
+        source = watch.pod_log.cluster.source if watch.pod_log else None
+        if source is None or source.error or not watch.verdict.meaning.silent:
+            self._doubted.pop(watch.target.name, None)
+            return False
+        if watch.target.name not in self._doubted:
+            self._doubted[watch.target.name] = (source.list_again(), self._clock.now())
+        listing, since = self._doubted[watch.target.name]
+        answered = source.listed >= listing and self._soon is None
+        return not answered and self._clock.now() - since < LONGEST_DOUBT
+
     def _pod_sources(self) -> list[KubernetesSource]:
         return [source for source in self.sources.values() if isinstance(source, KubernetesSource)]
 
@@ -109,6 +124,7 @@ class Fleet:
         for name in self.watches.keys() - wanted.keys():
             self.watches[name].stop()
             del self._trust[name]
+            self._doubted.pop(name, None)
             self.listener.on_removed(name, self.watches.pop(name))
         scale = Scale(len(wanted))
         newcomers = len(wanted) - len(self.watches)

@@ -1,162 +1,203 @@
-"""Acts on each change of an incident: stores it, pages, saves evidence, considers a restart."""
+"""Acts on each change to an incident of a target or a group: stores it, pages, saves evidence, considers a restart."""
 
 import logging
-import time
 from collections import Counter
-from collections.abc import Mapping
+from dataclasses import dataclass, field
 
-from ..alerts import Dispatcher
+from ..alerts import Dispatcher, Kind
 from ..clock import Clock
-from ..detection import State
-from ..groups import Roster
-from ..incidents import Attendance, Change, Incident, Ledger, Store, Subject, Tracker
-from ..observations import Served, Tick
+from ..detection import Severity, State
+from ..groups import GroupCondition, GroupMonitor, Member
+from ..incidents import Change, Incident, Ledger, Silences, Subject, TargetCondition, Tracker
+from ..observations import Tick
 from ..watching import Watch
 from .auto_restart import AutoRestart
-from .baselines import Baselines
-from .canary_deaths import DeathRecords
-from .collector import Collector
+from .evidence import EvidenceCollector
+from .fleet import Fleet
+from .labels import TargetLabels
+from .memory import TargetMemory
 
 LOG_LINES = 15
-SHORT_ABSENCE = 120
+_PAGED = (Change.OPENED, Change.RAISED)
 log = logging.getLogger(__name__)
 
 
+@dataclass
 class Responder:
-    def __init__(
-        self,
-        watches: Mapping[str, Watch],
-        ledger: Ledger,
-        dispatcher: Dispatcher,
-        collector: Collector,
-        auto_restart: AutoRestart,
-        roster: Roster,
-        store: Store,
-        clock: Clock,
-    ) -> None:
-        self._watches, self._ledger, self._dispatcher = watches, ledger, dispatcher
-        self._collector, self._auto_restart, self._store, self._clock = collector, auto_restart, store, clock
-        self._roster = roster
-        self._served = self._restore_served()
-        self._baselines, self.attendance = Baselines(store), Attendance(store, clock.wall)
-        self._deaths = DeathRecords(store)
-        self._trackers: dict[str, Tracker] = {}
-        self._troubled: set[str] = set()
-        self.opened: Counter[str] = Counter()
+    fleet: Fleet
+    labels: TargetLabels
+    monitor: GroupMonitor
+    memory: TargetMemory
+    ledger: Ledger
+    silences: Silences
+    dispatcher: Dispatcher
+    evidence: EvidenceCollector
+    auto_restart: AutoRestart
+    clock: Clock
+    opened: Counter[str] = field(default_factory=Counter)  # incidents, by target
+    _trackers: dict[str, Tracker] = field(default_factory=dict)  # by the name of a target or a group
+    _troubled: set[str] = field(default_factory=set)  # the targets whose deadlines are running
+    _groups: set[str] = field(default_factory=set)  # those that have a tracker
 
-    def _restore_served(self) -> set[str]:
-        """After an orderly stop and a reboot or a long absence, a refused port is an engine loading."""
-        served = set()
-        for name, stopped_at in self._store.restore("served", lambda at: at if at is True else float(at)).items():
-            if stopped_at is True or self._clock.wall() - stopped_at < min(SHORT_ABSENCE, time.monotonic()):
-                served.add(name)
-                self._store.put("served", name, True)
-            else:
-                self._store.delete("served", name)
-        return served
+    def _tracker(self, name: str) -> Tracker:
+        if name not in self._trackers:
+            self._trackers[name] = Tracker(self.clock.now(), self.clock.to_wall, self.ledger.open.get(name))
+        return self._trackers[name]
+
+    # What every incident gets.
+
+    def _act(self, incident: Incident, change: Change | None) -> None:
+        if change is None:
+            return
+        self.ledger.save(incident)
+        if change is Change.CLOSED:
+            log.info("RESOLVED: %s. %s", incident.target, incident.outcome, extra=_fields(incident))
+            self.dispatcher.resolve(incident)
+        elif change in _PAGED:
+            _log_alert(incident)
+            # A member's alert stays a warning when it becomes an outage, so that is an update.
+            self.dispatcher.announce(incident, Kind.UPDATE if incident.grouped and incident.paged else None)
+        elif change is Change.NEWS:
+            self.dispatcher.announce(incident, Kind.UPDATE)
+
+    def _end(self, name: str, outcome: str) -> Incident | None:
+        """For a subject that is gone. Returns the incident that this closed."""
+        tracker = self._tracker(name)
+        del self._trackers[name]
+        if incident := tracker.open:
+            self._act(incident, tracker.end(self.clock.now(), outcome))
+        return incident
+
+    # Targets.
 
     def on_added(self, watch: Watch) -> None:
-        name, now = watch.target.name, self._clock.now()
-        tracker = self._trackers[name] = Tracker(now, self._clock.to_wall, self._ledger.open.get(name))
+        tracker = self._tracker(watch.target.name)
         watch.on_assessment = self._respond
-        self._baselines.recall(watch)
-        self._deaths.recall(watch)
-        if name in self._served:
-            watch.observe(Served(now))
-        if reminder := tracker.reminder(now):
+        self.memory.recall(watch)
+        if reminder := tracker.reminder(self.clock.now()):
             watch.observe(reminder)
 
-    def _respond(self, watch: Watch) -> None:
-        target, latest = watch.target, watch.assessment
-        name, tracker = target.name, self._trackers[target.name]
-        if latest.served and name not in self._served:
-            self._served.add(name)
-            self._store.put("served", name, True)
-        self._baselines.keep(watch)
-        self._deaths.keep(watch)
-        self.attendance.note(name, latest.verdict.state, lambda: self._roster.labels_of(watch))
-        cause = tracker.incident and tracker.incident.closed_at is None and tracker.incident.cause
-        change = tracker.update(Subject(name, target.url, target.labels), latest)
-        incident = tracker.incident if change or name in self._ledger.open else None
-        (self._troubled.add if incident or latest.verdict.state is not State.HEALTHY else self._troubled.discard)(name)
-        watch.recovering = tracker.well
-        if incident is None:
-            return
-        # Once the cause is known or the engine restarted, later lines would only push the telling ones out.
-        if watch.log_tail and latest.verdict.state.critical and not cause and not incident.restart_unproved:
-            incident.log_lines = watch.log_tail[-LOG_LINES:]
-        if change is Change.CLOSED:
-            self._resolve(incident, watch)
-            return
-        if incident.grouped or change in (Change.OPENED, Change.RAISED):
-            self._group(watch, incident, new=change is Change.OPENED)
-        if change:
-            incident.whereabouts = self._roster.labels_of(watch) if change is Change.OPENED else incident.whereabouts
-            self._ledger.save(incident)
-        if change in (Change.OPENED, Change.RAISED):
-            self.opened[name] += change is Change.OPENED
-            self._page(incident)
-            self._collector.collect(watch, incident)
-        elif change is Change.NEWS:
-            self._dispatcher.announce(incident, "update")
-        self._collector.keep_up(watch, incident)
-        self._auto_restart.consider(watch, incident)
-
-    def _group(self, watch: Watch, incident: Incident, *, new: bool) -> None:
-        """A member's alert is a warning with its groups' labels. If it is no longer a member, it pages itself."""
-        keys = self._roster.keys_of(watch)
-        incident.grouped = bool(keys)
-        for _, key in keys if new else ():
-            incident.target_labels |= key
-
-    def _page(self, incident: Incident) -> None:
-        cause = f" Likely cause: {incident.cause}" if incident.cause else ""
-        words = f"{incident.target} is {incident.state} ({incident.reason}). {incident.summary}{cause}"
-        level = logging.ERROR if incident.alert_severity == "critical" else logging.WARNING
-        log.log(
-            level, "ALERT %s: %s Next: %s", incident.alert_severity, words, incident.remedy, extra=_fields(incident)
-        )
-        self._dispatcher.announce(incident, "update" if incident.grouped and incident.paged else None)
-
-    def _resolve(self, incident: Incident, watch: Watch | None) -> None:
-        log.info("RESOLVED: %s. %s", incident.target, incident.outcome, extra=_fields(incident))
-        self._ledger.save(incident)
-        self._dispatcher.resolve(incident)
-        self._collector.finish(watch, incident)
-        self._auto_restart.forget(incident)
-
     def on_removed(self, name: str, watch: Watch | None = None) -> None:
-        self.attendance.end(name)
-        if incident := self._ledger.open.get(name):
-            incident.close(self._clock.wall(), "The target is no longer watched.")
-            self._resolve(incident, watch)
-        for table in (self._trackers, self.opened):
-            table.pop(name, None)
+        self.memory.forget(name)
+        self.opened.pop(name, None)
         self._troubled.discard(name)
-        self._served.discard(name)
-        self._store.delete("served", name)
+        if incident := self._end(name, "The target is no longer watched."):
+            self._wind_up(watch, incident)
 
-    def forget_absent(self) -> None:
-        """Close what an earlier run left for targets that are gone."""
-        for name in (self._served | {n for n, i in self._ledger.open.items() if not i.of_group}) - self._watches.keys():
-            self.on_removed(name)
-        self._baselines.keep_only(self._watches)
-        self._deaths.keep_only(self._watches)
+    def _respond(self, watch: Watch) -> None:
+        name = watch.target.name
+        tracker = self._trackers[name]
+        self.memory.keep(watch)
+        if incident := tracker.open:
+            _keep_log_lines(watch, incident)
+        may_open = not self.fleet.awaits_word_of(watch)
+        change = tracker.update(_subject(watch), TargetCondition(watch.assessment), may_open=may_open)
+        watch.recovering = tracker.well
+        if tracker.open or watch.verdict.state is not State.HEALTHY:
+            self._troubled.add(name)
+        else:
+            self._troubled.discard(name)
+        if tracker.incident and (change or tracker.open):
+            self._attend(watch, tracker.incident, change)
+
+    def _attend(self, watch: Watch, incident: Incident, change: Change | None) -> None:
+        if change is Change.CLOSED:
+            self._act(incident, change)
+            self._wind_up(watch, incident)
+            return
+        if change is Change.OPENED:
+            self.opened[incident.target] += 1
+            incident.whereabouts = self.labels.of(watch)
+            incident.log_lines = watch.log_tail[-LOG_LINES:] if watch.verdict.state.failing else []
+            for key in self.monitor.keys_of(incident.whereabouts):
+                incident.target_labels |= key  # so that a silence on the group covers its members
+        if incident.grouped or change in _PAGED:
+            # A member whose groups have gone pages for itself after all.
+            incident.grouped = self.monitor.pages_for(self.labels.of(watch))
+        self._act(incident, change)
+        if change in _PAGED:
+            self.evidence.collect(watch, incident)
+        self.evidence.keep_up(watch, incident)
+        self.auto_restart.consider(watch, incident)
+
+    def _wind_up(self, watch: Watch | None, incident: Incident) -> None:
+        self.evidence.finish(watch, incident)
+        self.auto_restart.forget(incident)
+
+    # Groups.
+
+    def weigh_groups(self) -> None:
+        watches = self.fleet.watches.values() if self.monitor.rules else ()
+        conditions = self.monitor.conditions(
+            map(self._member, watches),
+            self.fleet.pending(),
+            self.clock.now(),
+            self.clock.to_wall(0),
+            complete=self.fleet.complete,
+        )
+        for condition in conditions:
+            self._respond_to_group(condition)
+        with_incidents = {name for name, incident in self.ledger.open.items() if incident.of_group}
+        for name in (self._groups | with_incidents) - self.monitor.groups.keys():
+            self._groups.discard(name)
+            self._end(name, "The settings no longer have this group.")
+
+    def _member(self, watch: Watch) -> Member:
+        incident = self.ledger.open.get(watch.target.name)
+        return Member.of(
+            _subject(watch), self.labels.of(watch), watch.workload, watch.assessment, incident, self.silences
+        )
+
+    def _respond_to_group(self, condition: GroupCondition) -> None:
+        subject = condition.group.subject
+        self._groups.add(subject.name)
+        tracker = self._tracker(subject.name)
+        change = tracker.update(subject, condition)
+        if tracker.incident and (change or tracker.open):
+            tracker.incident.audience = condition.audience
+            self._act(tracker.incident, change)
+
+    # Each second.
 
     def tick(self) -> None:
-        """Deadlines pass between observations too."""
-        self.attendance.tick()
-        for name in list(self._troubled):
-            self._watches[name].observe(Tick(self._clock.now()))
+        self.memory.uptime.tick()
+        for name in list(self._troubled):  # deadlines pass between observations too
+            self.fleet.watches[name].observe(Tick(self.clock.now()))
+        if self.fleet.complete:
+            self._forget_absent()
+        self.weigh_groups()
 
-    def stop(self) -> None:
-        self.attendance.tick(last=True)
-        for name in self._served - self._ledger.open.keys():
-            if name in self._watches and self._watches[name].verdict.state is not State.DEAD:
-                self._store.put("served", name, self._clock.wall())
+    def _forget_absent(self) -> None:
+        """Close what an earlier run left for targets that are gone."""
+        with_incidents = {name for name, incident in self.ledger.open.items() if not incident.of_group}
+        for name in with_incidents - self.fleet.watches.keys():
+            self.on_removed(name)
+        self.memory.keep_only(self.fleet.watches)
+
+
+def _subject(watch: Watch) -> Subject:
+    return Subject(watch.target.name, watch.target.url, watch.target.labels)
+
+
+def _keep_log_lines(watch: Watch, incident: Incident) -> None:
+    """Once the cause is known or the engine was restarted, later lines would only push the telling ones out."""
+    if watch.log_tail and watch.verdict.state.failing and not incident.cause and not incident.restart_unproved:
+        incident.log_lines = watch.log_tail[-LOG_LINES:]
+
+
+def _log_alert(incident: Incident) -> None:
+    words = f"{incident.target} is {incident.state} ({incident.reason}). {incident.summary}"
+    if incident.cause:
+        words += f" Likely cause: {incident.cause}"
+    level = logging.ERROR if incident.alert_severity == Severity.CRITICAL else logging.WARNING
+    log.log(level, "ALERT %s: %s Next: %s", incident.alert_severity, words, incident.remedy, extra=_fields(incident))
 
 
 def _fields(incident: Incident) -> dict[str, str]:
-    return {name: getattr(incident, name) for name in ("target", "state", "reason", "severity")} | {
-        "incident": incident.id
+    return {
+        "target": incident.target,
+        "state": incident.state,
+        "reason": incident.reason,
+        "severity": incident.severity,
+        "incident": incident.id,
     }

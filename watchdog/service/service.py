@@ -10,25 +10,28 @@ from functools import partial
 
 from apscheduler.schedulers.asyncio import AsyncIOScheduler
 
-from ..alerts import Dispatcher, Poster, Undelivered
+from ..alerts import Dispatcher, Kind, Poster, Undelivered
 from ..clock import Clock
-from ..groups import Roster
-from ..incidents import Ledger, Silences, Store, Unreadable
+from ..groups import GroupMonitor
+from ..incidents import Ledger, Silences, Store, TrustedTime, Unreadable
 from ..probes import Connections
 from ..restart import Bundles, Restarter
-from ..text import count
 from ..threads import in_background, supervised
 from . import systemd
-from .album import Album
 from .auto_restart import AutoRestart
-from .collector import Collector
-from .errands import Errands
+from .chart_store import ChartStore
+from .evidence import EvidenceCollector
 from .fleet import Fleet
+from .labels import TargetLabels
+from .memory import TargetMemory
 from .reloader import Loaded, Reloader
 from .responder import Responder
+from .siblings import Siblings
+from .task_queue import KeyedTaskQueue
 
 TICK = 1
 LONGEST_PAUSE = 15
+RESTARTS_KEPT = 30 * 86400
 log = logging.getLogger(__name__)
 
 
@@ -41,24 +44,41 @@ class Service:
         connections: Connections | None = None,
         poster: Poster | None = None,
     ) -> None:
-        self._first, self.config, self.reloader = loaded, loaded.config, reloader
+        self._first = loaded
+        self.config = loaded.config
+        self.reloader = reloader
         self.clock = clock = clock or Clock()
-        self._connections, self._poster = connections or Connections(), poster or Poster()
+        self._connections = connections or Connections()
+        self._poster = poster or Poster()
+        self._background = KeyedTaskQueue()
+
         self.store = store = Store(self.config.state_dir)
         self.ledger = ledger = Ledger(store)
         self.silences = Silences(store, clock.wall)
         self.bundles = Bundles(self.config.state_dir)
+        self.chart_store = ChartStore(store)
+        self.labels = TargetLabels(store)
+        self.monitor = GroupMonitor(store, ledger.open)
+        self._memory = TargetMemory(store, self.labels, clock)
+        self._trusted_time = TrustedTime(store, clock)
+        self._siblings = Siblings()
+
         self.dispatcher = Dispatcher(ledger, self.silences, store, clock, self._poster)
-        self.restarter = Restarter(ledger, self.silences, store, clock, lambda i: self.dispatcher.announce(i, "update"))
+        tell_on_call = partial(self.dispatcher.announce, news=Kind.UPDATE)
+        self.restarter = Restarter(ledger, self.silences, store, clock, tell_on_call)
         self.fleet = Fleet(clock, self._connections, self.restarter.share)
         self.watches = self.fleet.watches
-        self._errands = Errands()
-        self.album = Album(store)
-        collector = Collector(ledger, self.bundles, self.album, self._errands, clock)
-        self.roster = Roster(self.watches, ledger, self.dispatcher, self.silences, store, clock)
-        auto_restart = AutoRestart(self.fleet, self.roster, self.restarter, self._errands, clock.wall())
         self.responder = self.fleet.listener = Responder(
-            self.watches, ledger, self.dispatcher, collector, auto_restart, self.roster, store, clock
+            self.fleet,
+            self.labels,
+            self.monitor,
+            self._memory,
+            ledger,
+            self.silences,
+            self.dispatcher,
+            EvidenceCollector(ledger, self.bundles, self.chart_store, self._background, clock),
+            AutoRestart(self.fleet, self.labels, self.monitor, self.restarter, self._background, clock.wall()),
+            clock,
         )
         self.heartbeats: Counter[str] = Counter()
         self._ticked_at = clock.now()
@@ -69,9 +89,10 @@ class Service:
             log.warning("The change to %s takes effect at the next start", name)
         self.config = config = loaded.config.model_copy(update=fixed)
         self.silences.set_windows(config.maintenance)
-        self.dispatcher.base_url, self.dispatcher.remind_every = config.base_url, config.remind_every
+        self.dispatcher.base_url = config.base_url
+        self.dispatcher.remind_every = config.remind_every
         self.dispatcher.configure(config.receivers)
-        self.roster.configure(config.groups)
+        self.monitor.configure(config.groups)
         self.fleet.configure(config, loaded.catalogue)
 
     @contextlib.asynccontextmanager
@@ -88,11 +109,12 @@ class Service:
             yield
         finally:
             scheduler.shutdown(wait=False)
-            for part in (self.fleet, self._errands, self.dispatcher):
+            await self.responder.evidence.keep_charts(self.watches)
+            for part in (self.fleet, self._background, self.dispatcher):
                 part.close()
             for task in tasks:
                 task.cancel()
-            self.responder.stop()
+            self._memory.stop({name: watch for name, watch in self.watches.items() if name not in self.ledger.open})
             await asyncio.sleep(0)
             self.store.close()
             await self._connections.close()
@@ -101,17 +123,26 @@ class Service:
     async def sweep(self) -> None:
         self.fleet.sweep()
         self.ledger.release(self.dispatcher.awaited())
-        for name, watch in self.watches.items():
-            self.responder.attendance.relabel(name, self.roster.labels_of(watch))
+        for watch in self.watches.values():
+            self._memory.keep_labels(watch)
+        if self.fleet.complete:
+            expected = (workload for group in self.monitor.groups.values() for workload in group.workloads)
+            self.labels.forget_unused(self.watches, expected)
 
     async def prune(self) -> None:
-        before = self.clock.wall() - self.config.retention
-        self.restarter.prune(min(before, self.clock.wall() - 30 * 86400))
+        now = self._trusted_time.now()
+        before = now - self.config.retention
+        self.silences.prune(now)
+        self.restarter.prune(min(before, now - RESTARTS_KEPT))
         kept = set(self.ledger.by_id)
         with contextlib.suppress(Unreadable):  # a full disk needs the evidence pruned all the more
             kept = await self.ledger.prune(before)
-            await self.responder.attendance.prune(before)
+            await self._memory.uptime.prune(before)
         await in_background(lambda: self.bundles.prune(kept, before))
+
+    def retire(self, group: str) -> None:
+        self.monitor.groups[group].retired_at = self.clock.now()
+        self.responder.weigh_groups()
 
     @property
     def alive(self) -> bool:
@@ -130,12 +161,8 @@ class Service:
         ]
         found += [f"Discovery {key} is failing: {s.error}" for key, s in self.fleet.sources.items() if s.error]
         found += [lease.problem for lease in self.fleet.leases if lease.problem]
-        if self.store.problem:
-            found.append(f"The store cannot be used, so nothing survives a restart: {self.store.problem}")
-        if self.store.damaged_copy:
-            found.append(f"The store was corrupt. It is kept as {self.store.damaged_copy.name}.")
-        if self.store.unreadable:
-            found.append(f"The store has {count(self.store.unreadable, 'damaged record')}; the log names each.")
+        found += self.dispatcher.problems()
+        found += self.store.problems()
         if self.reloader and self.reloader.problem:
             found.append(f"The changed settings were refused: {self.reloader.problem}")
         if self.clock.late:
@@ -148,9 +175,7 @@ class Service:
             await asyncio.sleep(TICK)
             try:
                 self.responder.tick()
-                if self.fleet.complete:
-                    self.responder.forget_absent()
-                self.roster.tick(self.fleet.pending(), complete=self.fleet.complete)
+                self._siblings.introduce(self.monitor.groups.values(), self.watches, self.clock.now())
                 self.dispatcher.tick()
                 self._ticked_at = self.clock.now()
             except Exception:

@@ -4,7 +4,7 @@ import asyncio
 import logging
 from collections.abc import Awaitable, Callable
 from dataclasses import replace
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any
 
 from .. import observations as seen
@@ -29,6 +29,11 @@ from .sources.pod_log import Cluster, PodLogSource
 
 FRESH = 0.05  # an assessment this old is used again
 log = logging.getLogger(__name__)
+
+
+@lru_cache(maxsize=1024)
+def _model_name(listed: str) -> str:
+    return clean(listed, 200)
 
 
 class Watch:
@@ -183,7 +188,7 @@ class Watch:
     @property
     def model(self) -> str:
         listed = self.probes.prober.models.names if self.probes else []
-        return self.assessment.baseline.model or (clean(listed[0], 200) if listed else "")
+        return self.assessment.baseline.model or (_model_name(listed[0]) if listed else "")
 
     @property
     def server(self) -> str | None:
@@ -218,7 +223,7 @@ class Watch:
 
     async def gathered(self) -> None:
         """Wait a little for what is being fetched."""
-        if self.probes and self.probes.process and self.verdict.state.critical:
+        if self.probes and self.probes.process and self.verdict.state.failing:
             await self.probes.process.refresh_stacks()
         if self.pod_log:
             await self.pod_log.settled()

@@ -77,7 +77,7 @@ async def end_silence(service: Service, silence_id: str) -> None:
 
 def _group_json(service: Service, name: str) -> dict[str, Any]:
     incident = service.ledger.open.get(name)
-    return service.roster.groups[name].to_json() | {"incident": incident.id if incident else None}
+    return service.monitor.groups[name].to_json() | {"incident": incident.id if incident else None}
 
 
 def probe_routes(service: Service) -> APIRouter:
@@ -123,7 +123,7 @@ def read_routes(service: Service) -> APIRouter:
 
     @router.get("/api/v1/groups")
     async def groups() -> Response:
-        return JSONResponse({"groups": [_group_json(service, name) for name in service.roster.groups]})
+        return JSONResponse({"groups": [_group_json(service, name) for name in service.monitor.groups]})
 
     @router.get("/api/v1/status")
     async def status() -> Response:
@@ -201,14 +201,15 @@ def change_routes(service: Service) -> APIRouter:
 
     @router.post("/api/v1/retire/{name:path}")
     async def retire(name: str) -> Response:
-        known = service.roster.groups
+        known = service.monitor.groups
         found = [each for each, group in known.items() if name in (each, ",".join(group.key.values()))]
         if len(found) != 1:
             raise HTTPException(
                 404, f"No one group is named {clean(name)!r}. There are: {clean(', '.join(known)) or 'none'}."
             )
-        service.roster.retire(found[0])
-        return JSONResponse(_group_json(service, found[0]))
+        shown = known[found[0]].to_json() | {"incident": None}
+        service.retire(found[0])
+        return JSONResponse(shown)
 
     @router.post("/api/v1/drain")
     @router.post("/api/v1/drain/{name:path}")

@@ -150,13 +150,13 @@ OWN_FAMILIES = (
         "group_replicas",
         ("group", "standing"),
         "Members that are serving, starting, excused or out.",
-        lambda s: [((name, each), group.count(each)) for name, group in s.roster.groups.items() for each in Standing],
+        lambda s: [((name, each), group.count(each)) for name, group in s.monitor.groups.items() for each in Standing],
     ),
     OwnFamily(
         "group_incident_open",
         ("group",),
         "1 while the group pages.",
-        lambda s: [((name,), name in s.ledger.open) for name in s.roster.groups],
+        lambda s: [((name,), name in s.ledger.open) for name in s.monitor.groups],
     ),
     OwnFamily("loop_lag_seconds", (), "How late the last pulse of the event loop came.", lambda s: [((), s.clock.lag)]),
     OwnFamily("late", (), "1 while the watchdog is past its capacity.", lambda s: [((), s.clock.late)]),
@@ -231,7 +231,7 @@ def _escaped(value: str) -> str:
 
 
 def _info(target: str, watch: Watch, service: Service) -> str:
-    labels = "".join(f',{name}="{_escaped(scrub(value))}"' for name, value in service.roster.labels_of(watch).items())
+    labels = "".join(f',{name}="{_escaped(scrub(value))}"' for name, value in service.labels.of(watch).items())
     return f'{PREFIX}{INFO[0]}{{target="{target}"{labels}}} 1\n'
 
 

@@ -14,7 +14,7 @@ from ..groups import Standing
 from ..incidents import Filter, Incident, Unreadable
 from ..incidents.incident import ALERT_NAME
 from ..service import Service
-from ..service.album import lately
+from ..service.chart_store import lately
 from ..text import count
 from ..watching import Watch, charts
 from ..watching.plot import Plot, shades_of
@@ -46,11 +46,11 @@ def _wanted(watch: Watch, labels: dict[str, str], words: list[str]) -> bool:
 def _headline(service: Service) -> tuple[int, str]:
     """The number that need somebody, and the words."""
     states, incidents = Counter(watch.verdict.state for watch in service.watches.values()), service.ledger.open.values()
-    if critical := sum(number for state, number in states.items() if state.critical):
+    if critical := sum(number for state, number in states.items() if state.failing):
         return critical, f"{critical:,} of {states.total():,} {'needs' if critical == 1 else 'need'} you"
     if groups := sum(incident.of_group for incident in incidents):
         return groups, f"{count(groups, 'group')} {'needs' if groups == 1 else 'need'} you"
-    warnings = sum(incident.severity == "warning" for incident in incidents)
+    warnings = sum(not incident.is_outage for incident in incidents)
     doubts = {
         f"{states[State.MISCONFIGURED]:,} cannot be tested": states[State.MISCONFIGURED],
         f"{states[State.STALLED]:,} stalled": states[State.STALLED],
@@ -88,7 +88,7 @@ def _alert_labels(service: Service, watch: Watch) -> dict[str, str]:
     """Those that its alert has, or would have."""
     if incident := service.ledger.open.get(watch.target.name):
         return incident.labels()
-    keys = {name: value for _, key in service.roster.keys_of(watch) for name, value in key.items()}
+    keys = {name: value for key in service.monitor.keys_of(service.labels.of(watch)) for name, value in key.items()}
     return watch.target.labels | keys | {"target": watch.target.name, "alertname": ALERT_NAME}
 
 
@@ -98,7 +98,7 @@ def routes(service: Service) -> APIRouter:
     @router.get("/")
     async def index(request: Request, q: str = "", state: str = "", page: str = "") -> HTMLResponse:
         words = q[:300].lower().replace(",", " ").split()
-        named = [w for w in service.watches.values() if not words or _wanted(w, service.roster.labels_of(w), words)]
+        named = [w for w in service.watches.values() if not words or _wanted(w, service.labels.of(w), words)]
         found = [watch for watch in named if state in ("", watch.verdict.state)]
         found.sort(key=lambda w: (-w.verdict.state.badness, w.target.name not in service.ledger.open, w.target.name))
         number = min(_page(page), max(1, math.ceil(len(found) / PER_PAGE)))
@@ -114,7 +114,7 @@ def routes(service: Service) -> APIRouter:
         ]
         tally = Counter(watch.verdict.state for watch in named)
         groups = sorted(
-            service.roster.groups.values(),
+            service.monitor.groups.values(),
             key=lambda g: (g.name not in service.ledger.open, -g.count(Standing.OUT), g.name),
         )
         return render(
@@ -129,7 +129,7 @@ def routes(service: Service) -> APIRouter:
             total=len(service.watches),
             open=service.ledger.open,
             groups=groups[:GROUPS_SHOWN],
-            group=service.roster.groups.get(q.strip()),
+            group=service.monitor.groups.get(q.strip()),
             incidents=service.ledger.newest_first()[:5],
             silences=service.silences.active(),
             windows=service.silences.open_windows(),
@@ -141,7 +141,7 @@ def routes(service: Service) -> APIRouter:
         incident, past = service.ledger.open.get(watch.target.name), list[Incident]()
         plot: Plot | None = watch.plot(clock.wall() - TARGET_WINDOW, engine)
         if incident and plot and plot.start > incident.began_at and not engine:
-            plot = await service.album.plot(incident, plot)
+            plot = await service.chart_store.plot(incident, plot)
         with contextlib.suppress(Unreadable):
             past, _ = await service.ledger.find(Filter(watch.target.name), 10)
         return render(
@@ -170,7 +170,7 @@ def routes(service: Service) -> APIRouter:
         found = await find_incident(service, incident_id)
         watch = service.watches.get(found.target)
         live = watch if found.closed_at is None else None
-        plot = await service.album.plot(found, lately(live, found) if live else None)
+        plot = await service.chart_store.plot(found, lately(live, found) if live else None)
         values = _drawn(plot, live) | _silencing(service, found.labels())
         return render(service, request, "incident.html", incident=found, watch=watch, **values)
 

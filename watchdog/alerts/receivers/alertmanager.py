@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from ...text import rfc3339
-from ..notice import Notice
+from ..notice import Kind, Notice
 from .base import Sender
 
 # Alertmanager takes an expired alert for recovery, so leave time for the watchdog to restart.
@@ -25,7 +25,7 @@ def _alert(notice: Notice, ends_while_firing: str) -> dict[str, Any]:
 class AlertmanagerSender(Sender):
     batch = 200
     forgets = True
-    skips = ("reminder",)
+    skips = (Kind.REMINDER,)
 
     async def send(self, notices: Sequence[Notice]) -> None:
         base = re.sub(r"/*(/api/v[12](/alerts)?/*|/#.*)?$", "", self._url, count=1)
@@ -50,7 +50,7 @@ class WebhookSender(Sender):
                 "commonLabels": notice.labels,
                 "commonAnnotations": notice.annotations,
                 "externalURL": notice.link.rpartition("/incidents/")[0],
-                "notification_reason": "update" if notice.kind == "acknowledged" else notice.kind,
+                "notification_reason": Kind.UPDATE if notice.kind is Kind.ACKNOWLEDGED else notice.kind,
                 "alerts": [alert],
             }
         )

@@ -16,7 +16,7 @@ import httpx
 from ... import __version__
 from ...config.receivers import AnyReceiver
 from ...redact import MASK, clean
-from ..notice import Notice
+from ..notice import Kind, Notice
 
 TIMEOUT = 10
 MOST_REDIRECTS = 5
@@ -113,8 +113,8 @@ class Sender(ABC):
     gather = 0.0  # wait for more before sending
     spacing = 0.0  # between requests
     retry_spacing = 0.0
-    skips: tuple[str, ...] = ()  # kinds of notice that it has no use for
-    wakes = False  # a person, so what ended before it was sent is not sent
+    skips: tuple[Kind, ...] = ()  # kinds of notice that it has no use for
+    wakes = False  # it wakes a person, so an alert that ends while it is queued is not sent
     forgets = False  # needs firing alerts repeated
 
     def __init__(self, key: str, settings: AnyReceiver, url: str, poster: Poster, wall: Callable[[], float]) -> None:

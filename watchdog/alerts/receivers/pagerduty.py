@@ -6,14 +6,15 @@ from typing import Any
 
 from ...config.receivers import PagerDuty
 from ...text import one_line, rfc3339
-from ..notice import Notice
+from ..notice import Kind, Notice
 from ..wording import headline
 from .base import Sender
 
 
 class PagerDutySender(Sender):
     spacing = 0.55  # it takes about 120 events a minute for each key
-    skips = ("reminder", "update")  # it escalates by itself, and a trigger would reopen what a person has resolved
+    # It escalates by itself, and a trigger would reopen what a person has resolved.
+    skips = (Kind.REMINDER, Kind.UPDATE)
     wakes = True
 
     @property
@@ -24,7 +25,7 @@ class PagerDutySender(Sender):
     async def send(self, notices: Sequence[Notice]) -> None:
         (notice,) = notices
         assert isinstance(self.settings, PagerDuty)
-        action = "acknowledge" if notice.kind == "acknowledged" else "trigger" if notice.firing else "resolve"
+        action = "acknowledge" if notice.kind is Kind.ACKNOWLEDGED else "trigger" if notice.firing else "resolve"
         event: dict[str, Any] = {
             "routing_key": self.settings.routing_key,
             "event_action": action,

@@ -140,10 +140,11 @@ def still_out(f: Facts) -> Verdict | None:
     if not known or not meaning or f.warming_up or (f.reading and known.engines and f.name not in known.engines):
         return None
     over = {
-        "progress": (f.moved_at if known.engines else max(f.moved_at, f.scene.moved_at)) > NEVER,
-        "canary": f.canary.passed_at > NEVER or not f.scene.sends_canaries,
-        "answer": f.rank.answer.right_at > NEVER or not (f.server.memory.answer_tokens and f.scene.sends_canaries),
-        "time": f.now - known.at > 1.25 * max(f.limits.crawl_after, f.limits.queue_stuck_after),
+        r.Proof.PROGRESS: (f.moved_at if known.engines else max(f.moved_at, f.scene.moved_at)) > NEVER,
+        r.Proof.CANARY: f.canary.passed_at > NEVER or not f.scene.sends_canaries,
+        r.Proof.ANSWER: f.rank.answer.right_at > NEVER
+        or not (f.server.memory.answer_tokens and f.scene.sends_canaries),
+        r.Proof.TIME: f.now - known.at > 1.25 * max(f.limits.crawl_after, f.limits.queue_stuck_after),
     }
     if over[meaning.ended_by] or (not f.http and f.log.ready_at > NEVER):
         return None

@@ -45,7 +45,7 @@ class HealthSource(Source):
             self._link.report(said)
             self._on_heard(said.at, was_silent)
             failed = isinstance(said, Health) and not said.ok
-            if confirm and failed and not self._link.assess().verdict.state.critical:
+            if confirm and failed and not self._link.assess().verdict.state.failing:
                 await asyncio.sleep(CONFIRM_AFTER)
                 await self.ask(confirm=False)
 

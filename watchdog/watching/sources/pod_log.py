@@ -37,7 +37,7 @@ class PodLogSource(Source):
     def run(self, latest: Assessment) -> None:
         """Once for each failure of each container."""
         state, status = latest.verdict.state, self.pod.status
-        failure = (state, status.restarts, status.trouble) if state.critical else None
+        failure = (state, status.restarts, status.trouble) if state.failing else None
         if failure and failure != self._read_for:
             crashed = "pod_restarts" in latest.verdict.numbers
             read = asyncio.create_task(self._link.guarded(lambda: self._read(crashed=crashed)))

@@ -77,7 +77,7 @@ class ProcessSource(Source):
         while (latest := self._link.assess()).plan.processes and (look := await self.inspector.look()):
             self._link.report(look)
             lasted = look.at - began
-            settled = latest.verdict.state.critical and lasted > STACK_SPACING_WHEN_HUNG
+            settled = latest.verdict.state.failing and lasted > STACK_SPACING_WHEN_HUNG
             if lasted >= FIRST_STACKS_AFTER:
                 self._stacks.start(self.inspector.take_stacks, STACK_SPACING_WHEN_HUNG if settled else STACK_SPACING)
             await asyncio.sleep(5 if settled else 1)

@@ -21,24 +21,41 @@ class Span(NamedTuple):
     labels: str  # as JSON
 
 
-class Attendance:
+class UptimeLog:
     def __init__(self, store: Store, wall: Callable[[], float]) -> None:
-        self._store, self._wall = store, wall
+        self._store = store
+        self._wall = wall
         self._open: dict[str, tuple[str, Span]] = {}
         self._seen_at = self._saved_at = wall()
-        last = store.restore("pulse", float).get("at", 0)
-        store.at_start(lambda db: db.execute("UPDATE spans SET until = max(since, ?) WHERE until IS NULL", last))
+        # What the last run left open ended with its last sign of life.
+        last_pulse = store.restore("pulse", float).get("at", 0)
+        left_open = store.at_start(lambda db: db.execute("SELECT * FROM spans WHERE until IS NULL").fetchall())
+        for key, *row in left_open or ():
+            span = Span._make(row)
+            store.put_row("spans", key, span._replace(until=max(span.since, last_pulse)))
 
     def note(self, target: str, state: State, labels: Callable[[], Mapping[str, str]]) -> None:
         standing, known = _STANDINGS.get(state, "up"), self._open.get(target)
         if known is None or known[1].standing != standing:
-            self._check_for_a_gap()
-            self.end(target)
-            self._keep(secrets.token_hex(6), Span(target, self._wall(), None, standing, json.dumps(labels())))
+            self._begin(target, standing, labels())
 
     def relabel(self, target: str, labels: Mapping[str, str]) -> None:
-        if (known := self._open.get(target)) and known[1].labels != (text := json.dumps(labels)):
-            self._keep(known[0], known[1]._replace(labels=text))
+        """A label that is newly known held all along. One that has changed holds from now on."""
+        if target not in self._open:
+            return
+        key, span = self._open[target]
+        before = json.loads(span.labels)
+        if before == labels:
+            return
+        if before.items() <= labels.items():
+            self._keep(key, span._replace(labels=json.dumps(labels)))
+        else:
+            self._begin(target, span.standing, labels)
+
+    def _begin(self, target: str, standing: Standing, labels: Mapping[str, str]) -> None:
+        self._check_for_a_gap()
+        self.end(target)
+        self._keep(secrets.token_hex(6), Span(target, self._wall(), None, standing, json.dumps(labels)))
 
     def _keep(self, key: str, span: Span) -> None:
         self._open[span.target] = key, span

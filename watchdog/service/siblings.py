@@ -5,9 +5,9 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from statistics import median
 
+from ..groups import Group
 from ..observations import SiblingSpeed
 from ..watching import Watch
-from .group import Group
 
 EVERY = 30
 

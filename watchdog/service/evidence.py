@@ -1,8 +1,9 @@
 """Saves an incident's evidence when it opens, and adds what followed: at its close, or ten minutes on."""
 
 import asyncio
+import contextlib
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from .. import __version__
@@ -15,12 +16,16 @@ from ..restart.evidence import Files
 from ..text import rfc3339
 from ..watching import Watch, charts, recording
 from ..watching.plot import Plot
-from .album import Album
-from .errands import Errands
+from .chart_store import ChartStore
+from .task_queue import KeyedTaskQueue
 
 READINGS = 5000
 EVENTS = 30
-CHART_EVERY = 120  # well within what a target's history holds
+# Charts are saved often, since a kill of the watchdog loses what came after. In a storm that would cost too much.
+CHART_EVERY = 20
+CHART_EVERY_IN_A_STORM = 120  # well within what a target's history holds
+STORM = 20  # open incidents
+STOPPING = 2  # seconds that a stop may spend on charts
 _UNLISTED = (
     seen.Scrape,
     seen.Tick,
@@ -37,17 +42,24 @@ _UNLISTED = (
 )
 
 
-class Collector:
-    def __init__(self, ledger: Ledger, bundles: Bundles, album: Album, errands: Errands, clock: Clock) -> None:
-        self._ledger, self._bundles, self._errands, self._clock = ledger, bundles, errands, clock
+class EvidenceCollector:
+    def __init__(
+        self, ledger: Ledger, bundles: Bundles, chart_store: ChartStore, background: KeyedTaskQueue, clock: Clock
+    ) -> None:
+        self._ledger = ledger
+        self._bundles = bundles
+        self._background = background
+        self._clock = clock
         self._unfinished: dict[str, tuple[float, float]] = {}  # when it was saved, and the wall time of moment 0
-        self._album, self._turn = album, asyncio.Lock()
+        self._chart_store = chart_store
+        self._turn = asyncio.Lock()
         self._charted_at: dict[str, float] = {}
 
     def collect(self, watch: Watch, incident: Incident) -> None:
         watch.recording.held = True
-        self._unfinished[incident.id] = (self._clock.now(), self._clock.to_wall(0))
-        epoch, self._charted_at[incident.id] = self._clock.to_wall(0), self._clock.now()
+        epoch = self._clock.to_wall(0)
+        self._unfinished[incident.id] = (self._clock.now(), epoch)
+        self._charted_at[incident.id] = self._clock.now()
 
         async def collect() -> None:
             await watch.gathered()
@@ -59,7 +71,7 @@ class Collector:
                     "log.txt": "\n".join(watch.log_tail),
                 }
                 record = self._record(watch, epoch, listed=True)
-                plot = await self._album.keep(incident, watch)
+                plot = await self._chart_store.keep(incident, watch)
                 await asyncio.sleep(0.02)
             texts |= await self._bundles.run_commands(incident, watch.target.evidence)
             await self._bundles.save(incident.id, lambda: texts | record() | _pictures(plot))
@@ -67,14 +79,24 @@ class Collector:
             incident.note(self._clock.wall(), "evidence", "Evidence saved.")
             self._ledger.save(incident)
 
-        self._errands.add(incident.id, collect)
+        self._background.add(incident.id, collect)
 
     def keep_up(self, watch: Watch, incident: Incident) -> None:
-        if incident.id in self._unfinished and self._clock.now() - self._unfinished[incident.id][0] >= recording.WINDOW:
+        now = self._clock.now()
+        every = CHART_EVERY_IN_A_STORM if len(self._charted_at) > STORM else CHART_EVERY
+        if incident.id in self._unfinished and now - self._unfinished[incident.id][0] >= recording.WINDOW:
             self.finish(watch, incident)
-        elif self._clock.now() - self._charted_at.setdefault(incident.id, self._clock.now()) >= CHART_EVERY:
-            self._charted_at[incident.id] = self._clock.now()
-            self._errands.add(f"charts of {incident.id}", lambda: self._add(watch, incident, None))
+        elif now - self._charted_at.setdefault(incident.id, now) >= every:
+            self._charted_at[incident.id] = now
+            self._background.add(f"charts of {incident.id}", lambda: self._add(watch, incident, None))
+
+    async def keep_charts(self, watches: Mapping[str, Watch]) -> None:
+        """As the watchdog stops."""
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(STOPPING):
+                for name, incident in list(self._ledger.open.items()):
+                    if name in watches:
+                        await self._chart_store.keep(incident, watches[name])
 
     def finish(self, watch: Watch | None, incident: Incident) -> None:
         """With what followed, a replay can tell whether more patience would have spared the page."""
@@ -83,11 +105,11 @@ class Collector:
         if watch:
             record = self._record(watch, saved[1], listed=False) if saved else dict
             watch.recording.held = False
-            self._errands.add(incident.id, lambda: self._add(watch, incident, record))
+            self._background.add(incident.id, lambda: self._add(watch, incident, record))
 
     async def _add(self, watch: Watch, incident: Incident, record: Callable[[], Files] | None) -> None:
         async with self._turn:
-            plot = await self._album.keep(incident, watch)
+            plot = await self._chart_store.keep(incident, watch)
             await asyncio.sleep(0.01)
         if record and incident.has_evidence:
             await self._bundles.save(incident.id, lambda: record() | _pictures(plot))

@@ -13,7 +13,7 @@ from ..watching.plot import Plot
 LEAD = 300
 
 
-class Album:
+class ChartStore:
     def __init__(self, store: Store) -> None:
         self._store = store
 
