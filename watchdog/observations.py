@@ -87,13 +87,16 @@ class Server:
 
     at: float
     title: str = "vLLM"
-    is_vllm: bool = True
     unit: str = "tokens"
     lag: float = 0
     prefill: Literal["seen", "unseen", "blocks"] = "seen"
     leave_idle: float = 0
     gateway: bool = False
     hazard: str = ""  # why no canary is safe
+    counts_steps: bool = True  # so a slow step can be told from a prefill, and a stuck queue from a long one
+    times_tokens: bool = True  # it has the series that the cost model needs
+    hides_queue: bool = False  # without metrics, a canary may wait behind a queue of any length
+    python: bool = True  # py-spy can take its stacks
 
 
 @dataclass(frozen=True, slots=True)
@@ -230,31 +233,55 @@ class Configured:
     answer_tokens: int = 0  # allowed for the answer to `expect`; 0 without one
 
 
+COST_NUMBERS = 43  # of a cost model: six coefficients, their covariance, and the number of windows learned
+
+
+def _sound_costs(numbers: Sequence[float]) -> bool:
+    return len(numbers) == COST_NUMBERS and all(abs(n) < 1e15 for n in numbers) and min(numbers[:6]) >= 0
+
+
+def _sound_samples(numbers: Sequence[float]) -> bool:
+    return all(0 < number < 1e12 for number in numbers)
+
+
 @dataclass(frozen=True, slots=True)
 class Baseline:
-    """The samples of its usual speed that each rank has learned. An empty one makes them learn anew."""
+    """The cost model that each rank has learned. An empty one makes them learn anew."""
 
     at: float
     model: str = ""
     version: str = ""
+    # Samples, which older stores and recordings have in place of `costs`.
     token: Mapping[str, Sequence[float]] = field(default_factory=dict)
     first_token: Mapping[str, Sequence[float]] = field(default_factory=dict)
+    costs: Mapping[str, Sequence[float]] = field(default_factory=dict)
+    before: Sequence[float] = ()  # the cost model of the version that this one replaced
+    accepted: bool = False  # by `relearn`, so it is held against no other replica or version
 
     @property
     def sound(self) -> bool:
-        return all(0 < number < 1e12 for row in (*self.token.values(), *self.first_token.values()) for number in row)
+        samples = (*self.token.values(), *self.first_token.values())
+        models = (*self.costs.values(), *filter(None, [self.before]))
+        return all(map(_sound_samples, samples)) and all(map(_sound_costs, models))
+
+    def succeeded(self, at: float) -> "Baseline":
+        """What a new version of the server begins with."""
+        most_learned = max(self.costs.values(), key=lambda numbers: numbers[-1], default=self.before)
+        return Baseline(at, self.model, self.version, before=most_learned)
 
 
 @dataclass(frozen=True, slots=True)
 class SiblingSpeed:
-    """The samples of a middling replica of the same model, shaped as in a baseline."""
+    """The cost model of a middling replica of the same kind. An empty one says that there is none."""
 
     at: float
-    token: Sequence[float]
+    token: Sequence[float] = ()  # samples, in older recordings
+    costs: Sequence[float] = ()
+    grouped: bool = False  # its group compares a new version with the last
 
     @property
     def sound(self) -> bool:
-        return all(0 < number < 1e12 for number in self.token)
+        return _sound_samples(self.token) and (not self.costs or _sound_costs(self.costs))
 
 
 @dataclass(frozen=True, slots=True)

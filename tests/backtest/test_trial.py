@@ -81,11 +81,15 @@ async def test_skipping_the_calm_loses_no_page_of_a_simulated_engine(seed):
         for line in render(day.sim).splitlines() if day.sim.listening else ():
             columns[line.rpartition(" ")[0]].append((EPOCH + now(), float(line.rpartition(" ")[2])))
     series = [({"__name__": head.partition("{")[0]} | labels_of(head.encode()), rows) for head, rows in columns.items()]
-    sieved, whole = (
-        [(i.reason, round(i.opened_at)) for i in tried(series, 15, now(), sieve=sieve) if i.severity == "critical"]
-        for sieve in (True, False)
+    prefilterd, whole = (
+        [
+            (i.reason, round(i.opened_at))
+            for i in tried(series, 15, now(), prefilter=prefilter)
+            if i.severity == "critical"
+        ]
+        for prefilter in (True, False)
     )
-    assert sieved == whole
+    assert prefilterd == whole
 
 
 @pytest.mark.parametrize("text", ['{job="a b",pod=~"q.*"}', ' job="a b" , pod=~q.*,', 'up{job = "a b",pod=~"q.*"}'])

@@ -2,21 +2,21 @@
 # ruff: noqa: E402
 
 import asyncio
+import io
+import pickle
 import random
 import sys
 import time
-from array import array
+import zlib
 from functools import cache
-from itertools import islice
 
 sys.modules["httpx._main"] = None  # as `run` does, which here comes too late
 
 from vllm_watchdog import cli
 from vllm_watchdog.cli import serving
-from vllm_watchdog.detection import Judge
+from vllm_watchdog.detection import CostModel, Judge, Work
 from vllm_watchdog.observations import Baseline, CanaryEnded, CanarySent, CanaryToken, Outcome, Reading, Scrape
 from vllm_watchdog.watching import Watch, history, recording
-from vllm_watchdog.watching.packing import unpacked
 from vllm_watchdog.web import create_app
 
 longest, timing_on = [0.0], [False]
@@ -31,15 +31,15 @@ def half_an_hour(init=history.Series.__init__):
     for number in range(-history.POINTS, 0):
         speeds = [random.Random(number // 2 * each).uniform(0.02, 0.05) for each in (1, 9)]  # new every 10 s
         load = rng.uniform(200, 900), rng.randrange(30), 0, rng.random()
-        series.add(5 * number + rng.random() / 9, *load, None if number % 12 else rng.random(), *speeds, 0, 0, 0, 0)
+        series.add(
+            5 * number + rng.random() / 9, *load, None if number % 12 else rng.random(), *speeds, 1, 0.5, 0, 0, 0, 0
+        )
     return series
 
 
 def full_series(series, init=history.Series.__init__):
     init(series)
-    series._packed += [bytes(bytearray(data)) for data in half_an_hour()._packed]
-    for row in islice(unpacked(series._packed[-1]), drift.randrange(history._CHUNK)):
-        series._open.add(row)
+    series._data += half_an_hour()._data
 
 
 def full_history(past, init=history.History.__init__):
@@ -51,12 +51,12 @@ def full_history(past, init=history.History.__init__):
 @cache
 def ten_minutes():
     """A recording of a busy engine, read every 5 s, whose numbers are as untidy as real ones."""
-    rng, kept, totals = random.Random(1), recording.Recording(), [1e6] * 10
+    rng, kept, totals = random.Random(1), recording.Recording(lambda now: 0), [1e6] * 10
 
     def soon():
         return at + rng.randrange(1024) / 1024  # as the clock gives it
 
-    for at in range(-recording.WINDOW, 0, 5):
+    for at in range(-600, 0, 5):
         totals = [total + rng.randrange(2000) for total in totals]
         a, b, c, d, e, f, g, *_ = totals
         running, usage = float(rng.randrange(30)), rng.random()
@@ -74,13 +74,16 @@ def full_watch(watch, scale, fit=Watch.fit):
     fit(watch, scale)
     if watch.recording._chunks:
         return
-    since = -(recording.SPARING_WINDOW if watch.recording.sparing else recording.WINDOW)
+    since = -scale.recorded_seconds
     kept = [chunk for chunk in ten_minutes()._chunks if chunk.until >= since]
     watch.recording._chunks += [chunk._replace(data=bytes(bytearray(chunk.data))) for chunk in kept]
-    for row in islice(unpacked(kept[-1].data), drift.randrange(len(list(unpacked(kept[-1].data))))):
-        watch.recording._open.add(row)
-    token, first = ({"0": array("f", [1.25, 1, 1, 1]) * 24} for _ in range(2))
-    watch.observe(Baseline(watch.clock.now(), "smol", "0.32.0", token, first))
+    last = zlib.decompress(kept[-1].data)
+    stream, until = io.BytesIO(last), drift.randrange(len(last))
+    while stream.tell() < until:
+        pickle.load(stream)
+    watch.recording._open += last[: stream.tell()]
+    model = CostModel.first_guess(Work(steps=1), 0.05)
+    watch.observe(Baseline(watch.clock.now(), "smol", "0.32.0", costs={"0": model.numbers}))
 
 
 def time_turns(began):

@@ -2,13 +2,13 @@
 
 import inspect
 import re
-from typing import get_args, get_type_hints
+from typing import get_type_hints
 
 import pytest
 
 from vllm_watchdog import observations as seen
 from vllm_watchdog.detection import Judge
-from vllm_watchdog.detection.facts import RankWitnesses, ServerWitnesses
+from vllm_watchdog.detection.panel import OF_A_RANK, OF_A_SERVER, Panel, RankViews, ServerViews
 
 
 def judged(*observations, **settings):
@@ -67,13 +67,17 @@ def test_a_look_from_before_a_stall_proves_nothing_about_it():
     assert judged(scrape(0, seen.Reading(0, 0, 9, 9)), *looks, *stall).verdict.state == "stalled"
 
 
-@pytest.mark.parametrize(
-    "witness", [*get_type_hints(ServerWitnesses).values(), *get_type_hints(RankWitnesses).values()]
-)
-def test_a_witness_hears_each_event_that_it_has_a_case_for(witness):
-    heard = get_type_hints(witness.observe)["event"]
+@pytest.mark.parametrize("witness", OF_A_SERVER.kinds + OF_A_RANK.kinds)
+def test_a_witness_hears_each_event_that_it_has_a_case_for_and_no_scrape(witness):
     cases = re.findall(r"(?:case|\|) (?:seen\.)?([A-Z]\w+)\(", inspect.getsource(witness.observe))
-    assert set(cases) <= {kind.__name__ for kind in get_args(heard) or [heard]}
+    assert set(cases) <= {kind.__name__ for kind in witness.hears}
+    assert seen.Scrape not in witness.hears
+
+
+@pytest.mark.parametrize(("seating", "views"), [(OF_A_SERVER, ServerViews), (OF_A_RANK, RankViews)])
+def test_witnesses_sit_in_the_order_of_their_views_which_are_frozen(seating, views):
+    assert [get_type_hints(kind.view)["return"] for kind in seating.kinds] == list(get_type_hints(views).values())
+    assert all(view is None or isinstance(view, tuple) for view in Panel(seating).views(0))
 
 
 def test_a_canary_for_a_rank_that_has_gone_is_not_held_against_another():

@@ -33,10 +33,14 @@ def quiet(rig):
     return not [seen for seen in rig.seen if seen[1].startswith(("degraded", "hung", "dead"))]
 
 
-@pytest.mark.parametrize("server", [STEADY, {}, STEADY | {"version": (0, 8, 5)}, STEADY | {"ranks": 2}])
-@pytest.mark.parametrize(("times", "warns", "pages"), [(3, 0, 0), (4, 1, 0), (12, 1, 0), (20, 0, 1), (40, 0, 1)])
+@pytest.mark.parametrize(
+    "server", [STEADY, {}, STEADY | {"version": (0, 8, 5)}, STEADY | {"ranks": 2}, STEADY | {"kind": "sglang"}]
+)
+@pytest.mark.parametrize(
+    ("times", "warns", "pages"), [(1.4, 0, 0), (2, 1, 0), (5, 1, 0), (12, 1, 0), (20, 0, 1), (40, 0, 1)]
+)
 @virtual
-async def test_slow_warns_at_4_times_and_pages_at_20(server, times, warns, pages):
+async def test_slow_warns_at_2_times_and_pages_at_20(server, times, warns, pages):
     async with Rig(Simulator(**server)) as rig:
         await learn(rig)
         rig.sim.engine.slowdown, began = times, now()
@@ -406,3 +410,66 @@ async def test_quick_crashes_warn_from_the_third_and_resolve_after_five_calm_min
             rig.sim.restart()
         await rig.pass_(340)
         assert (len(warnings(rig, "restarting")), rig.pager.alerts(), rig.service.ledger.open) == (warns, [], {})
+
+
+@virtual
+async def test_long_prompts_and_compiles_on_a_cpu_are_no_slowdown():
+    async with Rig(Simulator(hardware=CPU, ranks=2, users=2, bursts=False)) as rig:
+        await learn(rig)
+        for _ in range(3):
+            rig.sim.engine.freeze()
+            await rig.pass_(20)
+            rig.sim.engine.thaw()
+            for size in (6000, 3000, 5000):
+                rig.sim.engine.submit(Job(size, 5))
+            await rig.pass_(110)
+        assert rig.sim.engine.prompt_tokens > 40_000
+        assert quiet(rig)
+
+
+@virtual
+async def test_a_prompt_that_was_prefilled_across_a_sleep_teaches_no_speed():
+    async with Rig(Simulator(hardware=CPU, users=1, bursts=False)) as rig:
+        await learn(rig)
+        for _ in range(10):
+            job = rig.sim.engine.submit(Job(2100, 5))
+            while job.computed < 2048:
+                await rig.pass_(0.25)
+            rig.sim.rest(asleep=True)
+            await rig.pass_(10)
+            rig.sim.rest()
+            await rig.pass_(40)
+        for _ in range(6):
+            rig.sim.engine.submit(Job(5000, 5))
+        await rig.pass_(240)
+        assert quiet(rig)
+
+
+@virtual
+async def test_first_tokens_that_waited_for_other_prompts_excuse_no_slow_step():
+    async with Rig(Simulator(**STEADY)) as rig:
+        for _ in range(12):
+            for size in (20_000, *[300] * 8):
+                rig.sim.engine.submit(Job(size, 5))
+            await rig.pass_(15)
+        rig.sim.engine.slowdown = 30
+        await rig.pass_(100)
+        assert [page.annotations["reason"] for page in rig.pager.alerts()] == ["slow"]
+
+
+@pytest.mark.parametrize("seed", range(3))
+@virtual
+async def test_old_errors_of_engines_behind_a_balancer_are_quiet(seed):
+    async def balance(request):
+        request.url = request.url.copy_with(host=rng.choice(sorted(rig.sims)))
+
+    rng = random.Random(seed)
+    sims = [Simulator(users=1, longest_prompt=300, started=1.7e9 + 50 * n) for n in range(4)]
+    async with Rig(*sims, targets=[{"url": "http://e0:8000"}]) as rig:
+        for number, sim in enumerate(sims):
+            sim.engine.stride = 0.5
+            sim.responses["/v1/completions", 5] = 40 * number**2
+        rig.network.intercept = balance
+        await rig.pass_(900)
+        assert rig.watch.assessment.balanced
+        assert not rig.incidents

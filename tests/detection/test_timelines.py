@@ -175,7 +175,8 @@ async def test_a_network_outage_is_no_hang_and_no_ground_to_kill(users):
 @pytest.mark.parametrize("users", [0, 2])
 @virtual
 async def test_a_watchdog_past_its_capacity_says_so_and_blames_no_engine(users):
-    async with Rig(Simulator(users=users)) as rig:
+    # The simulator shares the loop, so its steps really become slow.
+    async with Rig(Simulator(users=users), target={"slow_ratio": 1e6, "very_slow_ratio": 1e6}) as rig:
         await rig.pass_(10)
         for _ in range(600):
             asyncio.get_running_loop().stand_still(0.9)  # every turn of the loop takes this long
@@ -184,6 +185,21 @@ async def test_a_watchdog_past_its_capacity_says_so_and_blames_no_engine(users):
         await rig.pass_(30)
         assert not rig.service.problems()
         assert not rig.incidents
+
+
+@pytest.mark.parametrize("delay", [12, 25, 38])
+@virtual
+async def test_canaries_that_slow_replies_hold_while_the_watchdog_runs_late_page_nobody(delay):
+    async with Rig() as rig:
+        await rig.pass_(20)
+        rig.sim.reply_delay = delay
+        await rig.pass_(delay / 2)
+        asyncio.get_running_loop().stand_still(20)
+        await rig.pass_(2 * delay)
+        rig.sim.reply_delay = 0
+        await rig.pass_(60)
+        assert any(seen.startswith("stalled") for _, seen in rig.seen)
+        assert not rig.pager.alerts()
 
 
 @virtual
@@ -336,3 +352,27 @@ async def test_a_crawl_is_seen_among_short_requests_that_come_and_go(users):
         rig.sim.engine.step_seconds = 8
         await rig.pass_(90)
         assert rig.verdict == "degraded/crawling"
+
+
+@virtual
+async def test_a_hung_target_is_so_since_the_freeze_and_not_since_the_verdict():
+    async with Rig(Simulator(users=2, longest_prompt=300, bursts=False)) as rig:
+        await rig.pass_(20)
+        rig.sim.engine.freeze()
+        froze_at = rig.service.clock.wall()
+        await rig.pass_(45)
+        assert rig.verdict == "hung/no_progress"
+        assert abs(rig.watch.since - froze_at) < 3
+
+
+@virtual
+async def test_a_queue_that_empties_for_moments_is_told_by_its_whole_length():
+    async with Rig(Simulator(users=40, longest_prompt=300, bursts=False)) as rig:
+        rig.sim.engine.stride = 0.5
+        for _ in range(6):
+            await rig.pass_(60)
+            rig.sim.engine.slots = 100
+            await rig.pass_(3)
+            rig.sim.engine.slots = 32
+        await rig.pass_(30)
+        assert rig.incidents[0].numbers["queued_seconds"] > 290

@@ -187,7 +187,7 @@ async def test_a_member_pages_itself_once_its_group_is_taken_out_of_the_settings
         assert [page.labels["target"] for page in rig.pager.alerts()] == ["e0"]
 
 
-@pytest.mark.parametrize(("times", "found"), [(2, False), (6, True)])
+@pytest.mark.parametrize(("times", "found"), [(1.3, False), (2, True), (6, True)])
 @virtual
 async def test_a_replica_that_was_slow_from_birth_is_slow_against_its_siblings(times, found):
     async with fleet(3) as rig:

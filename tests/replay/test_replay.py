@@ -1,6 +1,7 @@
 """A bundle gives the incident that it was saved for."""
 
 import json
+import re
 import zipfile
 from datetime import datetime
 from pathlib import Path
@@ -32,7 +33,15 @@ def replayed(capsys, *words):
 
 
 def assert_same(again, first, within=0.002):
-    assert {key: again[key] for key in SAME} == {key: first[key] for key in SAME}
+    """A replay that begins in the middle of a window learns from a part of it, so its prices differ a little."""
+    assert again["numbers"] == pytest.approx(first["numbers"], rel=0.02, abs=0.02)
+    if first["reason"] == "slow":
+        again, first = (
+            {**each, "summary": re.sub(r"[\d.]+ (times|ms)", "", each["summary"])} for each in (again, first)
+        )
+    assert {key: again[key] for key in SAME if key != "numbers"} == {
+        key: first[key] for key in SAME if key != "numbers"
+    }
     for key in TIMES:
         assert bool(again[key]) == bool(first[key])
         assert not first[key] or abs(seconds(again[key]) - seconds(first[key])) <= within, key
@@ -210,3 +219,16 @@ def test_real_vllm_through_changes_of_load_then_steps_4_times_as_long_from_514_s
     warned, paged = play(recorded, {})
     assert (warned.reason, warned.severity, paged.reason, paged.severity) == ("slow", "warning", "slow", "critical")
     assert 514 < warned.opened_at - recorded.epoch <= 514 + 180 and paged.opened_at - recorded.epoch <= 705 + 100
+
+
+@pytest.mark.parametrize("targets", [1, 1000])
+@virtual
+async def test_restarts_that_are_minutes_apart_replay_to_the_same_warning(tmp_path, capsys, targets):
+    async with Rig() as rig:
+        rig.watch.fit(Scale(targets))
+        for _ in range(3):
+            await rig.pass_(420)
+            rig.sim.restart()
+        await rig.pass_(30)
+        (again,) = replayed(capsys, await rig.bundle(tmp_path))
+        assert again["reason"] == rig.incidents[0].reason == "restarting"

@@ -213,7 +213,7 @@ class Lifecycle(RuleBasedStateMachine):
 
     def is_silenced(self, name):
         labels = ENGINES[name] | {"target": name, "severity": "critical"}
-        held = [silence.match for silence in self.rig.service.silences.active()] + [self.window] * bool(self.window)
+        held = [silence.match for silence in self.silences] + [self.window] * bool(self.window)
         return any(match.items() <= labels.items() for match in held)
 
     def must_page(self, name):

@@ -158,3 +158,17 @@ async def test_a_command_gets_the_facts_as_text_and_none_of_our_secrets(monkeypa
 async def test_a_command_that_never_ends_is_killed_and_its_output_bounded():
     result = await run_command(["sh", "-c", "head -c 900000 /dev/zero; sleep 600"], INCIDENT, 0.3)
     assert not result.ok and "killed" in result.outcome and len(result.output) <= OUTPUT_LIMIT
+
+
+@virtual
+async def test_warnings_on_other_targets_hold_no_restart_back(restart):
+    sims = [Simulator(users=2, longest_prompt=300, bursts=False) for _ in range(4)]
+    async with Rig(*sims, target=restart()) as rig:
+        for sim in sims:
+            sim.engine.stride = 0.5
+        await rig.pass_(120)
+        sims[1].engine.slowdown = sims[2].engine.slowdown = 5
+        await rig.pass_(150)
+        assert [incident.reason for incident in rig.incidents] == ["slow", "slow"]
+        await hang(rig)
+        assert restart.runs() == ["e0 hung"]

@@ -13,7 +13,9 @@ IDENTITY = ("instance", "cluster", "namespace", "pod")
 HOUR, DAY = 3600, 86400
 MOST_ENGINES = 20_000
 VLLM = profiles()["vllm"]
-PREFIXES = [prefix for profile in profiles().values() if profile.is_vllm for prefix in profile.prefixes if prefix]
+PREFIXES = [
+    prefix for profile in profiles().values() if profile.kind == "vllm" for prefix in profile.prefixes if prefix
+]
 PREFIX = f"({'|'.join(PREFIXES)})"
 RUNNING = matcher("__name__", f"{PREFIX}num_requests_running", "=~")
 

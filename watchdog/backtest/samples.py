@@ -35,7 +35,7 @@ class Page:
         self.ranks: dict[str, dict[str, Column]] = {}
         self.server: dict[str, Column] = {}
         self.slow_failures: set[float] = set()
-        self._fixed: dict[str, Mapping[str, float]] = {}
+        self.fixed: dict[str, Mapping[str, float]] = {}
         self._models: list[tuple[str, Column]] = []
         self._sources: dict[tuple[str, str], list[tuple[str, ...]]] = {}
         for series, times, values in zip(result, moments, flat, strict=True):
@@ -56,7 +56,7 @@ class Page:
         if series in _SERVER_WIDE or fields == ["rejections"]:
             table, rank = self.server, ""
         elif fields == ["cache"]:
-            self._fixed[rank] = fixed
+            self.fixed[rank] = fixed
             return
         else:
             table = self.ranks.setdefault(rank, {})
@@ -81,7 +81,7 @@ class Page:
         return Scrape(
             at,
             at,
-            {rank: Reading(**row, **self._fixed.get(rank, {}), has_load=True) for rank, row in rows.items()},
+            {rank: Reading(**row, **self.fixed.get(rank, {}), has_load=True) for rank, row in rows.items()},
             server.get("start"),
             server.get("rejections"),
             responses=server.get("responses"),

@@ -6,10 +6,11 @@ from collections.abc import Iterable
 
 from .. import observations as seen
 from ..config import Thresholds
+from ..detection import State, reasons
 from ..incidents import Incident, Subject
 from ..replay import Player
+from .prefilter import Prefilter
 from .samples import Page
-from .sieve import Sieve
 
 LEAVING = 300  # a pod that is being removed is scraped in vain for up to this long
 LONG_GAP = 900  # after this, a closed port may be another server that loads
@@ -25,9 +26,9 @@ def widened(limits: Thresholds, interval: float) -> Thresholds:
 
 
 class Trial:
-    def __init__(self, subject: Subject, limits: Thresholds, interval: float, *, sieve: bool = True) -> None:
+    def __init__(self, subject: Subject, limits: Thresholds, interval: float, *, prefilter: bool = True) -> None:
         self.limits, self._subject = widened(limits, interval), subject
-        self._sieve = Sieve(self.limits) if sieve else None
+        self._prefilter = Prefilter(self.limits) if prefilter else None
         self._player: Player | None = None
         self.first_at = self.last_at = self._fed_at = self._awake_until = -math.inf
         self.unseen = 0.0  # seconds of gaps
@@ -38,7 +39,8 @@ class Trial:
 
     def run(self, pages: Iterable[Page], until: float) -> list[Incident]:
         for page in pages:
-            marks = self._sieve.marks(page) if self._sieve else range(len(page.times))
+            costs = self._player.latest.baseline.costs if self._player else {}
+            marks = self._prefilter.marks(page, costs) if self._prefilter else range(len(page.times))
             self.first_at = page.times[0] if self.last_at == -math.inf else self.first_at
             for place, at in enumerate(page.times):
                 if at - self.last_at > self._gap:
@@ -75,13 +77,18 @@ class Trial:
         latest, incidents = self._player.latest, self._player.incidents
         if latest.restarts > restarts:
             self._awake_until = max(self._awake_until, event.at + RESTARTS_ADD_UP_FOR)
-        if latest.verdict.state.badness > 2 or not latest.answers or (incidents and incidents[-1].closed_at is None):
+        if (
+            latest.verdict.state.badness > State.SLEEPING.badness
+            or not latest.answers
+            or (incidents and incidents[-1].closed_at is None)
+        ):
             self._awake_until = max(self._awake_until, event.at + self._gap)
 
     def _leave(self) -> None:
         incidents = self._player.incidents if self._player else []
         if incidents and (last := incidents[-1]).closed_at is None:
             last.close(self.last_at, "Prometheus no longer scrapes it.")
-            if last.reason in ("unreachable", "unresponsive") and self.last_at - last.began_at <= LEAVING:
+            meaning = reasons.named(last.state, last.reason)
+            if meaning and meaning.silent and self.last_at - last.began_at <= LEAVING:
                 self.removed = True
                 incidents.pop()

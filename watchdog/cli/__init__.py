@@ -29,6 +29,7 @@ COMMANDS = {
     "validate": "Check the settings, and name the file, line and mend for each mistake.",
     "test-alert": "Send a test alert, and its resolve, to every receiver.",
 }
+_MODULES = {"drain": "tell", "relearn": "tell", "retire": "tell", "test-alert": "test_alert"}
 
 
 class _Parser(argparse.ArgumentParser):
@@ -47,9 +48,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
     for name, about in COMMANDS.items():
         command = commands.add_parser(name, help=about, description=about)
         if arguments[:1] == [name]:
-            module = import_module(f".{name.replace('-', '_')}", __name__)
+            module = import_module(f".{_MODULES.get(name, name)}", __name__)
+            command.set_defaults(command=name, execute=module.execute)
             module.add_arguments(command)
-            command.set_defaults(execute=module.execute)
     args = parser.parse_args(arguments)
     if "execute" not in args:
         parser.print_help()

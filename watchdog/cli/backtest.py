@@ -58,7 +58,7 @@ def execute(args: argparse.Namespace) -> int:
         raise ConfigError(f"{server.url} has no samples of vLLM within that period")
     incidents = sorted((incident for _, found in results for incident in found), key=lambda i: i.opened_at)
     first, last = min(trial.first_at for trial in trials), max(trial.last_at for trial in trials)
-    pages = sum(incident.severity == "critical" for incident in incidents)
+    pages = sum(incident.is_outage for incident in incidents)
     weekly, notes = round(pages * 7 * 86400 / max(60, last - first), 1), [*_notes(trials), *sorted(server.warnings)]
     if args.json:
         report = {"engines": len(trials), "pages": pages, "pages_per_week": weekly, "notes": notes}

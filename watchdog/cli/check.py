@@ -7,7 +7,7 @@ import logging
 
 from ..clock import Clock
 from ..config import Overrides, Target, load
-from ..detection import State
+from ..detection import State, reasons
 from ..logs import Catalogue
 from ..observations import Served
 from ..probes import Connections
@@ -16,10 +16,10 @@ from . import options
 from .terminal import marked, say
 
 MENDS = {
-    "unauthorized": "Give its key with --api-key-file, --api-key or VLLM_WATCHDOG_API_KEY.",
-    "unknown_model": "Give one of those with --model, or leave it out to use the first.",
-    "unreachable": "Check the host and port, and that it has finished loading: until then it refuses connections.",
-    "tls": "Give its CA with --ca-file, or use http:// if it has no certificate.",
+    reasons.UNAUTHORIZED: "Give its key with --api-key-file, --api-key or VLLM_WATCHDOG_API_KEY.",
+    reasons.UNKNOWN_MODEL: "Give one of those with --model, or leave it out to use the first.",
+    reasons.UNREACHABLE: "Check the host and port, and that it has loaded: until then it refuses connections.",
+    reasons.TLS: "Give its CA with --ca-file, or use http:// if it has no certificate.",
 }
 
 
@@ -50,8 +50,8 @@ def execute(args: argparse.Namespace) -> int:
         say(f"\nServer: {watch.server or 'unknown'}. Witnesses: {', '.join(watch.witnesses) or 'none'}. {watch.hint}")
         say("\n", target.name, " is ", marked(verdict.state), f" ({verdict.reason}). {verdict.summary}")
         if verdict.meaning.remedy:
-            say(f"Next: {MENDS.get(verdict.reason, watch.assessment.remedy)}")
-    return verdict.state.exit_code
+            say(f"Next: {MENDS.get(verdict.meaning, watch.assessment.remedy)}")
+    return verdict.meaning.exit_code
 
 
 async def examine(target: Target, timeout: float, connections: Connections, clock: Clock, *, show: bool) -> Watch:

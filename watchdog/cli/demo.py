@@ -10,7 +10,7 @@ from pathlib import Path
 from fastapi import Request, Response
 
 from ..config import Config, Overrides, load
-from ..detection import State
+from ..detection import State, reasons
 from ..service import Service
 from ..service.reloader import Loaded
 from ..simulator import SCENARIOS, Simulator
@@ -118,7 +118,7 @@ class Demo:
             await asyncio.sleep(0.2)
             for name, watch in service.watches.items():
                 verdict = watch.verdict
-                now = (verdict.state, verdict.reason == "prefilling")
+                now = (verdict.state, verdict.meaning is reasons.PREFILLING)
                 if shown.get(name, (State.HEALTHY, False)) != now and verdict.state is not State.STARTING:
                     shown[name] = now
                     self._tell(name, verdict.state, verdict.summary)

@@ -94,7 +94,9 @@ class Thresholds(Section):
         60, description="A queue that only canaries get past becomes `queue_stuck`. Keep it above a grammar compile."
     )
     failing_after: Period = Field(25, description="Failed canaries become `failing`. Shorter pages for brief errors.")
-    slow_ratio: float = Field(4, gt=1.5, le=1e6, description="So many times its usual time is `slow`, with a warning.")
+    slow_ratio: float = Field(
+        1.7, gt=1.2, le=1e6, description="So many times the usual time for its work is `slow`, with a warning."
+    )
     very_slow_ratio: float = Field(20, gt=1.5, le=1e6, description="The same, with a page.")
     error_share: Share = Field(0.05, description="So many requests with a server error are `erroring`, with a warning.")
     high_error_share: Share = Field(0.2, description="The same, with a page.")

@@ -5,12 +5,18 @@ observation → meter → witnesses → facts → rules and schedule → assessm
 
 from . import reasons
 from .assessment import Assessment, Plan, Rank, Verdict
+from .cost import CostModel, Work
 from .judge import Judge
 from .reasons import REASONS, Kill, Reason, Severity, State
+from .slowness import ROLLOUT_RATIO
+from .windows import ASSUMED_KV_TOKENS
 
 __all__ = [
+    "ASSUMED_KV_TOKENS",
     "REASONS",
+    "ROLLOUT_RATIO",
     "Assessment",
+    "CostModel",
     "Judge",
     "Kill",
     "Plan",
@@ -19,5 +25,6 @@ __all__ = [
     "Severity",
     "State",
     "Verdict",
+    "Work",
     "reasons",
 ]

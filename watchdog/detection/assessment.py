@@ -6,6 +6,7 @@ from typing import NamedTuple
 from ..config import Thresholds
 from ..observations import Baseline, CanarySent, LogCause, Reading, Server
 from .reasons import Reason, Severity, State
+from .slowness import RankSpeed
 
 
 class Verdict(NamedTuple):
@@ -40,10 +41,25 @@ class Rank(NamedTuple):
     quiet: float  # seconds of pending work without progress
     moved_at: float
     canary_since: float | None  # when the one in flight was sent
-    token_seconds: float | None
-    usual_token_seconds: float | None  # at this load; None while it learns
+    speed: RankSpeed | None  # None unless it is current
     preemptions_per_second: float | None
     wrong_answers: int | None  # in a row; None without `expect`
+
+    @property
+    def token_seconds(self) -> float | None:
+        return self.speed.token_seconds if self.speed else None
+
+    @property
+    def usual_token_seconds(self) -> float | None:
+        return self.speed.usual_token_seconds if self.speed else None
+
+    @property
+    def slowdown(self) -> float | None:
+        return self.speed.slowdown if self.speed else None
+
+    @property
+    def load(self) -> float | None:
+        return self.speed.load if self.speed else None
 
 
 class Plan(NamedTuple):

@@ -1,12 +1,11 @@
 """Chooses the likeliest cause among those that the witnesses name."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from ..observations import LogCause
 from .assessment import Verdict
 from .facts import Facts
-from .reasons import State
-from .witnesses.cards import COLLECTION
+from .reasons import SLOWDOWNS, State
 
 OUTLIVED = 15  # an error that the engine has worked on past for so long is not the cause of its next failure
 GPU_FAULT_LEAD = 600  # a GPU can fail this long before the engine shows it
@@ -15,24 +14,26 @@ GPU_FAULT_LEAD = 600  # a GPU can fail this long before the engine shows it
 def likeliest(verdict: Verdict, ranks: Sequence[Facts]) -> LogCause | None:
     """Hardware first, since it explains the errors in the log and the stacks too."""
     server, scene = ranks[0].server, ranks[0].scene
-    logged = server.log.cause if server.log.cause and scene.moved_at <= server.log.cause.at + OUTLIVED else None
+    logged = server.log.cause
+    if logged and scene.moved_at > logged.at + OUTLIVED:
+        logged = None
     if not verdict.state.failing:
         return logged
-    cards, onset, hung = (
-        server.cards,
-        scene.now if verdict.onset is None else verdict.onset,
-        verdict.state is State.HUNG,
-    )
-    slow = verdict.reason in ("slow", "crawling")
-    found = [
-        server.pod.cause,
-        cards.fault if cards.fault and cards.fault.at >= onset - GPU_FAULT_LEAD else None,
-        cards.throttled if slow and cards.throttled and scene.now - cards.throttled.at < 3 * COLLECTION else None,
-        *(_by_stack(f) for f in ranks if hung),
-        cards.stuck_collective(onset) if hung else None,
-        logged,
-    ]
-    return next(filter(None, found), None)
+    return next(filter(None, _candidates(verdict, ranks)), logged)
+
+
+def _candidates(verdict: Verdict, ranks: Sequence[Facts]) -> Iterator[LogCause | None]:
+    pod, gpus = ranks[0].server.pod, ranks[0].server.gpus
+    onset = ranks[0].now if verdict.onset is None else verdict.onset
+    if pod:
+        yield pod.cause
+    if gpus and gpus.fault and gpus.fault.at >= onset - GPU_FAULT_LEAD:
+        yield gpus.fault
+    if gpus and verdict.meaning in SLOWDOWNS:
+        yield gpus.throttled
+    if verdict.state is State.HUNG:
+        yield from map(_by_stack, ranks)
+        yield gpus.stuck_collective(onset) if gpus else None
 
 
 def _by_stack(f: Facts) -> LogCause | None:

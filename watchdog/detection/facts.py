@@ -1,177 +1,189 @@
-"""Puts the witnesses of one rank side by side, and works out all that takes more than one of them.
+"""Puts the views of one rank's witnesses side by side, and works out all that takes more than one of them.
 
 Progress outranks a late canary; a passing canary outranks stale gauges; a canary vouches only for the rank whose
 counter moved; and silence counts only up to the last moment at which somebody looked.
 """
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
 
 from .. import policy
 from ..config import Thresholds
 from ..observations import Fault, Outcome
+from . import limits as deadlines
 from .assessment import Verdict
-from .meter import NEVER
+from .events import NEVER
+from .panel import RankViews, ServerViews
 from .reasons import Reason
-from .witnesses.answer import Answer
-from .witnesses.canary import Canary
-from .witnesses.cards import Cards
-from .witnesses.crashes import Crashes
-from .witnesses.deaths import Deaths
-from .witnesses.errors import Errors
-from .witnesses.health import Health
-from .witnesses.log import Log
-from .witnesses.memory import Memory
-from .witnesses.pace import Pace
-from .witnesses.pause import Pause
-from .witnesses.pod import Pod
-from .witnesses.preemption import Preemption
-from .witnesses.processes import Processes
-from .witnesses.progress import Progress
-from .witnesses.reach import Reach
-from .witnesses.speed import Speed
 
 REST_MEMORY = 12
 RECENTLY_REACHED = 60
 RECENT_REPLY = 8
-LONGEST_BACKUP_DELAY = 1.75
-
-
-@dataclass(slots=True)
-class ServerWitnesses:
-    reach: Reach = field(default_factory=Reach)
-    health: Health = field(default_factory=Health)
-    pause: Pause = field(default_factory=Pause)
-    log: Log = field(default_factory=Log)
-    memory: Memory = field(default_factory=Memory)
-    speed: Speed = field(default_factory=Speed)
-    errors: Errors = field(default_factory=Errors)
-    crashes: Crashes = field(default_factory=Crashes)
-    deaths: Deaths = field(default_factory=Deaths)
-    pod: Pod = field(default_factory=Pod)
-    processes: Processes = field(default_factory=Processes)
-    cards: Cards = field(default_factory=Cards)
-
-
-@dataclass(slots=True)
-class RankWitnesses:
-    """These begin anew with each process."""
-
-    progress: Progress = field(default_factory=Progress)
-    canary: Canary = field(default_factory=Canary)
-    pace: Pace = field(default_factory=Pace)
-    answer: Answer = field(default_factory=Answer)
-    preemption: Preemption = field(default_factory=Preemption)
 
 
 class Scene:
-    """What holds for all ranks at one moment. Without `http` there is only a log."""
+    """What holds for all ranks at one moment."""
 
     def __init__(
-        self, now: float, began: float, limits: Thresholds, server: ServerWitnesses, ranks: Mapping[str, RankWitnesses]
+        self,
+        now: float,
+        began: float,
+        limits: Thresholds,
+        answer_tokens: int,
+        server: ServerViews,
+        ranks: Mapping[str, RankViews],
     ) -> None:
-        self.now, self.began, self.limits, self.server, self.ranks = now, began, limits, server, ranks
-        self.killed_by_canaries = server.deaths.count >= policy.MOST_DEATHS
+        self.now = now
+        self.began = began
+        self.limits = limits
+        self.answer_tokens = answer_tokens  # allowed for the answer to `expect`; 0 without one
+        self.server = server
+        self.ranks = ranks
+        self.canary_deaths = server.deaths.deaths if server.deaths else 0
+        self.killed_by_canaries = self.canary_deaths >= policy.MOST_DEATHS
         self.passive = policy.DIED if self.killed_by_canaries else server.reach.server.hazard  # why no canary is safe
         self.sends_canaries = limits.canary and not self.passive
-        everyone = ranks.values()
-        self.moved_at = max(max(rank.progress.moved_at, rank.canary.answered_at) for rank in everyone)
-        self.flowing = any(rank.progress.flowing for rank in everyone)
-        # Ranks of one server may step together, so one's slow prefill holds up all.
-        step = max(rank.pace.prefill_step or 0 for rank in everyone)
-        self.shared_step = step if step > limits.crawl_step / 2 else 0
-        self.prefilled_at = max(rank.pace.prefilled_at for rank in everyone)
-        # Where the server ignores the aim, a canary that never came back is stuck on a rank that no longer moves.
+        # Ranks of one server may step together, so one's compile or slow prefill holds up all.
+        self.compiled_at = server.processes.compiled_at if server.processes else NEVER
+        self.prefilled_at = self.moved_at = NEVER
+        self.shared_step = 0.0
+        self.flowing = False
         self.lost: list[float] = []
         self.unanswered: list[float] = []
+        for rank in ranks.values():
+            self._add(rank)
+        if len(ranks) > 1:
+            self._find_unanswered()
+
+    def _add(self, rank: RankViews) -> None:
+        self.moved_at = max(self.moved_at, rank.progress.moved_at, rank.canary.answered_at)
+        self.prefilled_at = max(self.prefilled_at, rank.step_time.prefilled_at)
+        self.flowing |= rank.progress.flowing
+        step = rank.step_time.prefill_step or 0
+        if step > self.limits.crawl_step / 2:
+            self.shared_step = max(self.shared_step, step)
+
+    def _find_unanswered(self) -> None:
+        """Where the server ignores the aim, a canary that never came back is stuck on a rank that no longer moves."""
+        everyone = self.ranks.values()
         reached = [rank for rank in everyone if not rank.progress.unreached]
-        if len(reached) < len(ranks) and all(rank.progress.queued_since is None for rank in reached):
+        if len(reached) < len(everyone) and all(rank.progress.queued_since is None for rank in reached):
             self.lost = [at for rank in everyone for at in rank.canary.lost]
-            self.unanswered = sorted([*self.lost, *(rank.canary.flying.at for rank in everyone if rank.canary.flying)])
+            flying = [rank.canary.flying.at for rank in everyone if rank.canary.flying]
+            self.unanswered = sorted(self.lost + flying)
 
 
 class Facts:
+    """A rule reads `server` and `rank` for what one witness says, and the rest for what several do."""
+
     def __init__(self, scene: Scene, name: str, *, http: bool) -> None:
-        server, rank = scene.server, scene.ranks[name]
-        self.scene, self.name, self.http, self.now, self.limits = scene, name, http, scene.now, scene.limits
-        self.reach, self.health, self.pause, self.log = server.reach, server.health, server.pause, server.log
-        self.progress, self.canary, self.pace = progress, canary, pace = rank.progress, rank.canary, rank.pace
-        self.server, self.rank, self.kind = server, rank, server.reach.server
-        self.reading = None if self.reach.blind else progress.reading
+        """Without `http` there is only a log."""
+        self.scene = scene
+        self.name = name
+        self.http = http
+        self.now = scene.now
+        self.limits = scene.limits
+        self.server = server = scene.server
+        self.rank = rank = scene.ranks[name]
+        self.profile = server.reach.server
+
+        self.reading = None if server.reach.blind else rank.progress.reading
+        self.speed = server.speed.ranks.get(name) if self.reading and self.profile.times_tokens else None
         # Slow steps beside a prefill give so few tokens that they could pass for a canary's.
-        self.used_at = max(progress.used_at, pace.prefilled_at)
-        self.flowing = self.reading is not None and (progress.flowing or pace.prefilled_at == progress.read_at)
-        self.moved_at = max(
-            progress.moved_at,
-            canary.answered_at if len(scene.ranks) == 1 or self.reading is None else NEVER,
-            self.health.passed_at if canary.asked_at is None and progress.loaded_since is None else NEVER,
-            self.reach.answered_at if scene.passive and self.reading is None else NEVER,  # no better proof can be had
-        )
-        self.step = max(pace.prefill_step or 0, scene.shared_step)
-        self.resting, self._rested_until = self._rest()
-        self.queued_since = None if progress.queued_since is None else max(progress.queued_since, self._rested_until)
-        self.owed = self._owed()
-        self.owed_since = max(min(self.owed.values()), self.moved_at, self._rested_until) if self.owed else None
-        self.looked_at = self.reach.looked_at
-        if self.reach.blind and not self.reach.trouble and self.now - self.looked_at < RECENT_REPLY:
-            self.looked_at = self.now
-        self.compiled_at, self.quiet = NEVER, 0.0
+        self.used_at = max(rank.progress.used_at, rank.step_time.prefilled_at)
+        just_prefilled = rank.step_time.prefilled_at == rank.progress.read_at
+        self.flowing = self.reading is not None and (rank.progress.flowing or just_prefilled)
+        self.moved_at = self._moved_at()
+        self.step = max(rank.step_time.prefill_step or 0, scene.shared_step)  # of a prefill that is under way
+
+        self.resting, rested_until = self._rest()
+        queued_since = rank.progress.queued_since
+        self.queued_since = None if queued_since is None else max(queued_since, rested_until)
+        self.owed = {} if self.resting else self._owed()
+        self.owed_since = max(min(self.owed.values()), self.moved_at, rested_until) if self.owed else None
+        self.looked_at = self._looked_at()
+        self.compiled_at = NEVER
+        self.quiet = 0.0  # seconds of pending work without progress
         if self.owed_since is not None:
-            # Ranks may step together, so one's compile holds up all.
-            last = max(server.processes.compiled_at.values(), default=NEVER)
-            self.compiled_at = (
-                min(last, self.owed_since + self.limits.compile_limit) if last > self.owed_since else NEVER
-            )
+            if scene.compiled_at > self.owed_since:
+                self.compiled_at = min(scene.compiled_at, self.owed_since + self.limits.compile_limit)
             self.quiet = self._quiet(max(self.owed_since, self.compiled_at))
-        self.stalled_since, self.suspect = self._stalled_since(), None
-        if self.stalled_since is not None:
-            refused = self.reach.fault is Fault.REFUSED
+
+        self.stalled_since = self._stalled_since()
+        self.suspect = None
+        if self.stalled_since is not None and server.processes:
+            refused = server.reach.fault is Fault.REFUSED
             self.suspect = server.processes.suspect(name, self.stalled_since, self.moved_at, refused=refused)
+
+    def _moved_at(self) -> float:
+        progress, canary = self.rank.progress, self.rank.canary
+        moved_at = progress.moved_at
+        if len(self.scene.ranks) == 1 or self.reading is None:
+            moved_at = max(moved_at, canary.answered_at)
+        if canary.asked_at is None and progress.loaded_since is None:  # it does not vouch for requests that are stuck
+            moved_at = max(moved_at, self.server.health.passed_at)
+        if self.scene.passive and self.reading is None:  # no better proof can be had
+            moved_at = max(moved_at, self.server.reach.answered_at)
+        return moved_at
+
+    def _looked_at(self) -> float:
+        """Without metrics the canary is the only witness, and it is watched all the time."""
+        reach = self.server.reach
+        by_canary = reach.blind and not reach.trouble and self.now - reach.looked_at < RECENT_REPLY
+        return self.now if by_canary else reach.looked_at
 
     def _stalled_since(self) -> float | None:
         """Since when anything has been amiss that the processes might explain."""
-        if self.reach.trouble:
-            return max(self.moved_at, self.reach.trouble_since if self.owed_since is None else self.owed_since)
-        failing = self.canary.failing_since
+        reach = self.server.reach
+        if reach.trouble:
+            return max(self.moved_at, reach.trouble_since if self.owed_since is None else self.owed_since)
+        failing = self.rank.canary.failing_since
         return self.owed_since if failing is None or self.flowing else max(failing, self.moved_at)
 
     def _rest(self) -> tuple[str, float]:
         """Why it rests, if it does, and when it last did."""
-        rest = self.pause.rest
+        pause, reach = self.server.pause, self.server.reach
         if self.reading and self.reading.awake == 0:
             return "asleep", self.now
-        # A slow server cannot be asked, so the last answer stands.
-        lapses = (
-            max(rest.at, *(outage.at for outage in self.reach.outages[-1:]), NEVER) + REST_MEMORY if rest else NEVER
-        )
-        if rest and (not self.http or self.now < lapses or self.reach.slack or self.reach.trouble):
-            return rest.reason, self.now
-        return "", max(rest.at if rest else self.pause.ended_at, self.progress.woke_at)
+        if pause.rest is None:
+            return "", max(pause.ended_at, self.rank.progress.woke_at)
+        # A server that is slow or away cannot be asked, so its last answer stands.
+        cannot_be_asked = not self.http or reach.reply_delay or reach.trouble
+        asked_since = max(pause.rest.at, reach.outages[-1].at if reach.outages else NEVER)
+        if cannot_be_asked or self.now < asked_since + REST_MEMORY:
+            return pause.rest.reason, self.now
+        return "", max(pause.rest.at, self.rank.progress.woke_at)
 
     def _owed(self) -> dict[str, float]:
         """The witnesses that see pending work, and since when."""
-        # Only metrics can tell whether a full queue moves.
-        refused = self.reading is None and self.canary.outcome is Outcome.BUSY and not self.canary.flying
-        asked = None if refused else self.canary.asked_at
-        if asked is not None and self.reading is None and self.canary.last and self.canary.outcome is Outcome.BUSY:
-            asked = max(asked, self.canary.last.at)
-        since = {
-            "metrics": self.progress.loaded_since if self.reading else None,
-            "canary": min((at for at in (asked, self._suspected_since()) if at is not None), default=None),
-            "health_generate": self.health.stuck_since.get(self.name),
-        }
-        return {} if self.resting else {witness: at for witness, at in since.items() if at is not None}
+        owed = {}
+        if self.reading and self.rank.progress.loaded_since is not None:
+            owed["metrics"] = self.rank.progress.loaded_since
+        if asked := [at for at in (self._canary_owed_since(), self._suspected_since()) if at is not None]:
+            owed["canary"] = min(asked)
+        if self.name in self.server.health.stuck_since:
+            owed["health_generate"] = self.server.health.stuck_since[self.name]
+        return owed
+
+    def _canary_owed_since(self) -> float | None:
+        canary = self.rank.canary
+        if self.reading or canary.asked_at is None or not canary.last or canary.outcome is not Outcome.BUSY:
+            return canary.asked_at
+        # Only metrics can tell whether a full queue moves, so a refusal does not count as pending work.
+        return max(canary.asked_at, canary.last.at) if canary.flying else None
 
     def _suspected_since(self) -> float | None:
-        moved = self.progress.moved_at
-        first = next((at for at in self.scene.unanswered if at >= moved), None) if self.progress.unreached else None
-        likely = first is not None and (
-            first - moved < RECENTLY_REACHED or sum(at >= moved for at in self.scene.lost) > 1
-        )
-        return first if likely else None
+        """When the first canary was sent that may be stuck on this rank, though it was aimed at another."""
+        progress = self.rank.progress
+        if not progress.unreached:
+            return None
+        first = next((at for at in self.scene.unanswered if at >= progress.moved_at), None)
+        if first is None:
+            return None
+        several_lost = sum(at >= progress.moved_at for at in self.scene.lost) > 1
+        return first if several_lost or first - progress.moved_at < RECENTLY_REACHED else None
 
     def _quiet(self, since: float) -> float:
-        unseen = sum(max(0, outage.at - max(outage.since, since)) for outage in self.reach.outages)
+        unseen = sum(max(0, outage.at - max(outage.since, since)) for outage in self.server.reach.outages)
         return max(0, self.looked_at - since - unseen)
 
     @property
@@ -182,44 +194,36 @@ class Facts:
     @property
     def crashed(self) -> bool:
         """Whether it answered with an error and then closed its port, which no network does."""
-        last = self.canary.last
-        return bool(self.reach.fault is Fault.REFUSED and self.canary.failures and last and last.replied)
-
-    @property
-    def one_witness(self) -> bool:
-        return self.reading is None or self.reach.traceless or self.kind.prefill != "seen" or not self.http
+        canary = self.rank.canary
+        answered_with_error = bool(canary.failures and canary.last and canary.last.replied)
+        return answered_with_error and self.server.reach.fault is Fault.REFUSED
 
     @property
     def queue_unseen(self) -> bool:
         """Whether a canary may wait behind a queue of any length."""
-        return self.reading is None and not self.kind.is_vllm
+        return self.reading is None and self.profile.hides_queue
 
     @property
     def warming_up(self) -> bool:
         """The first request of a new process may compile for minutes."""
         if self.reading is None:
-            return self.reach.seen_loading and self.moved_at == NEVER
-        unused = not (self.reading.prompt_tokens or self.reading.generation_tokens) and self.reading.throughput is None
-        return unused and self.canary.passed_at == NEVER
+            return self.server.reach.seen_loading and self.moved_at == NEVER
+        used = self.reading.prompt_tokens or self.reading.generation_tokens or self.reading.throughput is not None
+        return not used and self.rank.canary.passed_at == NEVER
+
+    @property
+    def processes_idle_for(self) -> float | None:
+        """Since work became pending. None if they are not seen."""
+        processes = self.server.processes
+        return processes.idle_for(self.owed_since or NEVER) if processes else None
 
     @property
     def stall_limit(self) -> float:
-        return min(max(self.limits.stall_after, 2 * self.step) + self.reach.slack + self.kind.lag, self.hung_limit)
+        return deadlines.stall_limit(self)
 
     @property
     def hung_limit(self) -> float:
-        limits = self.limits
-        limit = max(limits.hung_after, limits.one_witness_hung_after) if self.one_witness else limits.hung_after
-        if self.queue_unseen:
-            limit = max(limit, limits.unseen_queue_limit)
-        elif self.kind.prefill == "blocks":  # only its process tells a long step from a frozen one
-            idle = self.server.processes.idle_for(self.owed_since or NEVER) or 0
-            limit = limits.hung_after if idle >= limits.hung_after / 2 else max(limit, limits.prefill_step_limit)
-        elif self.step:  # the next step may be twice as long, or may compile
-            limit = max(limit, min(self.step + max(self.step + limits.stall_after, limit), limits.prefill_step_limit))
-        if self.owed_since is not None and "metrics" not in self.owed:  # the first canary may have been lost
-            limit += min(max(0, self.canary.backup_at - self.owed_since), LONGEST_BACKUP_DELAY)
-        return (max(limit, limits.warmup_limit) if self.warming_up else limit) + self.reach.slack + self.kind.lag
+        return deadlines.hung_limit(self)
 
     @property
     def load(self) -> str:
@@ -227,8 +231,12 @@ class Facts:
 
     def verdict(self, meaning: Reason, summary: str, onset: float | None = None, **more: float) -> Verdict:
         numbers = {name: round(value, 1) for name, value in more.items()}
-        if self.reading and not self.reach.trouble:
-            numbers["running"], numbers["waiting"] = self.reading.running, self.reading.waiting
-            numbers["tokens_per_second"] = round(self.progress.tokens_per_second, 2)
+        if self.reading and not self.server.reach.trouble:
+            numbers["running"] = self.reading.running
+            numbers["waiting"] = self.reading.waiting
+            numbers["tokens_per_second"] = round(self.rank.progress.tokens_per_second, 2)
             numbers["kv_cache_usage"] = round(self.reading.kv_usage or 0, 4)
+            if self.speed and self.speed.slowdown is not None and self.speed.load is not None:
+                numbers["slowdown"] = round(self.speed.slowdown, 2)
+                numbers["load"] = round(self.speed.load, 2)
         return Verdict(meaning, summary, onset, numbers)

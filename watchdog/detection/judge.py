@@ -1,7 +1,7 @@
 """Hears the witnesses of one server. `run`, `check`, `diagnose` and `replay` all ask this judge."""
 
-from functools import cache, lru_cache
-from typing import Any, get_type_hints
+from functools import lru_cache
+from typing import Any
 
 from .. import observations as seen
 from .. import policy
@@ -9,20 +9,16 @@ from ..config import Thresholds
 from ..text import duration
 from . import causes, reasons, schedule
 from .assessment import Assessment, Rank, Verdict
-from .facts import Facts, RankWitnesses, Scene, ServerWitnesses
-from .meter import NEVER, CanaryEvent, Delta, Meter, NewProcess
-from .reasons import State
+from .events import CANARY_EVENTS, Delta, Event, NewProcess, Ranks, UsualCost
+from .facts import Facts, Scene
+from .meter import Meter
+from .panel import OF_A_RANK, OF_A_SERVER, Panel, RankViews, ServerViews
+from .reasons import Severity, State
 from .rules import decide
 
 PROOF_SAVES = 3  # of the wait that tells death from a blip of the network
-_FOR_ONE_RANK = Delta | CanaryEvent
-
-
-@cache
-def _listeners(panel: type, kind: type) -> list[str]:
-    """The witnesses of a panel whose `observe` takes a kind of event."""
-    witnesses = get_type_hints(panel)
-    return [name for name in witnesses if issubclass(kind, get_type_hints(witnesses[name].observe)["event"])]
+RANKS_NAMED = 8
+_FOR_ONE_RANK = (Delta, UsualCost, *CANARY_EVENTS)
 
 
 @lru_cache(maxsize=64)
@@ -33,51 +29,61 @@ def _thresholds(settings: tuple[tuple[str, Any], ...]) -> Thresholds:
 class Judge:
     def __init__(self, now: float, *, http: bool = True) -> None:
         """Without `http` there is only a log."""
-        self._http, self._began, self._process_began = http, now, now
+        self._http = http
+        self._began = now
+        self._process_began = now
         self._limits = _thresholds(())
+        self._answer_tokens = 0
         self._meter = Meter(http=http)
-        self._server = ServerWitnesses()
-        self._ranks = {"0": RankWitnesses()}
+        self._server = Panel(OF_A_SERVER)
+        self._ranks = {"0": Panel(OF_A_RANK)}
 
     def observe(self, observation: seen.Observation) -> None:
+        if isinstance(observation, seen.Configured):
+            self._limits = _thresholds(tuple(observation.settings.items()))
+            self._answer_tokens = observation.answer_tokens
         for event in self._meter.events(observation):
-            match event:
-                case seen.Configured():
-                    self._limits = _thresholds(tuple(event.settings.items()))
-                case NewProcess():
-                    self._ranks, self._process_began = {name: RankWitnesses() for name in self._ranks}, event.at
-                case Delta() if event.engine not in self._ranks or len(event.scrape.engines) != len(self._ranks):
-                    self._ranks = {name: self._ranks.get(name) or RankWitnesses() for name in event.scrape.engines}
-            self._tell(self._server, event)
-            if not isinstance(event, _FOR_ONE_RANK):
-                for rank in self._ranks.values():
-                    self._tell(rank, event)
-            elif event.engine in self._ranks:
-                self._tell(self._ranks[event.engine], event)
+            if isinstance(event, NewProcess):
+                self._ranks = {name: Panel(OF_A_RANK) for name in self._ranks}
+                self._process_began = event.at
+            elif isinstance(event, Ranks):
+                self._ranks = {name: self._ranks.get(name) or Panel(OF_A_RANK) for name in event.names}
+            self._tell(event)
 
-    def _tell(self, panel: Any, event: Any) -> None:
-        for name in _listeners(panel.__class__, event.__class__):
-            getattr(panel, name).observe(event, self._limits)
+    def _tell(self, event: Event) -> None:
+        news = self._server.tell(event, self._limits)
+        if not isinstance(event, _FOR_ONE_RANK):
+            for rank in self._ranks.values():
+                rank.tell(event, self._limits)
+        elif event.engine in self._ranks:
+            self._ranks[event.engine].tell(event, self._limits)
+        for said in news:
+            self._tell(said)
+
+    def looks_back(self, now: float) -> float:
+        """The seconds of past observations that a replay needs to come to the same verdict."""
+        return max(panel.looks_back(now) for panel in (self._server, *self._ranks.values()))
 
     def assess(self, now: float) -> Assessment:
-        scene, reach = Scene(now, self._began, self._limits, self._server, self._ranks), self._server.reach
-        facts = [Facts(scene, name, http=self._http) for name in self._ranks]
+        server = ServerViews._make(self._server.views(now))
+        views = {name: RankViews._make(panel.views(now)) for name, panel in self._ranks.items()}
+        scene = Scene(now, self._began, self._limits, self._answer_tokens, server, views)
+        facts = [Facts(scene, name, http=self._http) for name in views]
         ranks = tuple(map(_rank, facts))
         verdict = self._overall(ranks, facts)
         if scene.killed_by_canaries and verdict.state is State.DEAD:
             verdict = verdict._replace(summary=f"{verdict.summary.removesuffix('.')}. {policy.DIED_NOTICE}")
-        final = verdict.state.failing or verdict.state is State.SLEEPING or verdict.meaning is reasons.TLS
-        waits = verdict.state in (State.STARTING, State.STALLED)
+        reach, errors = server.reach, server.errors
         return Assessment(
             at=now,
             verdict=verdict,
             ranks=ranks,
             cause=causes.likeliest(verdict, facts),
             plan=schedule.plan(facts),
-            settled=final or (not waits and all(map(schedule.settled, facts))),
+            settled=_settled(verdict, facts),
             limits=self._limits,
-            baseline=self._server.speed.baseline,
-            error_share=max(self._server.errors.users.share, self._server.errors.canaries.share),
+            baseline=server.speed.baseline,
+            error_share=max(errors.users.share, errors.canaries.share) if errors else 0,
             head_start=PROOF_SAVES if any(f.proved or f.crashed for f in facts) else 0,
             witnesses=_witnesses(facts[0]),
             server=reach.server,
@@ -88,51 +94,74 @@ class Judge:
             connects=self._http and reach.fault in (None, seen.Fault.TIMEOUT),
             balanced=now < reach.balanced_until,
             passive=scene.passive,
-            canary_deaths=self._server.deaths.count,
+            canary_deaths=scene.canary_deaths,
         )
 
     def _overall(self, ranks: tuple[Rank, ...], facts: list[Facts]) -> Verdict:
-        worst = max((rank.verdict for rank in ranks), key=_weight)
-        alike = [rank.name for rank in ranks if rank.verdict.state is worst.state]
-        if len(alike) < len(ranks) and not worst.summary.startswith("Rank"):
-            which = f"Rank {alike[0]}" if len(alike) == 1 else f"Ranks {', '.join(alike[:8])}{'…' * (len(alike) > 8)}"
-            return worst._replace(summary=f"{which} (of {len(ranks)}): {worst.summary}")
-        if (limit := self._limits.idle_alert_after) and worst.meaning is reasons.IDLE and facts[0].reading:
-            now, since = facts[0].now, max(self._process_began, *(f.used_at for f in facts))
-            if now - since < limit:
-                return worst._replace(onset=since)
-            return Verdict(
-                reasons.UNUSED, f"No user's request has come for {duration(now - since)}.", since, worst.numbers
-            )
+        worst = ranks[0].verdict
+        if len(ranks) > 1:
+            worst = max((rank.verdict for rank in ranks), key=_weight)
+            alike = [rank.name for rank in ranks if rank.verdict.state is worst.state]
+            if len(alike) < len(ranks) and not worst.remembered:  # a remembered summary names its ranks already
+                return worst._replace(summary=f"{_named(alike)} (of {len(ranks)}): {worst.summary}")
+        if self._limits.idle_alert_after and worst.meaning is reasons.IDLE and facts[0].reading:
+            return self._unused(worst, facts, self._limits.idle_alert_after)
         return worst
+
+    def _unused(self, idle: Verdict, facts: list[Facts], limit: float) -> Verdict:
+        since = max(self._process_began, *(f.used_at for f in facts))
+        lasted = facts[0].now - since
+        if lasted < limit:
+            return idle._replace(onset=since)
+        return Verdict(reasons.UNUSED, f"No user's request has come for {duration(lasted)}.", since, idle.numbers)
+
+
+def _named(ranks: list[str]) -> str:
+    if len(ranks) == 1:
+        return f"Rank {ranks[0]}"
+    more = "…" if len(ranks) > RANKS_NAMED else ""
+    return f"Ranks {', '.join(ranks[:RANKS_NAMED])}{more}"
 
 
 def _weight(verdict: Verdict) -> tuple[object, ...]:
-    pages = verdict.meaning.severity == "critical"
-    return pages, verdict.state.badness, not verdict.ready(), verdict.reason != "idle", -(verdict.onset or 0)
+    pages = verdict.severity is Severity.CRITICAL
+    works = verdict.meaning is not reasons.IDLE
+    return pages, verdict.state.badness, not verdict.ready(), works, -(verdict.onset or 0)
+
+
+def _settled(verdict: Verdict, facts: list[Facts]) -> bool:
+    if verdict.state.failing or verdict.state is State.SLEEPING or verdict.meaning is reasons.TLS:
+        return True
+    return verdict.state not in (State.STARTING, State.STALLED) and all(map(schedule.settled, facts))
 
 
 def _witnesses(f: Facts) -> tuple[str, ...]:
-    deep = f.health.last is not None and f.health.last.stuck is not None
-    tested = f.http and f.scene.sends_canaries and f.canary.outcome not in policy.REFUSALS
-    return ("metrics",) * (f.http and f.reading is not None) + ("canary",) * tested + ("health_generate",) * deep
+    names = []
+    if f.http and f.reading:
+        names.append("metrics")
+    if f.http and f.scene.sends_canaries and f.rank.canary.outcome not in policy.REFUSALS:
+        names.append("canary")
+    if f.server.health.last and f.server.health.last.stuck is not None:
+        names.append("health_generate")
+    return tuple(names)
 
 
 def _rank(f: Facts) -> Rank:
-    reading = None if f.reach.trouble else f.reading
-    moved_at = max(f.moved_at, NEVER if f.http else f.log.ready_at)
-    sent_at = f.canary.flying.at if f.canary.flying else None
-    speed = f.server.speed.ranks.get(f.name) if reading and f.kind.is_vllm and f.quiet <= f.stall_limit else None
+    reading = None if f.server.reach.trouble else f.reading
+    flying, preemption = f.rank.canary.flying, f.rank.preemption
+    stalled = f.quiet and f.quiet > f.stall_limit
+    preemptions = None
+    if reading and reading.preemptions is not None:
+        preemptions = preemption.per_second if preemption else 0
     return Rank(
-        f.name,
-        decide(f),
-        reading,
-        f.progress.tokens_per_second,
-        f.quiet,
-        moved_at,
-        sent_at,
-        speed.token.seconds if speed else None,
-        speed.token.usual if speed else None,
-        f.rank.preemption.per_second if reading else None,
-        f.rank.answer.wrong if f.server.memory.answer_tokens else None,
+        name=f.name,
+        verdict=decide(f),
+        reading=reading,
+        tokens_per_second=f.rank.progress.tokens_per_second,
+        quiet=f.quiet,
+        moved_at=f.moved_at if f.http else max(f.moved_at, f.server.log.ready_at),
+        canary_since=flying.at if flying else None,
+        speed=f.speed if reading and not stalled else None,
+        preemptions_per_second=preemptions,
+        wrong_answers=f.rank.answer.wrong if f.scene.answer_tokens else None,
     )

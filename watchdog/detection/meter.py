@@ -1,144 +1,151 @@
-"""Compares each reply with the last, once, so that the witnesses hear of changes and not of totals."""
+"""The only reader of a scrape. It compares each with the last, so that witnesses hear of changes and not of totals."""
 
-from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
 from .. import observations as seen
+from .canary_tokens import CanaryTokens
+from .events import NEVER, OUTAGE, Balanced, Delta, Event, NewProcess, Ranks, Reconnected, Reply, ServerDelta
 
-NEVER = float("-inf")
-OUTAGE = 4
 BALANCER_MEMORY = 600
-ASSUMED_PROMPT = 64
-LONGEST_TEMPLATE = 1000
-OTHER_CANARIES = 6  # the most that other watchdogs send between two readings
 # For a server that does not publish its own. It underrates a step's fill, so decoding never passes for a prefill.
 ASSUMED_KV_TOKENS = 50_000
 
 
-class Delta(NamedTuple):
-    """What one rank did between two readings. A first reading is compared with itself."""
-
-    engine: str
-    scrape: seen.Scrape
-    seconds: float
-    old: seen.Reading
-    new: seen.Reading
-    tokens: float
-    prompts: float
-    filled: float  # tokens by which the KV cache grew
-    counted: bool  # a counter moved
-    own: bool  # our canaries account for that
-    prefilled: bool  # no counter moved, but the KV cache reached a new high, which is the only trace of a prefill
-    undone: bool  # most of such a rise is gone, though no request left
-    exact: bool  # it covers the whole time since the last, as a stats line does
-
-    def rise(self, name: str) -> float:
-        change = (getattr(self.new, name) or 0.0) - (getattr(self.old, name) or 0.0)
-        return change if change > 0 else 0.0
-
-
-class NewProcess(NamedTuple):
-    at: float
-    away: float  # how long nothing answered before it
-
-
-class Reconnected(NamedTuple):
-    at: float
-    since: float
-    fault: seen.Fault
-
-    @property
-    def long(self) -> bool:
-        return self.at - self.since >= OUTAGE
-
-
-class Balanced(NamedTuple):
-    """The page that follows may come from any of several servers."""
-
-    until: float
-
-
-Event = seen.Observation | Delta | NewProcess | Reconnected | Balanced
-CanaryEvent = seen.CanarySent | seen.CanaryToken | seen.CanaryEnded
-Break = NewProcess | Reconnected | seen.Rest  # what was seen before may no longer hold
+class _Totals(NamedTuple):
+    responses: float
+    server_errors: float
+    finished: float
+    failed: float
 
 
 class Meter:
     def __init__(self, *, http: bool) -> None:
         self._http = http
         self._last: seen.Scrape | None = None
-        self._blind = True
-        self._ranks: defaultdict[str, _RankMeter] = defaultdict(_RankMeter)
+        self._usable = False
+        self._ranks: dict[str, _RankMeter] = {}
+        self._totals: _Totals | None = None
         self._outage: Reconnected | None = None
+        self._last_outage: Reconnected | None = None
         self._jumps: tuple[float, ...] = ()
-        self._back: Reconnected | None = None
         self._earlier_start: float | None = None
         self._balanced_until = NEVER
 
-    def events(self, event: seen.Observation) -> Iterator[Event]:
-        """The observation, and what follows from it."""
-        if isinstance(event, (seen.Scrape, seen.Health)) or (isinstance(event, seen.Rest) and event.reason):
-            yield from self._reconnect(event.at)
-        match event:
+    def events(self, observation: seen.Observation) -> Iterator[Event]:
+        """What follows from an observation, and then the observation itself, unless it is a scrape."""
+        match observation:
             case seen.Scrape():
-                yield from self._read(event)
+                yield from self._reconnect(observation.at)
+                yield from self._read(observation)
                 return
-            case seen.NoAnswer(started=since, fault=fault):
-                self._outage = Reconnected(event.at, self._outage.since if self._outage else since, fault)
-                if fault is seen.Fault.REFUSED:
-                    self._jumps = ()
+            case seen.Health():
+                yield from self._reconnect(observation.at)
+            case seen.Rest() if observation.reason:
+                self._totals = None  # what it refuses while it rests is no error
+                yield from self._reconnect(observation.at)
+            case seen.NoAnswer():
+                self._no_answer(observation)
             case seen.LogStart() if not self._http:
                 self._last = None
-                yield self._new_process(event.at)
+                yield self._new_process(observation.at)
             case seen.CanarySent() | seen.CanaryEnded():
-                self._ranks[event.engine].count_canary(event)
-        yield event
+                self._rank(observation.engine).canaries.note(observation)
+        yield observation
+
+    def _rank(self, name: str) -> "_RankMeter":
+        if name not in self._ranks:
+            self._ranks[name] = _RankMeter(name, exact=not self._http)
+        return self._ranks[name]
+
+    def _no_answer(self, trouble: seen.NoAnswer) -> None:
+        since = self._outage.since if self._outage else trouble.started
+        self._outage = Reconnected(trouble.at, since, trouble.fault)
+        if trouble.fault is seen.Fault.REFUSED:
+            self._jumps = ()
 
     def _reconnect(self, at: float) -> Iterator[Event]:
-        if self._outage:
-            back, self._outage = self._outage._replace(at=at), None
-            self._back = back
-            if back.long and back.fault is seen.Fault.REFUSED and self._blind:
+        if self._outage is None:
+            return
+        outage = self._last_outage = self._outage._replace(at=at)
+        self._outage = None
+        if outage.fault is seen.Fault.REFUSED:
+            self._totals = None
+            if outage.long and not self._usable:  # there are no counters that could show the restart
                 yield self._new_process(at)
-            yield back
+        yield outage
 
     def _new_process(self, at: float) -> NewProcess:
         self._ranks.clear()
-        return NewProcess(at, self._back.at - self._back.since if self._back and at - self._back.at < OUTAGE else 0)
+        self._totals = None
+        outage = self._last_outage
+        just_back = outage is not None and at - outage.at < OUTAGE
+        return NewProcess(at, away=outage.at - outage.since if outage and just_back else 0)
 
     def _read(self, scrape: seen.Scrape) -> Iterator[Event]:
         last = self._last
         if last and _counters_jumped(last, scrape):
-            if self._balancing(last, scrape):
-                self._balanced_until = scrape.at + BALANCER_MEMORY
-                self._ranks.clear()
-                yield Balanced(self._balanced_until)
-            else:
-                yield self._new_process(scrape.at)
+            yield self._explain_jump(last, scrape)
         if scrape.engines or not last or not last.engines:
             self._last = scrape
-        self._blind = not scrape.engines or scrape.at < self._balanced_until
-        yield scrape
-        if not self._blind:
-            for gone in self._ranks.keys() - scrape.engines.keys():
-                del self._ranks[gone]
-            for name in scrape.engines:
-                yield self._ranks[name].read(name, scrape, exact=not self._http)
+        balanced = scrape.at < self._balanced_until
+        self._usable = bool(scrape.engines) and not balanced
+        shows_process = bool(scrape.process_start) or any(r.generation_tokens for r in scrape.engines.values())
+        yield Reply(
+            scrape.started, scrape.at, bool(scrape.engines), self._usable, shows_process, scrape.problem, scrape.model
+        )
+        if self._usable or (scrape.responses is not None and not balanced):
+            yield self._server_delta(scrape)
+        if self._usable:
+            yield from self._rank_deltas(scrape)
 
-    def _balancing(self, old: seen.Scrape, new: seen.Scrape) -> bool:
+    def _explain_jump(self, old: seen.Scrape, new: seen.Scrape) -> NewProcess | Balanced:
         """No engine restarts thrice in two minutes without refusing a connection, or gets an old start time back."""
         self._jumps = (*self._jumps[-2:], new.at)
-        returned = new.process_start is not None and new.process_start == self._earlier_start != old.process_start
-        self._earlier_start = old.process_start
         repeated = len(self._jumps) == 3 and new.at - self._jumps[0] < 120
-        return self._http and (returned or repeated or new.at < self._balanced_until)
+        returned = new.process_start not in (None, old.process_start) and new.process_start == self._earlier_start
+        self._earlier_start = old.process_start
+        if not self._http or not (repeated or returned or new.at < self._balanced_until):
+            return self._new_process(new.at)
+        self._balanced_until = new.at + BALANCER_MEMORY
+        self._ranks.clear()
+        self._totals = None
+        return Balanced(self._balanced_until)
+
+    def _server_delta(self, scrape: seen.Scrape) -> ServerDelta:
+        refused = scrape.rejections or 0
+        finished = failed = waiting = 0.0
+        for reading in scrape.engines.values():
+            finished += reading.finished or 0
+            failed += reading.failed or 0
+            waiting += reading.waiting
+        new = _Totals((scrape.responses or 0) - refused, (scrape.server_errors or 0) - refused, finished, failed)
+        old = self._totals or new
+        self._totals = new
+        return ServerDelta(
+            scrape.at,
+            new.responses - old.responses,
+            new.server_errors - old.server_errors,
+            new.finished - old.finished,
+            new.failed - old.failed,
+            queued=waiting > 0,
+            ever_failed=new.server_errors > 0 or new.failed > 0,
+        )
+
+    def _rank_deltas(self, scrape: seen.Scrape) -> Iterator[Ranks | Delta]:
+        if self._ranks.keys() != scrape.engines.keys() or not all(rank.has_read for rank in self._ranks.values()):
+            self._ranks = {name: self._rank(name) for name in scrape.engines}
+            yield Ranks(tuple(scrape.engines))
+        for rank in self._ranks.values():
+            yield rank.read(scrape)
 
 
 def _counters_jumped(old: seen.Scrape, new: seen.Scrape) -> bool:
     if old.process_start and new.process_start and abs(old.process_start - new.process_start) > 2:
         return True
+    if not new.engines:
+        return new.responses is not None and new.responses < (old.responses or 0)
     pairs = ((old.engines[name], now) for name, now in new.engines.items() if name in old.engines)
     return any(b.generation_tokens < a.generation_tokens or b.prompt_tokens < a.prompt_tokens for a, b in pairs)
 
@@ -153,66 +160,71 @@ def _with_load(new: seen.Reading, old: seen.Reading | None) -> seen.Reading:
 
 
 class _RankMeter:
-    def __init__(self) -> None:
+    __slots__ = ("_at", "_exact", "_kv_high", "_kv_low", "_name", "_reading", "_rejections", "canaries")
+
+    def __init__(self, name: str, *, exact: bool) -> None:
+        self._name = name
+        self._exact = exact
         self._reading: seen.Reading | None = None
-        self._at = self._kv_low = self._kv_high = self._own_tokens = self._own_prompts = 0.0
-        self._canary_until = NEVER
-        self._canary_prompt = ASSUMED_PROMPT
-        self._sent: seen.CanarySent | None = None
-        self._shapes = [(0.0, 0), (0.0, 0)]  # prompt and reply, in tokens, of a plain canary and of a question
-        self._others_tokens = 0.0
+        self._at = 0.0
+        self._rejections = 0.0
+        # The KV cache's usage when a counter last moved, and the highest that it has been since.
+        self._kv_low = 0.0
+        self._kv_high = 0.0
+        self.canaries = CanaryTokens()
 
-    def count_canary(self, event: seen.CanarySent | seen.CanaryEnded) -> None:
-        if isinstance(event, seen.CanarySent):
-            self._own_tokens += event.max_tokens
-            self._own_prompts += self._canary_prompt
-            self._canary_until, self._sent = -NEVER, event
-        else:
-            size = event.prompt_tokens or self._canary_prompt
-            self._own_prompts += size - self._canary_prompt
-            self._canary_prompt, self._canary_until = size, event.at
+    @property
+    def has_read(self) -> bool:
+        return self._reading is not None
 
-    def read(self, name: str, scrape: seen.Scrape, *, exact: bool) -> Delta:
-        new = _with_load(scrape.engines[name], self._reading)
-        old, seconds = (self._reading, scrape.at - self._at) if self._reading else (new, 0)
-        tokens, prompts = new.generation_tokens - old.generation_tokens, new.prompt_tokens - old.prompt_tokens
-        counted = tokens > 0 or prompts > 0 or (bool(new.throughput) and new.throughput != old.throughput)
-        usage, rose = new.kv_usage or 0, self._kv_high > self._kv_low
-        prefilled = not counted and new.running > 0 and old is not new and usage > self._kv_high
-        fell = not counted and rose and usage <= (self._kv_low + self._kv_high) / 2
-        if prefilled:
-            self._kv_high = usage
-        elif counted or not rose or not new.load or (fell and new.load < old.load):
-            self._kv_low, self._kv_high, fell = usage, usage, False
-        filled = (usage - (old.kv_usage or 0)) * (new.kv_tokens or ASSUMED_KV_TOKENS)
+    def read(self, scrape: seen.Scrape) -> Delta:
+        new = _with_load(scrape.engines[self._name], self._reading)
+        old = self._reading or new
+        seconds = scrape.at - self._at if self._reading else 0
+        tokens = new.generation_tokens - old.generation_tokens
+        prompts = new.prompt_tokens - old.prompt_tokens
+        filled = ((new.kv_usage or 0) - (old.kv_usage or 0)) * (new.kv_tokens or ASSUMED_KV_TOKENS)
+        only_throughput = not tokens and not prompts and bool(new.throughput) and new.throughput != old.throughput
+        counted = tokens > 0 or prompts > 0 or only_throughput
+        prefilled, undone = self._follow_kv_cache(old, new, counted=counted)
+
         requests = 1 if new.first_tokens is None else new.first_tokens - (old.first_tokens or 0)
-        alike = self._like_canaries(tokens, prompts, requests, new.running)
-        own = self._spend(tokens, prompts, scrape.started) if tokens or prompts or not counted else not new.running
-        self._reading, self._at = new, scrape.at
+        own = self.canaries.look_alike(tokens, prompts, requests, new.running)
+        own |= not new.running if only_throughput else self.canaries.spend(tokens, prompts, scrape.started)
+        rejected = self._reading is not None and (scrape.rejections or 0) > self._rejections
+
+        self._reading = new
+        self._at = scrape.at
+        self._rejections = scrape.rejections or 0
         return Delta(
-            name, scrape, seconds, old, new, tokens, prompts, filled, counted, own or alike, prefilled, fell, exact
+            self._name,
+            scrape.started,
+            scrape.at,
+            seconds,
+            old,
+            new,
+            len(scrape.engines),
+            tokens,
+            prompts,
+            filled,
+            counted,
+            own,
+            prefilled,
+            undone,
+            rejected,
+            self._exact,
         )
 
-    def _like_canaries(self, tokens: float, prompts: float, requests: float, running: float) -> bool:
-        """Another watchdog's canaries have the prompt of ours, to the token, and as short a reply."""
-        sent = self._sent
-        if sent and self._own_tokens and 0 < requests <= OTHER_CANARIES and tokens <= requests * sent.max_tokens:
-            size = float(prompts / requests)
-            if size.is_integer() and 0 < size <= LONGEST_TEMPLATE:
-                self._shapes[sent.question], self._sent = (size, sent.max_tokens), None
-        (plain, plain_reply), (question, answer) = self._shapes
-        room = None
-        for questions in range(3 if question else 1):
-            others, rest = divmod(prompts - questions * question, plain or LONGEST_TEMPLATE**3)
-            if not rest and 0 <= others <= OTHER_CANARIES:
-                room = self._others_tokens + others * plain_reply + questions * answer - tokens
-        self._others_tokens = max(0, room or 0) if running else 0
-        return room is not None and room >= 0 and tokens + prompts > 0
-
-    def _spend(self, tokens: float, prompts: float, read_from: float) -> bool:
-        """Each token of our canaries is spent once. A chat template makes their prompt unknown, but never long."""
-        own = tokens <= self._own_tokens and prompts <= self._own_prompts + (LONGEST_TEMPLATE if tokens else 0)
-        more_to_come = self._canary_until > read_from
-        self._own_tokens = max(0, self._own_tokens - tokens) * more_to_come
-        self._own_prompts = max(0, self._own_prompts - prompts) * more_to_come
-        return own
+    def _follow_kv_cache(self, old: seen.Reading, new: seen.Reading, *, counted: bool) -> tuple[bool, bool]:
+        """Returns a delta's `prefilled` and `undone`."""
+        usage = new.kv_usage or 0
+        if not counted and new.running > 0 and self._reading is not None and usage > self._kv_high:
+            self._kv_high = usage
+            return True, False
+        rose = self._kv_high > self._kv_low
+        fell_back = usage <= (self._kv_low + self._kv_high) / 2
+        request_left = fell_back and new.load < old.load
+        if counted or not rose or not new.load or request_left:
+            self._kv_low = self._kv_high = usage
+            return False, False
+        return False, fell_back

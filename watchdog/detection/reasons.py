@@ -80,8 +80,13 @@ class Reason:
     def __post_init__(self) -> None:
         (GROUP_REASONS if self.of_group else REASONS).append(self)
 
+    @property
+    def exit_code(self) -> int:
+        """A warning is no outage, though its state is `degraded`."""
+        return 1 if self.state.failing and self.severity is Severity.WARNING else self.state.exit_code
+
     def remedy_for(self, server: Server) -> str:
-        text = self.remedy if server.is_vllm else self.remedy.replace(_STACKS, "")
+        text = self.remedy if server.python else self.remedy.replace(_STACKS, "")
         return text.replace("vLLM", server.title)
 
 
@@ -108,6 +113,13 @@ UNUSED = Reason(State.HEALTHY, "idle", WARNING, "The engine works. Check the rou
 LOADING, WARMING_UP = (Reason(State.STARTING, name, ready=False) for name in ("loading", "warming_up"))
 ASLEEP, PAUSED, DRAINING = (Reason(State.SLEEPING, name, ready=False) for name in ("asleep", "paused", "draining"))
 QUEUE_LONG = _saturated("queue_long", "Add replicas or send it less.")
+QUEUE_LONG_AND_SLOW = Reason(
+    State.SATURATED,
+    "queue_long",
+    WARNING,
+    "Find out why it is slow before you add replicas: look for a throttled or shared GPU, or a starved CPU.",
+    alert_after="saturated_alert_after",
+)
 QUEUE_FULL = _saturated("queue_full", "Add replicas, send it less, or raise its queue limit.")
 PREEMPTING = _saturated("preempting", "Lower --max-num-seqs, give it more KV cache, or add replicas.")
 UNAUTHORIZED = _misconfigured("unauthorized", "Give the watchdog the server's key (api_key or api_key_file).")
@@ -124,8 +136,8 @@ UNANSWERED = Reason(
 )
 SLOW_TO_ANSWER = Reason(State.STALLED, "unresponsive", drains_early=True, silent=True)
 _SLOW = (
-    "Look for a throttled or shared card, a starved CPU, or falling speculative acceptance. Restart if nothing explains"
-    " it. If this speed is meant, run vllm-watchdog relearn."
+    "More replicas will not mend this one. Look for a throttled or shared GPU, or a starved CPU, and restart or replace"
+    " it if nothing explains it. If this speed is meant, run vllm-watchdog relearn."
 )
 _ERRORING = "Find the error in the server's log, and which requests get it: tool calls, images or one adapter."
 SLOW = Reason(State.DEGRADED, "slow", WARNING, _SLOW)
@@ -149,6 +161,7 @@ CRAWLING = Reason(
     drains_early=True,
     ended_by=Proof.TIME,
 )
+SLOWDOWNS = (SLOW, VERY_SLOW, CRAWLING)
 BAD_OUTPUT = Reason(
     State.DEGRADED,
     "bad_output",
@@ -222,8 +235,15 @@ REPLICAS_OUT = Reason(State.DEGRADED, "replicas_out", CRITICAL, _MEMBERS_OUT, of
 ALL_REPLICAS_OUT = Reason(State.DEAD, "replicas_out", CRITICAL, _MEMBERS_OUT, of_group=True)
 TOO_FEW_REPLICAS = Reason(State.DEGRADED, "too_few_replicas", CRITICAL, _TOO_FEW, of_group=True)
 NO_REPLICAS = Reason(State.DEAD, "too_few_replicas", CRITICAL, _TOO_FEW, of_group=True)
+SLOWER_VERSION = Reason(
+    State.DEGRADED,
+    "slow",
+    WARNING,
+    "Compare their flags, or roll back. If this speed is meant, run vllm-watchdog relearn on a new replica.",
+    of_group=True,
+)
 
 
 def named(state: str, name: str) -> Reason | None:
-    """The last row of that name, which is the most severe."""
-    return next((row for row in reversed(REASONS + GROUP_REASONS) if (row.state, row.name) == (state, name)), None)
+    """The last row of that name, which is the most severe. A target's comes before a group's."""
+    return next((row for row in reversed(GROUP_REASONS + REASONS) if (row.state, row.name) == (state, name)), None)

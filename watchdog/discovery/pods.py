@@ -30,6 +30,7 @@ class Pod(NamedTuple):
     container: str  # the one whose log tells why: the server's, or an init container that keeps it from starting
     workload: str  # what replaces it, such as ml/Deployment/qwen; empty if nothing does
     status: PodStatus
+    revision: str = ""  # of its template, which a rollout changes
     connector: str = ""  # for KV transfers, as the server's arguments name it
 
 
@@ -53,6 +54,7 @@ def read_pod(pod: Any, container: str, longest_load: float) -> Pod:
         uid=about.get("uid", ""),
         container=telling.get("name", container),
         workload=workload(pod),
+        revision=_revision(pod),
         status=_status(pod, telling, served=_has_served(pod, container, longest_load)),
         connector=policy.connector_in(_command(pod, container)),
     )
@@ -62,6 +64,11 @@ def _command(pod: Any, container: str) -> str:
     spec: Any = next((one for one in pod.get("spec", {}).get("containers") or () if one.get("name") == container), {})
     values = [variable.get("value", "") for variable in spec.get("env") or ()]
     return " ".join([*(spec.get("command") or ()), *(spec.get("args") or ()), *values])
+
+
+def _revision(pod: Any) -> str:
+    labels = pod["metadata"].get("labels") or {}
+    return str(labels.get("pod-template-hash") or labels.get("controller-revision-hash") or "")
 
 
 def workload(pod: Any) -> str:

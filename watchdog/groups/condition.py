@@ -32,6 +32,8 @@ class GroupCondition(Condition):
         if failing:
             self.verdict = self._fault(*min(failing, key=lambda pair: pair[1].serving))
             self.detail = self.verdict.summary
+        elif group.slower and not excepted and not group.paging:
+            self.verdict = Verdict(reasons.SLOWER_VERSION, group.slower)
         else:
             self.verdict = self._no_fault()
 

@@ -29,6 +29,7 @@ class Group:
     arriving: int = 0  # pods that have no address yet
     paging: bool = False  # it has an open outage
     retired_at: float | None = None
+    slower: str = ""  # says so, if a new version is slower than the last
 
     @property
     def name(self) -> str:
@@ -37,6 +38,11 @@ class Group:
     @property
     def subject(self) -> Subject:
         return Subject(self.name, None, self.labels | self.key, of_group=True)
+
+    @property
+    def is_a_service(self) -> bool:
+        """What shares a node need not make a whole service."""
+        return "node" not in self.key
 
     @property
     def established(self) -> bool:
@@ -50,7 +56,7 @@ class Group:
     @property
     def stands_aside(self) -> bool:
         """A node with one member is that member, and adds nothing to its alert."""
-        return "node" in self.key and not self.rule.least and len(self.members) == 1 and not self.paging
+        return not self.is_a_service and not self.rule.least and len(self.members) == 1 and not self.paging
 
     def count(self, standing: Standing) -> int:
         return sum(replicas.tally[standing] for replicas in self.roles.values())
@@ -64,8 +70,7 @@ class Group:
         self.paging = paging
         by_role: defaultdict[str, list[Member]] = defaultdict(list)
         for member in members:
-            # What shares a node need not make a whole service.
-            by_role["" if "node" in self.key else member.labels.get("role", "")].append(member)
+            by_role[member.labels.get("role", "") if self.is_a_service else ""].append(member)
         for role in by_role.keys() | self.roles.keys():
             self.roles.setdefault(role, Replicas()).take(by_role[role], now, paging=paging)
         self._forget_replaced_roles()

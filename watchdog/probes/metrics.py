@@ -13,7 +13,7 @@ from ..text import alternatives
 
 _NEEDED = ("running", "waiting", "prompt_tokens", "generation_tokens")
 _PROGRESS = {"generation_tokens", "throughput"}
-_LEVELS = ("kv_usage", "awake")  # whose parts are not added up
+_LEVELS = ("kv_usage", "awake", "kv_tokens")  # whose parts are not added up
 MOST_ENGINES = 1024
 MOST_SAMPLES = 200 * MOST_ENGINES
 _LARGEST, _LARGEST_KNOWN = 1e18, 2**17

@@ -40,13 +40,16 @@ def _describe(profile: Profile, leave_idle: float, hazard: str, *, remote_page: 
     return Server(
         at=0,
         title=profile.title,
-        is_vllm=profile.is_vllm,
         unit=profile.unit,
         lag=max(profile.lag, profiles()["ray"].lag if remote_page else 0),
         prefill=profile.prefill,
         leave_idle=(leave_idle or profile.leave_idle) if profile.reader or profile.leave_idle else 0,
         gateway=profile.is_gateway,
         hazard=hazard,
+        counts_steps="steps" in profile.series,
+        times_tokens="gaps" in profile.series,
+        hides_queue=profile.hides_queue,
+        python=profile.python,
     )
 
 

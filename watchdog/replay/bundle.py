@@ -115,6 +115,8 @@ def _adapter(kind: str) -> TypeAdapter[seen.Observation]:
 
 
 def observation(row: dict[str, Any], epoch: float) -> seen.Observation:
+    if row.get("is_vllm") is False:  # older recordings say this in place of what the server's profile allows
+        row = row | {"counts_steps": False, "times_tokens": False, "hides_queue": True, "python": False}
     event = _adapter(row["kind"]).validate_json(json.dumps(row, allow_nan=False))
     if not all(0 <= epoch + getattr(event, name, event.at) <= LATEST for name in ("at", "started", "onset")):
         raise ValueError("a time is out of range")

@@ -44,6 +44,7 @@ class Profile:
     role_label: str = ""  # the label that says `prefill` or `decode` on a worker that does only that
     counts_responses: bool = False  # its page has http_requests_total
     without_metrics: str = "Its queue cannot be seen, so a hang is a warning first, and pages much later."
+    hides_queue: bool = True  # without metrics, a canary that waits for a minute may only be in a long queue
     unit: str = "tokens"  # of generation_tokens
     lag: float = 0  # by which its page may be behind
     prefill: Literal["seen", "unseen", "blocks"] = "seen"  # the last: its page waits for the step, which may be minutes
@@ -54,6 +55,7 @@ class Profile:
     routes: Sequence[str] = ()  # of version, is_paused, is_sleeping, ready and server_info
     quirks: Mapping[str, Sequence[str]] = field(default_factory=dict)  # the first version with each, and the first past
     processes: bool = False  # its processes can be found and read from beside it
+    python: bool = False  # py-spy can take their stacks
 
     # Its canaries.
     passive: str = ""  # why none is safe
@@ -61,10 +63,6 @@ class Profile:
     busy: str = "(?i)busy|overloaded|queue is full|at capacity|no slot"  # in a failed canary's error
     model: str = ""  # to ask for, in place of the one listed
     extras: bool = False  # it takes ignore_eos and skip_special_tokens
-
-    @property
-    def is_vllm(self) -> bool:
-        return self.kind == "vllm"
 
     @property
     def is_gateway(self) -> bool:

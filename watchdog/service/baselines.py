@@ -1,9 +1,11 @@
-"""Keeps each target's usual speed across restarts of the watchdog."""
+"""Keeps each target's cost models across restarts of the watchdog."""
 
 from array import array
-from collections.abc import Container
+from collections.abc import Container, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
+from ..detection import CostModel
 from ..incidents import Store
 from ..observations import Baseline
 from ..watching import Watch
@@ -12,19 +14,47 @@ KIND = "baseline"
 SAVE_EVERY = 300  # once it has only new loads to add
 
 
+def _arrays(table: Any) -> dict[str, Sequence[float]]:
+    return {str(rank): array("d", row) for rank, row in dict(table).items()}
+
+
+def _lists(table: Mapping[str, Sequence[float]]) -> dict[str, list[float]]:
+    return {rank: list(row) for rank, row in table.items()}
+
+
 def _restore(record: dict[str, Any]) -> Baseline:
-    tables = [
-        {str(rank): array("f", row) for rank, row in dict(record[key]).items()} for key in ("token", "first_token")
-    ]
-    baseline = Baseline(0, str(record["model"]), str(record["version"]), *tables)
+    """Store format 2 has only `token` and `first_token`."""
+    baseline = Baseline(
+        at=0,
+        model=str(record["model"]),
+        version=str(record["version"]),
+        token=_arrays(record["token"]),
+        first_token=_arrays(record["first_token"]),
+        costs=_arrays(record.get("costs", {})),
+        before=array("d", record.get("before", ())),
+        accepted=bool(record.get("accepted")),
+    )
     if not baseline.sound:
         raise ValueError
     return baseline
 
 
-def _size(baseline: Baseline) -> tuple[str, str, int]:
-    rows = (*baseline.token.values(), *baseline.first_token.values())
-    return baseline.model, baseline.version, sum(map(len, rows))
+def _record(baseline: Baseline) -> dict[str, Any]:
+    return {
+        "model": baseline.model,
+        "version": baseline.version,
+        "token": _lists(baseline.token),
+        "first_token": _lists(baseline.first_token),
+        "costs": _lists(baseline.costs),
+        "before": list(baseline.before),
+        "accepted": baseline.accepted,
+    }
+
+
+def _outline(baseline: Baseline) -> tuple[object, ...]:
+    """A change in this is saved at once."""
+    believed = [CostModel(numbers).believed for numbers in baseline.costs.values()]
+    return baseline.model, baseline.version, baseline.accepted, believed
 
 
 class Baselines:
@@ -34,21 +64,16 @@ class Baselines:
 
     def recall(self, watch: Watch) -> None:
         if kept := self._kept.get(watch.target.name):
-            watch.observe(Baseline(watch.clock.now(), kept.model, kept.version, kept.token, kept.first_token))
+            watch.observe(replace(kept, at=watch.clock.now()))
 
     def keep(self, watch: Watch) -> None:
         name, new = watch.target.name, watch.assessment.baseline
         old = self._kept.get(name)
-        if (
-            new is not old
-            and (new.token or old)
-            and (not old or _size(new) != _size(old) or new.at - old.at > SAVE_EVERY)
-        ):
+        if new is old or not (old or new.costs or new.accepted):
+            return
+        if old is None or new.at - old.at > SAVE_EVERY or _outline(new) != _outline(old):
             self._kept[name] = new
-            token, first = ({rank: list(row) for rank, row in table.items()} for table in (new.token, new.first_token))
-            self._store.put(
-                KIND, name, {"model": new.model, "version": new.version, "token": token, "first_token": first}
-            )
+            self._store.put(KIND, name, _record(new))
 
     def keep_only(self, names: Container[str]) -> None:
         for name in [name for name in self._kept if name not in names]:

@@ -40,6 +40,7 @@ _UNLISTED = (
     seen.CanaryToken,
     seen.CanaryDeaths,
 )
+CHARTED_BEFORE = 600  # seconds of the charts from before an incident
 
 
 class EvidenceCollector:
@@ -84,7 +85,7 @@ class EvidenceCollector:
     def keep_up(self, watch: Watch, incident: Incident) -> None:
         now = self._clock.now()
         every = CHART_EVERY_IN_A_STORM if len(self._charted_at) > STORM else CHART_EVERY
-        if incident.id in self._unfinished and now - self._unfinished[incident.id][0] >= recording.WINDOW:
+        if incident.id in self._unfinished and now - self._unfinished[incident.id][0] >= CHARTED_BEFORE:
             self.finish(watch, incident)
         elif now - self._charted_at.setdefault(incident.id, now) >= every:
             self._charted_at[incident.id] = now
@@ -121,7 +122,7 @@ class EvidenceCollector:
         rows: list[dict[str, Any]] = [
             {"at": at, "kind": "Reading", "engine": name, **values}
             for name, series in (watch.history.series.items() if listed else ())
-            for at, values in series.rows(self._clock.now() - recording.WINDOW)
+            for at, values in series.rows(self._clock.now() - CHARTED_BEFORE)
         ]
 
         def write() -> Files:

@@ -26,6 +26,7 @@ from .labels import TargetLabels
 from .memory import TargetMemory
 from .reloader import Loaded, Reloader
 from .responder import Responder
+from .rollouts import Rollouts
 from .siblings import Siblings
 from .task_queue import KeyedTaskQueue
 
@@ -62,6 +63,7 @@ class Service:
         self._memory = TargetMemory(store, self.labels, clock)
         self._trusted_time = TrustedTime(store, clock)
         self._siblings = Siblings()
+        self._rollouts = Rollouts(store, clock)
 
         self.dispatcher = Dispatcher(ledger, self.silences, store, clock, self._poster)
         tell_on_call = partial(self.dispatcher.announce, news=Kind.UPDATE)
@@ -133,6 +135,7 @@ class Service:
         now = self._trusted_time.now()
         before = now - self.config.retention
         self.silences.prune(now)
+        self._rollouts.prune(before)
         self.restarter.prune(min(before, now - RESTARTS_KEPT))
         kept = set(self.ledger.by_id)
         with contextlib.suppress(Unreadable):  # a full disk needs the evidence pruned all the more
@@ -176,6 +179,7 @@ class Service:
             try:
                 self.responder.tick()
                 self._siblings.introduce(self.monitor.groups.values(), self.watches, self.clock.now())
+                self._rollouts.compare(self.monitor.groups.values(), self.watches)
                 self.dispatcher.tick()
                 self._ticked_at = self.clock.now()
             except Exception:

@@ -1,10 +1,11 @@
-"""Tells each replica of a model how fast a middling one of its kind is."""
+"""Tells each replica in a group how fast a middling one of its kind is."""
 
 import math
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from statistics import median
+from weakref import WeakKeyDictionary
 
+from ..detection import CostModel, Work
 from ..groups import Group
 from ..observations import SiblingSpeed
 from ..watching import Watch
@@ -12,34 +13,46 @@ from ..watching import Watch
 EVERY = 30
 
 
+def middling(watches: Sequence[Watch]) -> Sequence[float]:
+    """The cost model in the middle, for the work that they have lately had. Of two, the quicker."""
+    models = [CostModel(numbers) for watch in watches for numbers in watch.assessment.baseline.costs.values()]
+    works = [rank.speed.work for watch in watches for rank in watch.assessment.ranks if rank.speed]
+    work = Work._make(map(sum, zip(*works, strict=True))) if works else Work(steps=1)
+    believed = sorted((model for model in models if model.believed), key=lambda model: model.seconds(work))
+    return believed[(len(believed) - 1) // 2].numbers if believed else ()
+
+
+def _kind(watch: Watch, labels: Mapping[str, str]) -> tuple[object, ...]:
+    """Replicas of one kind should be as fast as each other. A KV cache of another size means another GPU."""
+    reading = watch.assessment.ranks[0].reading
+    kv_cache = round(math.log(reading.kv_tokens, 1.1)) if reading and reading.kv_tokens else None
+    return labels["model"], labels.get("role"), watch.workload, watch.release, kv_cache
+
+
 class Siblings:
     def __init__(self) -> None:
         self._at = -math.inf
-        self._told: dict[str, tuple[Watch, Sequence[float]]] = {}
+        self._told: WeakKeyDictionary[Watch, tuple[Sequence[float], bool]] = WeakKeyDictionary()
 
     def introduce(self, groups: Iterable[Group], watches: Mapping[str, Watch], now: float) -> None:
         if now - self._at < EVERY:
             return
         self._at = now
-        chosen: dict[str, Sequence[float]] = {}
+        kinds: defaultdict[tuple[object, ...], dict[str, Watch]] = defaultdict(dict)
+        compared_by_group = set()
         for group in groups:
-            kinds: defaultdict[tuple[str, str], list[Watch]] = defaultdict(list)
-            for member in group.members:  # another workload may have other cards
-                kinds[member.labels.get("model", ""), watches[member.name].workload].append(watches[member.name])
-            for alike in (alike for (model, _), alike in kinds.items() if model and len(alike) > 1):
-                learned = [rank for watch in alike for rank in watch.assessment.baseline.token.values() if rank]
-                if learned:
-                    middling = sorted(learned, key=_seconds_at_no_load)[(len(learned) - 1) // 2]
-                    chosen |= {watch.target.name: middling for watch in alike}
-        told, self._told = self._told, {}
+            for member in group.members:
+                if member.labels.get("model") and (watch := watches.get(member.name)):
+                    kinds[_kind(watch, member.labels)][member.name] = watch
+                    if group.is_a_service:
+                        compared_by_group.add(member.name)
+        references: dict[str, Sequence[float]] = {}
+        for alike in kinds.values():
+            # One whose speed was accepted is no measure for the others.
+            judged = [watch for watch in alike.values() if not watch.assessment.baseline.accepted]
+            references |= dict.fromkeys(alike, middling(judged) if len(judged) > 1 else ())
         for name, watch in watches.items():
-            before, samples = told.get(name, (None, ())), chosen.get(name, ())
-            if samples is not (before[1] if before[0] is watch else ()):
-                watch.observe(SiblingSpeed(now, samples))
-            self._told[name] = (watch, samples)
-
-
-def _seconds_at_no_load(samples: Sequence[float]) -> float:
-    return median(
-        samples[n + 3] / (samples[n] + samples[n + 1] + samples[n + 2] - 2) for n in range(0, len(samples), 4)
-    )
+            news = (references.get(name, ()), name in compared_by_group)
+            if news != self._told.get(watch, ((), False)):
+                self._told[watch] = news
+                watch.observe(SiblingSpeed(now, costs=news[0], grouped=news[1]))

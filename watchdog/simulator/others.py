@@ -70,7 +70,7 @@ def _page(sim: "Simulator") -> str:
     else:
         fresh = f"lmdeploy:num_requests_running {running}\nlmdeploy:num_requests_waiting {waiting}\n"
     sim.stale = (now, fresh) if now // 10 != sim.stale[0] // 10 else sim.stale
-    series = {
+    series: dict[str, dict[str, float]] = {
         "sglang": {
             'sglang:num_running_reqs{priority=""}': running,
             'sglang:num_running_reqs{priority="1"}': running,
@@ -78,6 +78,12 @@ def _page(sim: "Simulator") -> str:
             "sglang:generation_tokens_total": engine.finished,
             'sglang:realtime_tokens_total{mode="decode"}': engine.generation_tokens,
             'sglang:realtime_tokens_total{mode="prefill_compute"}': engine.computed,
+            "sglang:token_usage": engine.gauges[2],
+            "sglang:max_total_num_tokens": engine.kv_tokens,
+            "sglang:time_to_first_token_seconds_count": engine.first_tokens,
+            "sglang:time_to_first_token_seconds_sum": engine.first_token_seconds,
+            "sglang:inter_token_latency_seconds_count": engine.later_tokens,
+            "sglang:inter_token_latency_seconds_sum": engine.later_token_seconds,
         },
         "llama.cpp": {
             "llamacpp:requests_processing": running,

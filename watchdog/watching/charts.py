@@ -50,6 +50,8 @@ CHARTS: tuple[tuple[str, dict[str, str], Callable[[float], str]], ...] = (
     ("KV cache in use", {"kv_cache_usage": ""}, "{:.0%}".format),
     ("Canary: time to first token", {"canary_seconds": ""}, brief),
     ("Time for a token", {"token_seconds": "", "usual_token_seconds": "usual"}, brief),
+    ("Slowdown: 1 is its usual speed", {"slowdown": ""}, _amount),
+    ("Load: 1 is all that it can serve", {"load": ""}, _amount),
     ("Server errors", {"error_share": ""}, "{:.0%}".format),
     ("Preemptions per second", {"preemptions_per_second": ""}, _amount),
     ("Wrong answers in a row", {"wrong_answers": ""}, _amount),

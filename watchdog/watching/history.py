@@ -1,4 +1,4 @@
-"""The recent past of one target, in bounded memory: about 5 kB for each rank."""
+"""The recent past of one target, in bounded memory: at most 14 kB for each rank."""
 
 import math
 import struct
@@ -6,11 +6,12 @@ from array import array
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from ..detection import REASONS, Assessment, State
+from ..detection import REASONS, Assessment, State, reasons
 from ..observations import CanaryEnded, Observation, Scrape
-from .packing import Rows, unpacked
+from .scale import Scale
 
-POINTS, SPARING_WINDOW = 400, 900
+POINTS = 400
+FEWEST_POINTS = 80
 SPANS = 200
 SPACING = 1.9
 COLUMNS = (
@@ -21,52 +22,47 @@ COLUMNS = (
     "canary_seconds",
     "token_seconds",
     "usual_token_seconds",
+    "slowdown",
+    "load",
 )
 RARE = ("error_share", "preemptions_per_second", "wrong_answers", "restarts")  # shown only once they are above zero
-_CHUNK = 40
-# Milliseconds, and then three digits, which are enough for a chart. They end at 65,504, so tokens are in sixteens.
-_ROW = struct.Struct(f"=q{len(COLUMNS + RARE)}e")
+# Tenths of a second, and then floats of three digits. Those end at 65,504, so tokens are counted in sixteens.
+_ROW = struct.Struct(f"=I{len(COLUMNS + RARE)}e")
 _UNIT = 16
-SHADED = ("prefilling", "compiling")  # reasons with a colour of their own
+_LARGEST = 65_000
+SHADED = (reasons.PREFILLING, reasons.COMPILING)  # reasons with a colour of their own
 
 
 class Span(NamedTuple):
     since: float
     state: State
     reason: str
+    look: str  # its state, or a reason with a colour of its own
 
 
 class Series:
     """A missing value is NaN."""
 
-    __slots__ = ("_open", "_packed", "full")
+    __slots__ = ("_data", "full")
 
     def __init__(self) -> None:
-        self._packed: list[bytes] = []
-        self._open = Rows()
+        self._data = bytearray()
         self.full = False  # readings have been dropped
 
     def add(self, at: float, tokens_per_second: float | None, *others: float | None) -> None:
         values = (tokens_per_second and tokens_per_second / _UNIT, *others)
-        numbers = [math.nan if value is None else value if value < 65_000 else 65_000 for value in values]
-        self._open.add(_ROW.pack(round(at * 1000), *numbers))
-        if len(self._open) == _CHUNK:
-            self._packed.append(self._open.packed())
-            self._open = Rows()
+        numbers = [math.nan if value is None else min(value, _LARGEST) for value in values]
+        self._data += _ROW.pack(round(at * 10), *numbers)
 
-    def trim(self, points: float) -> None:
-        """Leaves so many at most, once the open chunk has filled."""
-        if (extra := len(self._packed) + 1 - math.ceil(points / _CHUNK)) > 0:
-            self._packed, self.full = self._packed[extra:], True
+    def trim(self, points: int) -> None:
+        if len(self._data) > points * _ROW.size:
+            self._data = self._data[-points * _ROW.size :]
+            self.full = True
 
     def points(self, since: float) -> list[tuple[float, ...]]:
         """The time and then each column, as they were added."""
-        kept, first = list(self._open), since * 1000
-        for data in reversed(self._packed):
-            if kept and _ROW.unpack(kept[0])[0] < first:
-                break
-            kept[:0] = unpacked(data)
-        return [(at / 1000, tokens * _UNIT, *rest) for at, tokens, *rest in map(_ROW.unpack, kept) if at >= first]
+        rows = _ROW.iter_unpack(self._data)
+        return [(at / 10, tokens * _UNIT, *rest) for at, tokens, *rest in rows if at >= since * 10]
 
     def rows(self, since: float) -> Iterator[tuple[float, dict[str, float]]]:
         points = self.points(since)
@@ -88,7 +84,7 @@ class History:
         self._unplotted: dict[str, float] = {}
         self._sampled_at = -math.inf
         self._restarts = 0
-        self.sparing = False
+        self.scale = Scale()
         self._span_times = array("I")  # in tenths
         self._span_kinds = bytearray()
 
@@ -99,11 +95,14 @@ class History:
     @property
     def spans(self) -> list[Span]:
         kinds = (REASONS[kind] for kind in self._span_kinds)
-        return [Span(since / 10, kind.state, kind.name) for since, kind in zip(self._span_times, kinds, strict=True)]
+        return [
+            Span(since / 10, kind.state, kind.name, kind.name if kind in SHADED else kind.state)
+            for since, kind in zip(self._span_times, kinds, strict=True)
+        ]
 
     def note(self, observation: Observation, latest: Assessment) -> None:
         new, old = latest.verdict.meaning, REASONS[self._span_kinds[-1]] if self._span_kinds else None
-        if not old or (old is not new and (old.state is not new.state or old.name in SHADED or new.name in SHADED)):
+        if not old or (old is not new and (old.state is not new.state or old in SHADED or new in SHADED)):
             self._span_times.append(int(latest.at * 10))
             self._span_kinds.append(REASONS.index(new))
             del self._span_times[:-SPANS], self._span_kinds[:-SPANS]
@@ -116,11 +115,12 @@ class History:
         if self.series.keys() != {rank.name for rank in latest.ranks}:
             self.series = {rank.name: self.series.get(rank.name) or Series() for rank in latest.ranks}
             self.first_token = {name: seconds for name, seconds in self.first_token.items() if name in self.series}
-        points = min(POINTS, max(2 * _CHUNK, SPARING_WINDOW / latest.limits.interval)) if self.sparing else POINTS
+        points = round(min(POINTS, max(FEWEST_POINTS, self.scale.chart_seconds / latest.limits.interval)))
         for rank in latest.ranks:
             now = rank.reading
             load = (rank.tokens_per_second, now.running, now.waiting, now.kv_usage) if now else (None,) * 4
-            values = (*load, self._unplotted.get(rank.name), rank.token_seconds, rank.usual_token_seconds)
+            speed = (rank.token_seconds, rank.usual_token_seconds, rank.slowdown, rank.load)
+            values = (*load, self._unplotted.get(rank.name), *speed)
             rare = (
                 latest.error_share,
                 rank.preemptions_per_second or 0,

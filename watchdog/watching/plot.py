@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Self
 
-from .history import SHADED, History
+from .history import History
 
 MOST_POINTS, MOST_BANDS, MOST_RANKS = 400, 200, 4
 Row = tuple[float, dict[str, float]]
@@ -85,10 +85,7 @@ class Plot:
 
 
 def shades_of(history: History, epoch: float) -> list[Shade]:
-    return [
-        Shade(span.since + epoch, span.reason if span.reason in SHADED else span.state, f"{span.state} ({span.reason})")
-        for span in history.spans
-    ]
+    return [Shade(span.since + epoch, span.look, f"{span.state} ({span.reason})") for span in history.spans]
 
 
 def _from(shades: list[Shade], start: float) -> list[Shade]:

@@ -1,8 +1,10 @@
 """What the judge has lately observed, kept small in memory, and written out for replay."""
 
+import io
 import json
 import pickle
-from collections.abc import Iterable, Iterator
+import zlib
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import asdict
 from itertools import chain
 from operator import attrgetter
@@ -11,11 +13,11 @@ from typing import Any, NamedTuple, get_args
 from .. import observations as seen
 from ..detection import Assessment
 from ..redact import scrub
-from .packing import Rows, unpacked
+from .scale import Scale
 
 FORMAT = 1
-WINDOW, SPARING_WINDOW = 600, 300
-CHUNK, CHUNK_ROWS, LARGEST_CHUNK = 3600, 8, 2**16
+CHUNK = 6000  # bytes of observations that are compressed together
+TROUBLE_MARGIN = 600
 SIZE_LIMIT = 2**19
 # The last of each of these still holds when the observations around it have been dropped.
 LASTING = (
@@ -42,11 +44,12 @@ class _Chunk(NamedTuple):
 class Recording:
     """The pickles never leave this process; a file holds JSON."""
 
-    def __init__(self) -> None:
+    def __init__(self, looks_back: Callable[[float], float]) -> None:
+        self._looks_back = looks_back
         self._chunks: list[_Chunk] = []
-        self._open = Rows()
+        self._open = bytearray()
         self._size = 0
-        self.sparing = False
+        self.scale = Scale()
         self.held = False  # for the evidence of an incident, whose start must stay whatever follows it
         self._lasting: tuple[seen.Observation, ...] = ()
         self._head: tuple[seen.Observation, ...] = ()
@@ -54,22 +57,28 @@ class Recording:
     def add(self, observation: seen.Observation, latest: Assessment) -> None:
         if isinstance(observation, LASTING):
             self._lasting = (*(kept for kept in self._lasting if type(kept) is not type(observation)), observation)
-        self._open.add(_flat(observation))
-        if self._open.size >= (CHUNK if len(self._open) >= CHUNK_ROWS else LARGEST_CHUNK):
-            self._chunks.append(_Chunk(observation.at, self._open.packed(), self._lasting, latest.baseline))
-            self._size, self._open = self._size + len(self._chunks[-1].data), Rows()
+        self._open += _flat(observation)
+        if len(self._open) < CHUNK:
+            return
+        self._chunks.append(_Chunk(observation.at, zlib.compress(self._open), self._lasting, latest.baseline))
+        self._size += len(self._chunks[-1].data)
+        self._open = bytearray()
         while len(self._chunks) > 1 and (self._size > SIZE_LIMIT or self._outdated(self._chunks[0], latest)):
             oldest = self._chunks.pop(0)
-            self._size, self._head = self._size - len(oldest.data), (*oldest.lasting, oldest.baseline)
+            self._size -= len(oldest.data)
+            self._head = (*oldest.lasting, oldest.baseline)
 
     def _outdated(self, chunk: _Chunk, latest: Assessment) -> bool:
-        until = chunk.until + (SPARING_WINDOW if self.sparing else WINDOW)
-        return until < latest.at and not self.held and until < _trouble_began(latest)
+        until = chunk.until + self.scale.recorded_seconds
+        if self.held or until >= _trouble_began(latest):
+            return False
+        return chunk.until + self._looks_back(latest.at) < latest.at
 
     def snapshot(self) -> Iterator[seen.Observation]:
         """All that is kept now. Another thread may go through it."""
-        rows = chain(*(unpacked(chunk.data) for chunk in self._chunks), list(self._open))
-        return chain(self._head, map(_whole, rows))
+        packed = [chunk.data for chunk in self._chunks]
+        blocks = chain(map(zlib.decompress, packed), [bytes(self._open)])
+        return chain(self._head, chain.from_iterable(map(_observations_in, blocks)))
 
 
 _KINDS = get_args(seen.Observation)
@@ -87,8 +96,14 @@ def _flat(event: seen.Observation) -> bytes:
     return pickle.dumps((_PLACES[type(event)], *values))
 
 
-def _whole(row: bytes) -> Any:
-    place, *values = pickle.loads(row)
+def _observations_in(block: bytes) -> Iterator[seen.Observation]:
+    stream = io.BytesIO(block)
+    while stream.tell() < len(block):
+        yield _whole(*pickle.load(stream))
+
+
+def _whole(place: int, *flat: Any) -> Any:
+    values = list(flat)
     if _KINDS[place] is seen.Scrape:
         values[2] = {name: seen.Reading(*numbers) for name, numbers in values[2].items()}
     elif _KINDS[place] is seen.CanaryEnded:
@@ -99,8 +114,8 @@ def _whole(row: bytes) -> Any:
 def _trouble_began(latest: Assessment) -> float:
     """Now if there is none, and no longer ago than any setting could need."""
     limits, onset = latest.limits, latest.verdict.onset
-    longest = max(limits.startup_limit, limits.saturated_alert_after, limits.idle_alert_after or 0) + WINDOW
-    return latest.at if onset is None else max(onset, latest.at - longest)
+    longest = max(limits.startup_limit, limits.saturated_alert_after, limits.idle_alert_after or 0) + TROUBLE_MARGIN
+    return latest.at if onset is None else min(latest.at, max(onset, latest.at - longest))
 
 
 def to_row(observation: seen.Observation) -> dict[str, Any]:

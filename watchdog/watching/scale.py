@@ -1,5 +1,6 @@
 """All that the watchdog does differently in a large fleet. docs/performance.md says what each costs a target."""
 
+import math
 import zlib
 from dataclasses import dataclass
 
@@ -32,6 +33,15 @@ class Scale:
     def large(self) -> bool:
         """Each target then keeps less of its past."""
         return self.targets > LARGE
+
+    @property
+    def chart_seconds(self) -> float:
+        return 900 if self.large else math.inf
+
+    @property
+    def recorded_seconds(self) -> float:
+        """Before any trouble."""
+        return 300 if self.large else 600
 
     @property
     def wake_grid(self) -> float:

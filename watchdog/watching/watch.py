@@ -58,7 +58,7 @@ class Watch:
         self._logged_warnings: object = None
 
         self.history = History()
-        self.recording = Recording()
+        self.recording = Recording(self._judge.looks_back)
         self.last_page = LastPage()
 
     # Starting and stopping.
@@ -90,13 +90,15 @@ class Watch:
 
     def fit(self, scale: Scale) -> None:
         self._scale = scale
-        self.history.sparing = scale.large
-        self.recording.sparing = scale.large
+        self.history.scale = scale
+        self.recording.scale = scale
         self._tell_probes()
 
     def place(self, pod: Pod, cluster: Cluster) -> None:
         """Says which pod it is, or what has become of that."""
         changed = pod != self.pod
+        if self.pod and self.pod.revision != pod.revision:  # a StatefulSet's new pod has the name of the old
+            self.observe(self.assessment.baseline.succeeded(self.clock.now()))
         if self.pod_log is None:
             self.pod_log = PodLogSource(self._link, cluster, pod)
         self.pod_log.cluster = cluster
@@ -124,11 +126,11 @@ class Watch:
             self.probes.sweep_at = self.clock.now() + delay
 
     def relearn(self) -> None:
-        """Forget its usual speed, and any reason to hold canaries back."""
+        """Accept its present speed as usual, and forget any reason to hold canaries back."""
         now, known = self.clock.now(), self.assessment.baseline
         if self.probes:
             self.probes.canary.probe.begin_process()
-        self.observe(seen.Baseline(now, known.model, known.version))
+        self.observe(seen.Baseline(now, known.model, known.version, accepted=True))
         self.observe(seen.CanaryDeaths(now, 0))
         self.observe(seen.Tick(now))
 
@@ -163,7 +165,7 @@ class Watch:
     def _note_changes(self, old: Assessment) -> None:
         latest, new, name = self.assessment, self.verdict, self.target.name
         if new.state is not old.verdict.state or not self.history.spans_kept:
-            self.since = self.clock.wall()
+            self.since = self.clock.to_wall(latest.at if new.onset is None else new.onset)
             level = logging.INFO if new.state.badness < State.SATURATED.badness else logging.WARNING
             extra = {"target": name, "state": new.state.value, "reason": new.reason}
             log.log(level, "%s is %s (%s). %s", name, new.state, new.reason, new.summary, extra=extra)
@@ -202,6 +204,13 @@ class Watch:
     @property
     def workload(self) -> str:
         return self.pod.workload if self.pod else ""
+
+    @property
+    def release(self) -> str:
+        """What a rollout changes. Empty while that is not known."""
+        if self.pod and self.pod.revision:
+            return f"revision {self.pod.revision}"
+        return self.assessment.version
 
     @property
     def said(self) -> dict[str, Testimony]:
@@ -251,6 +260,11 @@ class Watch:
     @property
     def warnings(self) -> list[str]:
         return [text for status in self._statuses() for text in status.warnings if text]
+
+    @property
+    def learning(self) -> bool:
+        """Whether a slowdown could not be seen at its present load."""
+        return any(rank.speed and rank.slowdown is None for rank in self.assessment.ranks)
 
     @property
     def hint(self) -> str:

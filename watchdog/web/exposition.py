@@ -92,6 +92,18 @@ TARGET_FAMILIES = (
         _ranks(lambda r: r.usual_token_seconds),
     ),
     TargetFamily(
+        "slowdown_ratio",
+        ("engine",),
+        "Its time for the last minute's work over the usual time: 1 is usual. Absent while it learns this load.",
+        _ranks(lambda r: r.slowdown),
+    ),
+    TargetFamily(
+        "load_ratio",
+        ("engine",),
+        "The work that arrives over what it can serve at its usual speed: 1 is all. Absent while it learns this load.",
+        _ranks(lambda r: r.load),
+    ),
+    TargetFamily(
         "preemptions_per_second",
         ("engine",),
         "Requests thrown out of the KV cache.",

@@ -36,7 +36,8 @@ RULES: tuple[Callable[[Facts], Verdict | None], ...] = (
     quality.restarting,
     presence.misconfigured,
     movement.preempting,
-    movement.saturated,
+    movement.queue_full,
+    movement.queue_long,
     movement.warming_up,
 )
 

@@ -4,36 +4,42 @@ from ...observations import Fault
 from ...text import duration
 from .. import reasons as r
 from ..assessment import Verdict
+from ..events import NEVER
 from ..facts import Facts
-from ..meter import NEVER
+from ..witnesses.processes import Suspect
 
 COMPILE_HOLDS_FOR = 5
 
 
 def about(f: Facts) -> str:
-    if f.suspect is None:
+    if f.suspect is None or f.server.processes is None:
         return ""
-    track, others = f.suspect.track, f.suspect.others_wait
-    name, stack, since = track.now.name, track.now.stack, f.stalled_since or NEVER
+    track = f.suspect.track
+    name, stack = track.now.name, track.now.stack
     if track.now.state == "gone":
         api = f.server.processes.tracks[0]
-        if api.now.state == "gone" and api.state_since <= track.state_since:  # so there is no telling which went first
-            return "The server's processes have exited." if track is not api else f"{name} has exited."
-        return f"{name} has exited."
+        order_unknown = track is not api and api.now.state == "gone" and api.state_since <= track.state_since
+        return "The server's processes have exited." if order_unknown else f"{name} has exited."
     if track.now.state == "stopped" or stack is None:
         return f"{name} is stopped, as by SIGSTOP."
-    rest = "" if not others else f"; the other {others} wait for it" if others > 0 else f", as have {-others} more"
-    lasted = f.now - max(since, track.frame_since)
-    place = (
-        f"has been in {stack.frame} for {duration(lasted)}" if lasted >= COMPILE_HOLDS_FOR else f"is in {stack.frame}"
-    )
-    return f"{name} {place}{rest.replace('other 1 wait', 'other waits')}."
+    lasted = f.now - max(f.stalled_since or NEVER, track.frame_since)
+    if lasted < COMPILE_HOLDS_FOR:
+        return f"{name} is in {stack.frame}{_the_others(f.suspect)}."
+    return f"{name} has been in {stack.frame} for {duration(lasted)}{_the_others(f.suspect)}."
+
+
+def _the_others(suspect: Suspect) -> str:
+    if suspect.stuck_alike:
+        return f", as have {suspect.stuck_alike} more"
+    if suspect.waiting_for_it > 1:
+        return f"; the other {suspect.waiting_for_it} wait for it"
+    return "; the other waits for it" if suspect.waiting_for_it else ""
 
 
 def process_gone(f: Facts) -> Verdict | None:
     if f.suspect is None or f.suspect.track.now.state != "gone":
         return None
-    meaning = r.UNREACHABLE if f.reach.fault is Fault.REFUSED else r.ENGINE_DEAD
+    meaning = r.UNREACHABLE if f.server.reach.fault is Fault.REFUSED else r.ENGINE_DEAD
     return Verdict(meaning, about(f), f.suspect.track.state_since, witnesses=("process",))
 
 

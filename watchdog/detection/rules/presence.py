@@ -1,13 +1,12 @@
 """Whether the server is there at all: loading, gone, silent, stopped on purpose, or not to be tested."""
 
-from ...observations import Fault, LogRefusals, Outcome
+from ...observations import Fault, LogRefusals, OpenIncident, Outcome
 from ...text import count, duration
 from .. import reasons as r
 from ..assessment import Verdict
+from ..events import NEVER
 from ..facts import Facts
-from ..meter import NEVER
 from ..schedule import QUICK_RETRY, QUICK_TRIES
-from ..witnesses.pod import describe
 from .inside import about
 
 STATS_LINE_LAG = 12  # a stats line counts tokens from up to ten seconds before it
@@ -19,63 +18,78 @@ _REFUSED = {
 _LAST_WORDS = {"dead": r.ENGINE_DEAD, "degraded": r.FAILING, "stalled": r.STALLED, "misconfigured": r.BAD_ENDPOINT}
 
 
+def restored_onset(f: Facts, meaning: r.Reason, onset: float) -> float:
+    """A fault that was there before the watchdog restarted began then, unless the rank has moved since."""
+    known = f.server.restored.incident if f.server.restored else None
+    same_fault = known is not None and known.state == meaning.state and f.moved_at == NEVER
+    return min(onset, known.onset) if known and same_fault else onset
+
+
 def log_ends(f: Facts) -> Verdict | None:
-    end = f.log.ending
+    end = f.server.log.ending
+    if end is None:
+        return None
     if isinstance(end, LogRefusals):
         return Verdict(_REFUSED.get(end.outcome, r.BAD_ENDPOINT), end.text)
-    meaning = end and (r.STARTUP_FAILED if end.last_word == "dead" and end.during_start else _LAST_WORDS[end.last_word])
-    return Verdict(meaning, f"No sign of life follows this error: {end.text}") if end and meaning else None
+    meaning = r.STARTUP_FAILED if end.last_word == "dead" and end.during_start else _LAST_WORDS[end.last_word]
+    return Verdict(meaning, f"No sign of life follows this error: {end.text}")
 
 
 def draining(f: Facts) -> Verdict | None:
-    if f.now < f.pause.draining_until:
+    if f.now < f.server.pause.draining_until:
         return Verdict(r.DRAINING, "Being shut down on purpose.")
-    if not f.http and f.log.stopped_at is not None and f.log.stopped_at >= f.reach.answered_at:
+    if not f.http and f.server.log.stopped_at is not None and f.server.log.stopped_at >= f.server.reach.answered_at:
         return Verdict(r.DRAINING, "The log shows a shutdown that was asked for.")
     return None
 
 
 def pod_failed(f: Facts) -> Verdict | None:
-    pod = f.server.pod.failure
-    if pod is None or (pod.trouble != "failed" and not f.reach.trouble and f.reach.answered_at > NEVER):
+    view, reach = f.server.pod, f.server.reach
+    if view is None:
+        return None
+    pod = view.failure
+    answers = not reach.trouble and reach.answered_at > NEVER
+    if answers and pod.trouble != "failed":
         return None
     meaning, what = {
         "failed": (r.POD_FAILED, "Its pod has failed"),
         "crash_loop": (r.CRASH_LOOP, f"Its container is in CrashLoopBackOff after {count(pod.restarts, 'restart')}"),
         "cannot_start": (r.STARTUP_FAILED, "Its container cannot start"),
-    }.get(pod.trouble, (r.UNREACHABLE if f.reach.served else r.STARTUP_FAILED, "Its container has exited"))
+    }.get(pod.trouble, (r.UNREACHABLE if f.server.reach.served else r.STARTUP_FAILED, "Its container has exited"))
     numbers = {"pod_restarts": pod.restarts} | ({} if pod.exit_code is None else {"exit_code": pod.exit_code})
-    return Verdict(meaning, f"{what}: {describe(pod)}", f.server.pod.since, numbers)
+    return Verdict(meaning, f"{what}: {view.description}", view.since, numbers)
 
 
 def fatal_line(f: Facts) -> Verdict | None:
-    fatal, lag = f.log.fatal, f.limits.interval + 1 if f.http else STATS_LINE_LAG
-    if not fatal or f.scene.moved_at > fatal.at + lag or (f.http and f.scene.flowing and not f.reach.trouble):
+    fatal, lag = f.server.log.fatal, f.limits.interval + 1 if f.http else STATS_LINE_LAG
+    if not fatal or f.scene.moved_at > fatal.at + lag or (f.http and f.scene.flowing and not f.server.reach.trouble):
         return None
     if fatal.during_start:
         return Verdict(r.STARTUP_FAILED, f"It failed to start: {fatal.text}", fatal.at)
-    meaning = r.UNREACHABLE if f.reach.fault is Fault.REFUSED else r.ENGINE_DEAD
+    meaning = r.UNREACHABLE if f.server.reach.fault is Fault.REFUSED else r.ENGINE_DEAD
     return Verdict(meaning, f"The engine crashed: {fatal.text}", fatal.at)
 
 
 def bad_certificate(f: Facts) -> Verdict | None:
-    trouble = f.reach.trouble
+    trouble = f.server.reach.trouble
     if trouble and trouble.fault is Fault.TLS:
-        return Verdict(r.TLS, f"TLS failed: {trouble.detail}.", f.reach.fault_since)
+        return Verdict(r.TLS, f"TLS failed: {trouble.detail}.", f.server.reach.fault_since)
     return None
 
 
 def loading(f: Facts) -> Verdict | None:
-    since, trouble, limit = f.log.loading_since, f.reach.trouble, f.limits.startup_limit
-    if f.http and f.reach.answered_at == NEVER and not trouble:
+    reach, limit = f.server.reach, f.limits.startup_limit
+    if f.http and reach.answered_at == NEVER and not reach.trouble:
         return still_out(f) or Verdict(r.LOADING, "Not probed yet.")
-    if since is None or (f.reach.answered_at >= since or not trouble if f.http else f.log.ready_at >= since):
-        since = None if f.reach.served or not f.http else f.scene.began
-    if (said := f.health.loading_since) is not None and f.scene.moved_at == NEVER and not trouble:
-        since = said
-    if since is None or f.reach.fault is Fault.TIMEOUT:
+    since = _loading_since(f)
+    if since is None or reach.fault is Fault.TIMEOUT:
         return None
-    waited, why = f.now - since, f" ({trouble.detail if trouble else '/health says so'})" * bool(trouble or said)
+    why = ""
+    if reach.trouble:
+        why = f" ({reach.trouble.detail})"
+    elif f.server.health.loading_since:
+        why = " (/health says so)"
+    waited = f.now - since
     numbers = {"loading_seconds": round(waited)}
     if waited >= limit:
         return Verdict(r.NEVER_STARTED, f"Not serving after {duration(waited)}{why}.", since, numbers)
@@ -83,47 +97,61 @@ def loading(f: Facts) -> Verdict | None:
     return Verdict(r.LOADING, summary, since, numbers)
 
 
+def _loading_since(f: Facts) -> float | None:
+    reach, log, health = f.server.reach, f.server.log, f.server.health
+    if health.loading_since is not None and f.scene.moved_at == NEVER and not reach.trouble:
+        return health.loading_since
+    started = log.loading_since
+    if not f.http:
+        return started if started is not None and log.ready_at < started else None
+    if started is not None and reach.trouble and reach.answered_at < started:
+        return started
+    return None if reach.served else f.scene.began
+
+
 def unreachable(f: Facts) -> Verdict | None:
-    trouble, since = f.reach.trouble, f.reach.trouble_since
-    if not trouble or trouble.fault is Fault.TIMEOUT or f.reach.faults < 2:
+    reach, trouble = f.server.reach, f.server.reach.trouble
+    if not trouble or trouble.fault is Fault.TIMEOUT or reach.faults < 2:
         return None
-    gone, refused = trouble.at - since, trouble.fault is Fault.REFUSED
-    if trouble.at - f.reach.fault_since < f.limits.dead_after if refused else gone < f.limits.one_witness_hung_after:
+    if trouble.fault is Fault.REFUSED:
+        next_try_connected = reach.faults < QUICK_TRIES and f.now - trouble.at > 2 * QUICK_RETRY
+        if next_try_connected or trouble.at - reach.fault_since < f.limits.dead_after:
+            return None
+    elif trouble.at - reach.trouble_since < f.limits.one_witness_hung_after:
         return None
-    if refused and f.reach.faults < QUICK_TRIES and f.now - trouble.at > 2 * QUICK_RETRY:
-        return None  # the next try has connected, and waits for its reply
+    since = restored_onset(f, r.UNREACHABLE, reach.trouble_since)
+    gone = trouble.at - since
     summary = f"Unreachable for {duration(gone)}: {trouble.detail}."
     return Verdict(r.UNREACHABLE, summary, since, {"unreachable_seconds": round(gone)})
 
 
 def unresponsive(f: Facts) -> Verdict | None:
-    trouble, since = f.reach.trouble, f.reach.fault_since
-    if not trouble or (silent := trouble.at - f.reach.trouble_since) < f.limits.stall_after:
+    reach, trouble = f.server.reach, f.server.reach.trouble
+    if not trouble or trouble.at - reach.trouble_since < f.limits.stall_after:
         return None
     api_stopped = f.suspect is not None and f.suspect.proved and not f.suspect.track.now.engine
-    if (
-        f.quiet >= f.hung_limit or (f.proved and f.owed and not api_stopped)
-    ) and trouble.fault is not Fault.CONNECT_TIMEOUT:
+    engine_hung = f.quiet >= f.hung_limit or (f.proved and f.owed and not api_stopped)
+    if engine_hung and trouble.fault is not Fault.CONNECT_TIMEOUT:
         return None  # a hang that was proved before the server fell silent stays proved
-    summary, numbers = (
-        f"No HTTP reply for {duration(silent)}: {trouble.detail}. {about(f)}".strip(),
-        {"silent_seconds": round(silent)},
-    )
-    if trouble.fault is Fault.TIMEOUT and (api_stopped or trouble.at - since >= f.limits.one_witness_hung_after):
-        return Verdict(r.UNRESPONSIVE, summary, since, numbers, ("http",))
-    return still_out(f) or Verdict(r.SLOW_TO_ANSWER, summary, since, numbers)
+    silent = trouble.at - restored_onset(f, r.UNRESPONSIVE, reach.trouble_since)
+    summary = f"No HTTP reply for {duration(silent)}: {trouble.detail}. {about(f)}".strip()
+    numbers = {"silent_seconds": round(silent)}
+    overdue = trouble.at - reach.fault_since >= f.limits.one_witness_hung_after
+    if trouble.fault is Fault.TIMEOUT and (api_stopped or overdue):
+        return Verdict(r.UNRESPONSIVE, summary, reach.fault_since, numbers, ("http",))
+    return still_out(f) or Verdict(r.SLOW_TO_ANSWER, summary, reach.fault_since, numbers)
 
 
 def engine_dead(f: Facts) -> Verdict | None:
-    health, since, last = f.health.last, f.health.failing_since, f.canary.last
+    health, since, last = f.server.health.last, f.server.health.failing_since, f.rank.canary.last
     if f.flowing:
         return None
     # One bad reply may be a proxy's. Without metrics or a first token it may also mean loading.
     confirmed = health and since is not None and health.at > since and (f.reading or f.moved_at > NEVER)
     if health and confirmed and health.at >= f.moved_at:
         detail = f"/health says {health.detail}"
-    elif last and last.outcome is Outcome.ENGINE_DEAD and f.canary.failures > 1 and last.at >= f.used_at:
-        detail, since = f"a test request got {last.detail}", f.canary.failing_since
+    elif last and last.outcome is Outcome.ENGINE_DEAD and f.rank.canary.failures > 1 and last.at >= f.used_at:
+        detail, since = f"a test request got {last.detail}", f.rank.canary.failing_since
     else:
         return None
     return f.verdict(r.ENGINE_DEAD, f"The server is up but its engine is dead: {detail}", since)
@@ -135,27 +163,36 @@ def resting(f: Facts) -> Verdict | None:
 
 
 def still_out(f: Facts) -> Verdict | None:
-    known = f.server.memory.incident
-    meaning = known and r.named(known.state, known.reason)
-    if not known or not meaning or f.warming_up or (f.reading and known.engines and f.name not in known.engines):
+    if f.server.restored is None:
         return None
-    over = {
-        r.Proof.PROGRESS: (f.moved_at if known.engines else max(f.moved_at, f.scene.moved_at)) > NEVER,
-        r.Proof.CANARY: f.canary.passed_at > NEVER or not f.scene.sends_canaries,
-        r.Proof.ANSWER: f.rank.answer.right_at > NEVER
-        or not (f.server.memory.answer_tokens and f.scene.sends_canaries),
-        r.Proof.TIME: f.now - known.at > 1.25 * max(f.limits.crawl_after, f.limits.queue_stuck_after),
-    }
-    if over[meaning.ended_by] or (not f.http and f.log.ready_at > NEVER):
+    known = f.server.restored.incident
+    meaning = r.named(known.state, known.reason)
+    another_rank = f.reading and known.engines and f.name not in known.engines
+    new_process = f.warming_up and not f.server.reach.trouble
+    if meaning is None or another_rank or new_process or _is_over(f, known, meaning):
         return None
     return f.verdict(meaning, known.summary, known.onset)._replace(remembered=True)
 
 
+def _is_over(f: Facts, known: OpenIncident, meaning: r.Reason) -> bool:
+    if not f.http and f.server.log.ready_at > NEVER:
+        return True
+    match meaning.ended_by:
+        case r.Proof.PROGRESS:
+            return f.moved_at > NEVER or (not known.engines and f.scene.moved_at > NEVER)
+        case r.Proof.CANARY:
+            return f.rank.canary.passed_at > NEVER or not f.scene.sends_canaries
+        case r.Proof.ANSWER:
+            return f.rank.answer.right_at > NEVER or not (f.scene.answer_tokens and f.scene.sends_canaries)
+        case _:
+            return f.now - known.at > 1.25 * max(f.limits.crawl_after, f.limits.queue_stuck_after)
+
+
 def misconfigured(f: Facts) -> Verdict | None:
-    last = f.canary.last
+    last = f.rank.canary.last
     if last and last.outcome in _REFUSED:
         return f.verdict(_REFUSED[last.outcome], f"Cannot test it: {last.detail}")
-    if f.http and f.reach.blind and not f.limits.canary and not f.scene.passive:
-        why = f.reach.problem or "/metrics has no usable engine series"
+    if f.http and f.server.reach.blind and not f.limits.canary and not f.scene.passive:
+        why = f.server.reach.problem or "/metrics has no usable engine series"
         return Verdict(r.BAD_ENDPOINT, f"Cannot test it: {why}, and the canary is off.")
     return None

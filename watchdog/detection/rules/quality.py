@@ -4,27 +4,28 @@ from ... import policy
 from ...text import brief, count, duration
 from .. import reasons as r
 from ..assessment import Verdict
+from ..events import NEVER
 from ..facts import Facts
-from ..meter import NEVER
-from ..witnesses.answer import WRONG_IN_A_ROW
-from ..witnesses.speed import PAGE_AFTER, WARN_AFTER
+from ..slowness import PAGE_AFTER, WARN_AFTER, Spell
+from ..witnesses.crashes import SERIES
 
+THIRD_STEP = 10
 ERRORS_FOR = 40
-FEWEST_TO_WARN, FEWEST_TO_PAGE = 3, 5
-CRASHES = 3
+FEWEST_TO_WARN = 3
+FEWEST_TO_PAGE = 5
 DEATHS_SHOWN_FOR = 300
 
 
 def bad_output(f: Facts) -> Verdict | None:
-    since, last = f.canary.garbage_since, f.canary.last
+    since, last = f.rank.canary.garbage_since, f.rank.canary.last
     if since is None or last is None:
         return None
     return f.verdict(r.BAD_OUTPUT, f"Test requests return garbage: {last.detail}.", since, canary_tokens=last.tokens)
 
 
 def failing(f: Facts) -> Verdict | None:
-    since, last, failures = f.canary.failing_since, f.canary.last, f.canary.failures
-    if since is None or last is None or not f.canary.keeps_failing(f.limits):
+    since, last, failures = f.rank.canary.failing_since, f.rank.canary.last, f.rank.canary.failures
+    if since is None or last is None or not f.rank.canary.keeps_failing(f.limits):
         return None
     summary = f"{count(failures, 'test request')} in a row failed over {duration(last.at - since)}: {last.detail}"
     return f.verdict(r.FAILING, summary, since, failed_canaries=failures)
@@ -32,38 +33,67 @@ def failing(f: Facts) -> Verdict | None:
 
 def wrong_answer(f: Facts) -> Verdict | None:
     answer = f.rank.answer
-    if answer.wrong < WRONG_IN_A_ROW or not f.server.memory.answer_tokens or not f.scene.sends_canaries:
+    if not answer.keeps_failing or not f.scene.answer_tokens or not f.scene.sends_canaries:
         return None
     summary = f"The test question got {answer.wrong:,} wrong answers in a row: {answer.detail}."
     return f.verdict(r.WRONG_ANSWER, summary, answer.wrong_since, wrong_answers=answer.wrong)
 
 
-def _slow(f: Facts, meaning: r.Reason) -> Verdict | None:
-    speed = f.server.speed.ranks.get(f.name)
-    if not speed or not f.reading or not f.kind.is_vllm:
+def spell_of(f: Facts) -> Spell | None:
+    """Steps of half a minute would take too long to fill three windows, so the one under way counts as the third."""
+    if f.speed is None:
         return None
-    for measure, what in ((speed.token, "a token"), (speed.first_token, "to the first token")):
-        spell, needed = (measure.slow, WARN_AFTER) if meaning is r.SLOW else (measure.very_slow, PAGE_AFTER)
-        if spell.since is not None and spell.lasted(needed, f.now):
-            seconds, usual = spell.times
-            summary = (
-                f"Slow for {duration(f.now - spell.since)}: {brief(seconds)} {what}, against a usual {brief(usual)}"
-                f" at this load{' on its siblings' * measure.by_siblings}; {f.load}."
-            )
-            return f.verdict(meaning, summary, spell.since, times_usual=seconds / usual)
-    return None
+    suspected = f.speed.suspected
+    if suspected and f.quiet >= THIRD_STEP and f.now - suspected.since >= PAGE_AFTER + 2 * THIRD_STEP:
+        return suspected
+    return f.speed.spell
+
+
+def _slow_steps(f: Facts, meaning: r.Reason) -> Verdict | None:
+    spell = spell_of(f)
+    if not f.speed or not spell or spell.very != (meaning is r.VERY_SLOW):
+        return None
+    seconds = f.speed.token_seconds
+    where = f" on {spell.against}" if spell.against else ""
+    summary = (
+        f"For {duration(f.now - spell.since)} it has been {spell.ratio:.1f} times slower than usual for this work:"
+        f" {brief(seconds)} a token, against a usual {brief(seconds / spell.ratio)} at this load{where}; {f.load}."
+    )
+    return f.verdict(meaning, summary, spell.since, times_usual=spell.ratio)
+
+
+def _late_first_tokens(f: Facts, meaning: r.Reason) -> Verdict | None:
+    late, canary = f.rank.first_token, f.rank.canary
+    if late is None or not f.reading or late.reads < 2:
+        return None
+    in_flight = 0 if canary.asked_at is None or canary.streaming else f.now - canary.asked_at
+    if max(late.canary_seconds or 0, in_flight) < late.seconds / 2:
+        return None
+    ratio = late.seconds / late.usual
+    pages = meaning is r.VERY_SLOW
+    if late.until - late.since < (PAGE_AFTER if pages else WARN_AFTER):
+        return None
+    if ratio < (f.limits.very_slow_ratio if pages else f.limits.slow_ratio):
+        return None
+    summary = (
+        f"Slow for {duration(f.now - late.since)}: {brief(late.seconds)} to the first token, against a usual"
+        f" {brief(late.usual)} at this load, though nothing queues; {f.load}."
+    )
+    return f.verdict(meaning, summary, late.since, times_usual=ratio)
 
 
 def very_slow(f: Facts) -> Verdict | None:
-    return _slow(f, r.VERY_SLOW)
+    return _slow_steps(f, r.VERY_SLOW) or _late_first_tokens(f, r.VERY_SLOW)
 
 
 def slow(f: Facts) -> Verdict | None:
-    return _slow(f, r.SLOW)
+    return _slow_steps(f, r.SLOW) or _late_first_tokens(f, r.SLOW)
 
 
 def _erroring(f: Facts, meaning: r.Reason, share: float, fewest: int) -> Verdict | None:
     errors = f.server.errors
+    if errors is None:
+        return None
     for tally, whose in ((errors.users, "users' requests"), (errors.canaries, "test requests")):
         if tally.errors >= fewest and tally.share >= share and tally.lasted >= ERRORS_FOR:
             last = f" The last test request to fail got {errors.detail}" if errors.canaries.errors else ""
@@ -84,11 +114,14 @@ def erroring(f: Facts) -> Verdict | None:
 
 
 def restarting(f: Facts) -> Verdict | None:
+    if f.server.crashes is None:
+        return None
     times = f.server.crashes.times
-    died_at = f.server.deaths.last_at
-    if f.scene.killed_by_canaries and times and times[-1] >= died_at > f.now - DEATHS_SHOWN_FOR:
-        return f.verdict(r.RESTARTING, policy.DIED_NOTICE, died_at, restarts=len(times))
-    if len(times) < CRASHES or f.moved_at == NEVER or not f.http:
+    if f.server.deaths and f.scene.killed_by_canaries:
+        died_at = f.server.deaths.last_at
+        if times[-1] >= died_at and f.now - died_at < DEATHS_SHOWN_FOR:
+            return f.verdict(r.RESTARTING, policy.DIED_NOTICE, died_at, restarts=len(times))
+    if len(times) < SERIES or f.moved_at == NEVER or not f.http:
         return None
     summary = f"It has restarted {len(times)} times in {duration(f.now - times[0])}, and was back in seconds each time."
     return f.verdict(r.RESTARTING, summary, times[0], restarts=len(times))

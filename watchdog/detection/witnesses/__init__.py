@@ -1,5 +1,4 @@
-"""A witness writes only its own fields, and knows no other witness.
+"""A witness keeps what one kind of evidence shows. It writes only its own fields, and knows no other witness.
 
-Each is a dataclass with `observe(event, limits)`, and hears the events that the type of `event` names.
-`facts.py` lists them: some speak of the server, some of a rank.
+To add one, write its file, give it a line in `panel.py`, and read its view in a rule.
 """

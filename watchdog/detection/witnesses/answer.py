@@ -1,17 +1,20 @@
 """Whether one rank gives the answer that `expect` asks for."""
 
 from dataclasses import dataclass
+from typing import ClassVar, NamedTuple
 
 from ... import observations as seen
 from ...config import Thresholds
-from ..meter import NEVER
+from ..events import (
+    NEVER,
+    Event,
+)
 
 LONGEST_THOUGHT = 4096
 WRONG_IN_A_ROW = 3
 
 
-@dataclass(slots=True)
-class Answer:
+class AnswerView(NamedTuple):
     asked_at: float = NEVER
     right_at: float = NEVER
     wrong_since: float | None = None
@@ -20,17 +23,36 @@ class Answer:
     thought: int = 0  # the tokens to allow for reasoning
     undecided: bool = False  # the last reply was cut short while it reasoned
 
-    def observe(self, event: seen.CanarySent | seen.CanaryEnded | seen.Configured, limits: Thresholds) -> None:
+    @property
+    def keeps_failing(self) -> bool:
+        return self.wrong >= WRONG_IN_A_ROW
+
+
+_NOTHING_YET = AnswerView()
+
+
+@dataclass(slots=True)
+class Answer:
+    hears: ClassVar[tuple[type, ...]] = (seen.CanarySent, seen.CanaryEnded, seen.Configured)
+    LOOKS_BACK: ClassVar[float] = 0
+
+    _state: AnswerView = _NOTHING_YET
+
+    def observe(self, event: Event, limits: Thresholds) -> None:
+        old = self._state
         match event:
             case seen.CanarySent(question=True):
-                self.asked_at, self.undecided = event.at, False
+                self._state = old._replace(asked_at=event.at, undecided=False)
             case seen.CanaryEnded(answer="right"):
-                self.right_at, self.wrong_since, self.wrong = event.at, None, 0
-                self.thought = min(LONGEST_THOUGHT, 2 * event.tokens) if self.thought else 0
-            case seen.CanaryEnded(answer="thinking") if self.right_at == NEVER and self.thought < LONGEST_THOUGHT:
-                self.thought, self.undecided = min(LONGEST_THOUGHT, 4 * event.tokens), True
+                thought = min(LONGEST_THOUGHT, 2 * event.tokens) if old.thought else 0
+                self._state = old._replace(right_at=event.at, wrong_since=None, wrong=0, thought=thought)
+            case seen.CanaryEnded(answer="thinking") if old.right_at == NEVER and old.thought < LONGEST_THOUGHT:
+                self._state = old._replace(thought=min(LONGEST_THOUGHT, 4 * event.tokens), undecided=True)
             case seen.CanaryEnded(answer="wrong" | "thinking"):
-                self.wrong_since = event.at if self.wrong_since is None else self.wrong_since
-                self.wrong, self.detail = self.wrong + 1, event.detail
+                since = old.wrong_since if old.wrong else event.at
+                self._state = old._replace(wrong_since=since, wrong=old.wrong + 1, detail=event.detail)
             case seen.Configured():  # the question may be another, so ask again
-                self.asked_at, self.right_at = NEVER, NEVER
+                self._state = old._replace(asked_at=NEVER, right_at=NEVER)
+
+    def view(self, now: float) -> AnswerView:
+        return self._state

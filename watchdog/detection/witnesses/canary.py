@@ -1,19 +1,28 @@
 """What the canaries aimed at one rank have shown."""
 
 from dataclasses import dataclass
+from typing import Any, ClassVar, NamedTuple
 
 from ... import observations as seen
 from ... import policy
 from ...config import Thresholds
 from ...observations import Outcome
-from ..meter import NEVER, OUTAGE, CanaryEvent, Delta, Reconnected
+from ..events import (
+    CANARY_EVENTS,
+    NEVER,
+    OUTAGE,
+    Delta,
+    Event,
+    Reconnected,
+)
 
-SMALL, LARGE = 4, 32
+SMALL = 4  # tokens
+LARGE = 32
 FAILURES_PROVE = 3
+LOST_KEPT = 8
 
 
-@dataclass(slots=True)
-class Canary:
+class CanaryView(NamedTuple):
     flying: seen.CanarySent | None = None
     streaming: bool = False
     cut_off: bool = False  # the one in flight may have gone down with its connection
@@ -31,7 +40,6 @@ class Canary:
     refusals: int = 0  # in a row
     beside_users: bool = False  # users were being served when the last one ended
     size: int = SMALL
-    _users_served: bool = False
 
     @property
     def outcome(self) -> Outcome | None:
@@ -46,68 +54,94 @@ class Canary:
             return False
         return self.failures >= FAILURES_PROVE and self.last.at - self.failing_since >= limits.failing_after
 
-    def observe(
-        self, event: Delta | CanaryEvent | seen.Rest | Reconnected | seen.Configured | seen.Server, limits: Thresholds
-    ) -> None:
-        if isinstance(event, Delta):
-            self._users_served = event.counted and not event.own
+
+_NOTHING_YET = CanaryView()
+
+
+@dataclass(slots=True)
+class Canary:
+    hears: ClassVar[tuple[type, ...]] = (Delta, *CANARY_EVENTS, seen.Rest, Reconnected, seen.Configured, seen.Server)
+    LOOKS_BACK: ClassVar[float] = 0
+
+    _state: CanaryView = _NOTHING_YET
+    _users_served: bool = False
+
+    def view(self, now: float) -> CanaryView:
+        return self._state
+
+    def observe(self, event: Event, limits: Thresholds) -> None:
+        flying = self._state.flying
         match event:
-            case Delta() if event.new.awake == 0:
-                self._withdraw()
-            case Delta() if (event.counted or event.prefilled) and not self.flying:
-                self.asked_at = None
-            case Delta() if event.seconds > limits.interval + OUTAGE:
-                self.backup_at = NEVER  # those in flight may still be held by whatever held the readings
-            case seen.CanarySent(backup=True):
-                self.backup_at = event.at
+            case Delta():
+                self._read(event, limits)
             case seen.CanarySent():
-                if self.flying:
-                    self.replaced_at, self.lost = event.at, (*self.lost[-7:], self.flying.at)
-                self.flying, self.streaming, self.cut_off, self.sent_at = event, False, False, event.at
-                self.asked_at = event.at if self.asked_at is None else self.asked_at
-            case seen.CanaryToken() if self.flying:
-                self.streaming, self.answered_at = True, event.at
+                self._send(event)
+            case seen.CanaryToken() if flying:
+                self._set(streaming=True, answered_at=event.at)
             case seen.CanaryEnded(outcome=Outcome.WITHDRAWN) | seen.Rest(reason="asleep" | "paused"):
                 self._withdraw()
-            case seen.CanaryEnded() if self.flying:
-                self._end(self.flying, event)
+            case seen.CanaryEnded() if flying:
+                self._end(flying, event)
             case Reconnected() if event.long:
-                self.cut_off, self.failures, self.failing_since = event.fault is not seen.Fault.TIMEOUT, 0, None
-                self.backup_at = NEVER
+                cut_off = event.fault is not seen.Fault.TIMEOUT
+                self._set(cut_off=cut_off, failures=0, failing_since=None, backup_at=NEVER)
             case seen.Configured():
-                self.cut_off = True
+                self._set(cut_off=True)
                 if not limits.canary:
                     self._forget()
             case seen.Server() if event.hazard:
                 self._forget()
 
+    def _set(self, **fields: Any) -> None:
+        self._state = self._state._replace(**fields)
+
+    def _read(self, delta: Delta, limits: Thresholds) -> None:
+        self._users_served = delta.counted and not delta.own
+        if delta.new.awake == 0:
+            self._withdraw()
+        elif (delta.counted or delta.prefilled) and not self._state.flying:
+            if self._state.asked_at is not None:
+                self._set(asked_at=None)
+        elif delta.seconds > limits.interval + OUTAGE:
+            self._set(backup_at=NEVER)  # those in flight may still be held by whatever held the readings
+
+    def _send(self, sent: seen.CanarySent) -> None:
+        old = self._state
+        if sent.backup:
+            self._set(backup_at=sent.at)
+            return
+        if old.flying:
+            self._set(replaced_at=sent.at, lost=(*old.lost, old.flying.at)[-LOST_KEPT:])
+        asked_at = sent.at if old.asked_at is None else old.asked_at
+        self._set(flying=sent, streaming=False, cut_off=False, sent_at=sent.at, asked_at=asked_at)
+
     def _end(self, sent: seen.CanarySent, end: seen.CanaryEnded) -> None:
-        self.flying, self.streaming, self.last = None, False, end
-        self.beside_users = self._users_served
-        self.refusals = self.refusals + 1 if end.outcome in policy.REFUSALS else 0
-        if end.backup:
-            self.lost = (*self.lost[-7:], sent.at)
-        if end.outcome not in (Outcome.LOST, Outcome.BUSY):  # a full queue is pending work too
-            self.asked_at, self.replaced_at = None, NEVER
-        if end.outcome in (Outcome.FAILED, Outcome.ENGINE_DEAD):
-            self.failures += 1
-            self.failing_since = end.at if self.failing_since is None else self.failing_since
-        else:
-            self.failures, self.failing_since = 0, None
-        if end.outcome in (Outcome.PASSED, Outcome.ODD):
-            self.answered_at = end.at
-        if end.outcome is Outcome.ODD and sent.confirming and self.garbage_since is None:
-            self.garbage_since = end.at
-        if end.outcome is Outcome.PASSED:
-            if sent.confirming and self.garbage_since is None:
-                self.size = min(LARGE, self.size * 2)  # this model opens oddly; save the second request next time
-            self.passed_at, self.garbage_since = end.at, None
+        old = self._state
+        failed = end.outcome in policy.FAILURES
+        still_owed = end.outcome in (Outcome.LOST, Outcome.BUSY)  # a full queue is pending work too
+        self._set(
+            flying=None,
+            streaming=False,
+            last=end,
+            beside_users=self._users_served,
+            refusals=old.refusals + 1 if end.outcome in policy.REFUSALS else 0,
+            failures=old.failures + 1 if failed else 0,
+            failing_since=(old.failing_since if old.failures else end.at) if failed else None,
+            lost=(*old.lost, sent.at)[-LOST_KEPT:] if end.backup else old.lost,
+            asked_at=old.asked_at if still_owed else None,
+            replaced_at=old.replaced_at if still_owed else NEVER,
+        )
+        checks_an_odd_reply = sent.confirming and old.garbage_since is None
+        if end.outcome is Outcome.ODD:
+            self._set(answered_at=end.at, garbage_since=end.at if checks_an_odd_reply else old.garbage_since)
+        elif end.outcome is Outcome.PASSED:
+            # If a longer reply is sound, the model only opens oddly. Asking for more saves the second request.
+            size = min(LARGE, old.size * 2) if checks_an_odd_reply else old.size
+            self._set(answered_at=end.at, passed_at=end.at, garbage_since=None, size=size)
 
     def _forget(self) -> None:
         self._withdraw()
-        self.last = None
-        self.garbage_since = None
+        self._set(last=None, garbage_since=None)
 
     def _withdraw(self) -> None:
-        self.flying = self.asked_at = self.failing_since = None
-        self.streaming, self.failures, self.replaced_at = False, 0, NEVER
+        self._set(flying=None, streaming=False, asked_at=None, replaced_at=NEVER, failures=0, failing_since=None)

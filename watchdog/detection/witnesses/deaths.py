@@ -5,18 +5,37 @@ the next process dies in the same way, before it has survived two.
 """
 
 from dataclasses import dataclass
+from typing import ClassVar, NamedTuple
 
 from ... import observations as seen
 from ...config import Thresholds
 from ...observations import Outcome
-from ..meter import NEVER, NewProcess
+from ..events import NEVER, Event, NewProcess, Reply
 
 RIGHT_AFTER = 15  # vLLM takes some seconds to exit once its engine has raised
 SURVIVALS = 2
 
 
+class DeathsView(NamedTuple):
+    deaths: int  # in a row
+    last_at: float
+
+
 @dataclass(slots=True)
 class Deaths:
+    hears: ClassVar[tuple[type, ...]] = (
+        Reply,
+        NewProcess,
+        seen.CanarySent,
+        seen.CanaryEnded,
+        seen.NoAnswer,
+        seen.Health,
+        seen.Version,
+        seen.Server,
+        seen.CanaryDeaths,
+    )
+    LOOKS_BACK: ClassVar[float] = 0
+
     count: int = 0  # in a row
     last_at: float = NEVER
     version: str = ""
@@ -27,21 +46,12 @@ class Deaths:
     _counted: bool = False  # the death of this process
     _refused: bool = False
 
-    def observe(
-        self,
-        event: seen.CanarySent
-        | seen.CanaryEnded
-        | seen.NoAnswer
-        | seen.Health
-        | seen.Scrape
-        | NewProcess
-        | seen.Version
-        | seen.Server
-        | seen.CanaryDeaths,
-        limits: Thresholds,
-    ) -> None:
+    def view(self, now: float) -> DeathsView | None:
+        return DeathsView(self.count, self.last_at) if self.count else None
+
+    def observe(self, event: Event, limits: Thresholds) -> None:
         match event:
-            case seen.Scrape():
+            case Reply():
                 if self._refused:
                     self._back(event)
             case seen.CanarySent() if not self._pending:
@@ -94,10 +104,10 @@ class Deaths:
             self.last_at = at
             self._counted = True
 
-    def _back(self, scrape: seen.Scrape) -> None:
+    def _back(self, reply: Reply) -> None:
         """It answers again, and the meter has seen no new process. Only a page that could show one disproves it."""
         self._refused = False
-        if scrape.process_start or any(reading.generation_tokens for reading in scrape.engines.values()):
+        if reply.shows_process:
             self._take_back()
         else:
             self._begin_process()

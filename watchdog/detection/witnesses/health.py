@@ -1,29 +1,55 @@
 """What /health and /health_generate say."""
 
-from dataclasses import dataclass, field
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import ClassVar, NamedTuple
 
 from ... import observations as seen
 from ...config import Thresholds
-from ..meter import NEVER, Break, NewProcess, Reconnected
+from ..events import (
+    BREAKS,
+    NEVER,
+    Event,
+    NewProcess,
+    Reconnected,
+)
+
+
+class HealthView(NamedTuple):
+    last: seen.Health | None = None
+    failing_since: float | None = None
+    loading_since: float | None = None
+    stuck_since: Mapping[str, float] = {}  # by rank
+    passed_at: float = NEVER  # every rank answered /health_generate, and the idle ones ran the model for it
+
+
+def _first(since: float | None, now: float) -> float:
+    return now if since is None else since
+
+
+_NOTHING_YET = HealthView()
 
 
 @dataclass(slots=True)
 class Health:
-    last: seen.Health | None = None
-    failing_since: float | None = None
-    loading_since: float | None = None
-    stuck_since: dict[str, float] = field(default_factory=dict)  # by rank
-    passed_at: float = NEVER  # every rank answered /health_generate, and the idle ones ran the model for it
+    hears: ClassVar[tuple[type, ...]] = (seen.Health, *BREAKS)
+    LOOKS_BACK: ClassVar[float] = 0
 
-    def observe(self, event: seen.Health | Break, limits: Thresholds) -> None:
+    _state: HealthView = _NOTHING_YET
+
+    def view(self, now: float) -> HealthView:
+        return self._state
+
+    def observe(self, event: Event, limits: Thresholds) -> None:
+        old = self._state
         match event:
             case seen.Health(at=at):
-                self.last = event
-                self.loading_since = (
-                    (at if self.loading_since is None else self.loading_since) if event.loading else None
+                self._state = HealthView(
+                    last=event,
+                    failing_since=None if event.ok else _first(old.failing_since, at),
+                    loading_since=_first(old.loading_since, at) if event.loading else None,
+                    stuck_since={rank: old.stuck_since.get(rank, at - event.waited) for rank in event.stuck or ()},
+                    passed_at=at if event.ok and event.stuck == () else old.passed_at,
                 )
-                self.failing_since = None if event.ok else at if self.failing_since is None else self.failing_since
-                self.stuck_since = {rank: self.stuck_since.get(rank, at - event.waited) for rank in event.stuck or ()}
-                self.passed_at = at if event.ok and event.stuck == () else self.passed_at
             case NewProcess() | Reconnected(fault=seen.Fault.REFUSED) | seen.Rest(reason="asleep" | "paused"):
-                self.last, self.failing_since, self.loading_since, self.stuck_since = None, None, None, {}
+                self._state = HealthView(passed_at=old.passed_at)

@@ -1,16 +1,19 @@
 """What the server's log says."""
 
 from dataclasses import dataclass
+from typing import ClassVar, NamedTuple
 
 from ... import observations as seen
 from ...config import Thresholds
-from ..meter import NEVER, NewProcess, Reconnected
+from ..events import (
+    NEVER,
+    Event,
+    NewProcess,
+    Reconnected,
+)
 
-LogEvent = seen.LogStart | seen.LogReady | seen.LogStop | seen.LogFatal | seen.LogCause | seen.LogEnd | seen.LogRefusals
 
-
-@dataclass(slots=True)
-class Log:
+class LogView(NamedTuple):
     loading_since: float | None = None
     ready_at: float = NEVER
     stopped_at: float | None = None
@@ -18,19 +21,44 @@ class Log:
     cause: seen.LogCause | None = None
     ending: seen.LogEnd | seen.LogRefusals | None = None
 
-    def observe(self, event: LogEvent | NewProcess | Reconnected, limits: Thresholds) -> None:
+
+_NOTHING_YET = LogView()
+
+
+@dataclass(slots=True)
+class Log:
+    hears: ClassVar[tuple[type, ...]] = (
+        seen.LogStart,
+        seen.LogReady,
+        seen.LogStop,
+        seen.LogFatal,
+        seen.LogCause,
+        seen.LogEnd,
+        seen.LogRefusals,
+        NewProcess,
+        Reconnected,
+    )
+    LOOKS_BACK: ClassVar[float] = 0
+
+    _state: LogView = _NOTHING_YET
+
+    def view(self, now: float) -> LogView:
+        return self._state
+
+    def observe(self, event: Event, limits: Thresholds) -> None:
+        old = self._state
         match event:
             case seen.LogStart():
-                self.loading_since, self.fatal, self.stopped_at, self.ending = event.at, None, None, None
+                self._state = old._replace(loading_since=event.at, fatal=None, stopped_at=None, ending=None)
             case seen.LogReady():
-                self.ready_at, self.fatal, self.stopped_at = event.at, None, None
+                self._state = old._replace(ready_at=event.at, fatal=None, stopped_at=None)
             case seen.LogStop():
-                self.stopped_at = event.at
+                self._state = old._replace(stopped_at=event.at)
             case seen.LogFatal():
-                self.fatal, self.stopped_at = event, None
+                self._state = old._replace(fatal=event, stopped_at=None)
             case seen.LogCause():
-                self.cause = event if event.text else None
+                self._state = old._replace(cause=event if event.text else None)
             case seen.LogEnd() | seen.LogRefusals():
-                self.ending = event
+                self._state = old._replace(ending=event)
             case NewProcess() | Reconnected(fault=seen.Fault.REFUSED):
-                self.fatal = self.cause = None
+                self._state = old._replace(fatal=None, cause=None)

@@ -1,27 +1,48 @@
 """Whether the server was stopped on purpose."""
 
 from dataclasses import dataclass
+from typing import ClassVar, NamedTuple
 
 from ... import observations as seen
 from ...config import Thresholds
-from ..meter import NEVER, Break, NewProcess, Reconnected
+from ..events import (
+    BREAKS,
+    NEVER,
+    Event,
+    NewProcess,
+    Reconnected,
+)
 
 DRAIN_LIMIT = 900
 
 
-@dataclass(slots=True)
-class Pause:
-    rest: seen.Rest | None = None
+class PauseView(NamedTuple):
+    rest: seen.Rest | None = None  # the last answer, while that says that it rests
     ended_at: float = NEVER
     draining_until: float = NEVER
 
-    def observe(self, event: seen.Drain | Break, limits: Thresholds) -> None:
+
+_NOTHING_YET = PauseView()
+
+
+@dataclass(slots=True)
+class Pause:
+    hears: ClassVar[tuple[type, ...]] = (seen.Drain, *BREAKS)
+    LOOKS_BACK: ClassVar[float] = 0
+
+    _state: PauseView = _NOTHING_YET
+
+    def view(self, now: float) -> PauseView:
+        return self._state
+
+    def observe(self, event: Event, limits: Thresholds) -> None:
+        old = self._state
         match event:
             case seen.Rest() if event.reason:
-                self.rest = event
-            case seen.Rest() | Reconnected(fault=seen.Fault.REFUSED) if self.rest:
-                self.rest, self.ended_at = None, event.at
+                self._state = old._replace(rest=event)
+            case seen.Rest() | Reconnected(fault=seen.Fault.REFUSED) if old.rest:
+                self._state = old._replace(rest=None, ended_at=event.at)
             case seen.Drain():
-                self.draining_until = event.at + DRAIN_LIMIT
+                self._state = old._replace(draining_until=event.at + DRAIN_LIMIT)
             case NewProcess():
-                self.rest, self.draining_until = None, NEVER
+                self._state = PauseView(ended_at=old.ended_at)

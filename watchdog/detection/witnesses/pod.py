@@ -1,9 +1,11 @@
 """What Kubernetes says of the server's container."""
 
 from dataclasses import dataclass, replace
+from typing import ClassVar, NamedTuple
 
 from ... import observations as seen
 from ...config import Thresholds
+from ..events import Event, Reply
 
 LAG = 3  # a page that was on its way proves nothing about the container now
 
@@ -16,44 +18,58 @@ _CAUSES = {
 }
 
 
-def describe(pod: seen.PodStatus) -> str:
-    parts = [
-        pod.reason,
-        "" if pod.exit_code is None else f"exit code {pod.exit_code}",
-        pod.node and f"on node {pod.node}",
-    ]
-    return f"{', '.join(filter(None, parts)) or 'no reason is given'}. {pod.message}".strip()
+class PodView(NamedTuple):
+    failure: seen.PodStatus
+    since: float
+
+    @property
+    def description(self) -> str:
+        pod = self.failure
+        exit_code = "" if pod.exit_code is None else f"exit code {pod.exit_code}"
+        parts = ", ".join(filter(None, [pod.reason, exit_code, pod.node and f"on node {pod.node}"]))
+        return f"{parts or 'no reason is given'}. {pod.message}".strip()
+
+    @property
+    def cause(self) -> seen.LogCause | None:
+        if self.failure.reason not in _CAUSES:
+            return None
+        title, remedy = _CAUSES[self.failure.reason]
+        return seen.LogCause(self.since, f"{title}: {self.description}", remedy)
 
 
 @dataclass(slots=True)
 class Pod:
-    failure: seen.PodStatus | None = None  # until the server has answered since
-    since: float = 0
+    hears: ClassVar[tuple[type, ...]] = (seen.PodStatus, Reply, seen.CanaryToken)
+    LOOKS_BACK: ClassVar[float] = 0
+
+    _state: PodView | None = None  # until the server has worked since
     _restarts: int | None = None
 
-    @property
-    def cause(self) -> seen.LogCause | None:
-        if not self.failure or self.failure.reason not in _CAUSES:
-            return None
-        title, remedy = _CAUSES[self.failure.reason]
-        return seen.LogCause(self.since, f"{title}: {describe(self.failure)}", remedy)
+    def view(self, now: float) -> PodView | None:
+        return self._state
 
-    def observe(self, event: seen.PodStatus | seen.Scrape | seen.CanaryToken, limits: Thresholds) -> None:
+    def observe(self, event: Event, limits: Thresholds) -> None:
         match event:
+            case Reply() if self._state and event.has_engines:
+                self._worked(self._state.failure, event.started)
+            case seen.CanaryToken() if self._state:
+                self._worked(self._state.failure, event.at)
             case seen.PodStatus():
                 self._read(event)
-            case seen.Scrape() if self.failure and self.failure.trouble != "failed":
-                self.failure = None if event.engines and event.started > self.failure.at + LAG else self.failure
-            case seen.CanaryToken() if self.failure and self.failure.trouble != "failed":
-                self.failure = None if event.at > self.failure.at + LAG else self.failure
+
+    def _worked(self, failure: seen.PodStatus, at: float) -> None:
+        # Whatever answers at a failed pod's address is another pod.
+        if failure.trouble != "failed" and at > failure.at + LAG:
+            self._state = None
 
     def _read(self, status: seen.PodStatus) -> None:
-        restarted, self._restarts = self._restarts is not None and status.restarts > self._restarts, status.restarts
-        before = self.failure.trouble if self.failure else ""
+        restarted = self._restarts is not None and status.restarts > self._restarts
+        self._restarts = status.restarts
+        before = self._state.failure.trouble if self._state else ""
         if status.trouble or restarted:
-            self.since = self.since if before else status.at
             # Between two back-offs the container runs, and exits, for a while.
             looping = before == "crash_loop" and status.trouble in ("", "exited")
-            self.failure = replace(status, trouble="crash_loop" if looping else status.trouble or "exited")
+            failure = replace(status, trouble="crash_loop" if looping else status.trouble or "exited")
+            self._state = PodView(failure, self._state.since if self._state else status.at)
         elif before == "cannot_start":
-            self.failure = None
+            self._state = None

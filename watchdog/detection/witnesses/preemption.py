@@ -1,27 +1,46 @@
 """Whether one rank keeps throwing work away for lack of KV cache."""
 
 from dataclasses import dataclass
+from typing import ClassVar, NamedTuple
 
 from ...config import Thresholds
-from ..meter import NEVER, Delta
+from ..events import (
+    Delta,
+    Event,
+)
 
-GAP = 15
+GAP = 15  # a longer time without a preemption ends a run of them
+
+
+class PreemptionView(NamedTuple):
+    since: float
+    last_at: float
+    preempted: float
+    admitted: float
+    per_second: float
 
 
 @dataclass(slots=True)
 class Preemption:
-    since: float | None = None  # of a run in which none is over GAP seconds from the last
-    last_at: float = NEVER
-    count: float = 0
-    admitted: float = 0
-    per_second: float | None = None
+    hears: ClassVar[tuple[type, ...]] = (Delta,)
+    LOOKS_BACK: ClassVar[float] = 0
 
-    def observe(self, event: Delta, limits: Thresholds) -> None:
-        if event.new.preemptions is None:
-            return
-        at, new = event.scrape.at, event.rise("preemptions")
-        self.per_second = new / event.seconds if event.seconds > 0 else 0
-        if at - event.seconds - self.last_at > GAP:
-            self.since, self.count, self.admitted = at if new else None, 0, 0
-        self.last_at = at if new else self.last_at
-        self.count, self.admitted = self.count + new, self.admitted + event.rise("first_tokens")
+    _run: PreemptionView | None = None
+
+    def view(self, now: float) -> PreemptionView | None:
+        return self._run
+
+    def observe(self, event: Event, limits: Thresholds) -> None:
+        assert isinstance(event, Delta)
+        new = event.rise("preemptions")
+        if self._run and event.at - event.seconds - self._run.last_at > GAP:
+            self._run = None
+        if self._run or new:
+            run = self._run or PreemptionView(event.at, event.at, 0, 0, 0)
+            self._run = PreemptionView(
+                since=run.since,
+                last_at=event.at if new else run.last_at,
+                preempted=run.preempted + new,
+                admitted=run.admitted + event.rise("first_tokens"),
+                per_second=new / event.seconds if event.seconds > 0 else 0,
+            )

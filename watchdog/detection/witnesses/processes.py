@@ -5,18 +5,23 @@ proof only with a stack that shows a lock, a socket or a collective.
 """
 
 from collections import Counter
-from dataclasses import dataclass, field
-from typing import NamedTuple
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import ClassVar, NamedTuple
 
 from ... import observations as seen
 from ...config import Thresholds
-from ..meter import NewProcess, Reconnected
+from ..events import NEVER, Event, NewProcess, Reconnected
 
-STOPPED_FOR, ASLEEP_FOR = 5, 6
+STOPPED_FOR = 5
+ASLEEP_FOR = 6
 LONGEST_GAP = 8  # between two looks, within one stall
 STACK_HOLDS_FOR = 7
-MAIN_WORK, ANY_WORK = 0.02, 0.15  # shares of a core. The helper threads of a hung process use a few percent
+# Shares of a core that count as work. The helper threads of a hung process use a few percent.
+MAIN_WORK = 0.02
+ANY_WORK = 0.15
 _BYSTANDERS = ("idle", "waiting")
+_WAITING_FOR_OTHERS = ("collective", "device")
 
 
 class Track(NamedTuple):
@@ -32,41 +37,25 @@ class Track(NamedTuple):
     def doing(self) -> str:
         return self.now.stack.doing if self.now.stack else ""
 
+    @property
+    def frame(self) -> str | None:
+        return self.now.stack.frame if self.now.stack else None
+
 
 class Suspect(NamedTuple):
     track: Track
     proved: bool
-    others_wait: int
+    waiting_for_it: int = 0  # other processes
+    stuck_alike: int = 0  # others in the same frame, where all wait and none stands out
 
 
-@dataclass(slots=True)
-class Processes:
-    last: seen.Inside | None = None
-    tracks: list[Track] = field(default_factory=list)
-    compiled_at: dict[str, float] = field(default_factory=dict)  # by rank
-
-    def observe(self, event: seen.Inside | NewProcess | Reconnected | seen.Configured, limits: Thresholds) -> None:
-        match event:
-            case seen.Inside():
-                self._read(event)
-            case NewProcess() | Reconnected(fault=seen.Fault.REFUSED) | seen.Configured():
-                self.last, self.tracks = None, []
-
-    def _read(self, look: seen.Inside) -> None:
-        follows = self.last and look.at - self.last.at <= LONGEST_GAP and len(look.processes) == len(self.tracks)
-        before = self.tracks if follows else [Track(one, look.at, look.at, look.at, one) for one in look.processes]
-        self.last, self.tracks = (
-            look,
-            [_follow(old, new, look.at) for old, new in zip(before, look.processes, strict=True)],
-        )
-        for track in self.tracks:
-            stack, works = track.now.stack, look.at - track.still_since < STOPPED_FOR and track.now.state != "stopped"
-            in_compile = stack and stack.doing == "compiling" and look.at - stack.at < STACK_HOLDS_FOR
-            if works and track.now.engine and (track.now.compiler or in_compile):
-                self.compiled_at[track.now.engine] = look.at
+class ProcessesView(NamedTuple):
+    last: seen.Inside | None
+    tracks: tuple[Track, ...]  # the API server's first
+    compiled_at: float
 
     def idle_for(self, since: float) -> float | None:
-        """For how long, since then, no process has worked. None if they are not seen."""
+        """For how long, since then, no process has worked. None if they have not been seen since."""
         if self.last is None or self.last.started < since:
             return None
         return self.last.at - max(since, *(track.still_since for track in self.tracks))
@@ -74,32 +63,33 @@ class Processes:
     def suspect(self, rank: str, since: float, moved_at: float, *, refused: bool) -> Suspect | None:
         """The process at fault for a stall that began at `since`, and not those that wait for it."""
         look = self.last
-        ranks = {track.now.engine for track in self.tracks}
-        own = [track for track in self.tracks if track.now.engine in (rank, "") or len(ranks) <= 2]
-        if look is None or look.started < moved_at or not own or (self.tracks[0].now.state == "gone" and not refused):
+        one_rank = len({track.now.engine for track in self.tracks}) <= 2
+        own = [track for track in self.tracks if one_rank or track.now.engine in (rank, "")]
+        if look is None or look.started < moved_at or not own:
+            return None
+        if self.tracks[0].now.state == "gone" and not refused:
             return None  # the rest are orphans, and another server has the port
-        # An exit holds until something moves. Of those seen at once, a worker's brings down the others.
-        if gone := [track for track in reversed(own) if track.now.state == "gone"]:
-            return Suspect(min(gone, key=lambda track: track.state_since), True, 0)
+        if gone := _first_in_state(own, "gone"):
+            return Suspect(gone, proved=True)
         if look.started < since:
             return None
-        if stopped := [track for track in reversed(own) if track.now.state == "stopped"]:
-            first = min(stopped, key=lambda track: track.state_since)
-            return Suspect(first, look.at - max(since, first.state_since) >= STOPPED_FOR, 0)
-        known = [track for track in own if track.now.engine and track.now.stack and track.now.stack.at >= since]
+        if stopped := _first_in_state(own, "stopped"):
+            return Suspect(stopped, proved=look.at - max(since, stopped.state_since) >= STOPPED_FOR)
+        return self._by_stacks([track for track in own if track.now.engine], look, since)
+
+    def _by_stacks(self, engines: list[Track], look: seen.Inside, since: float) -> Suspect | None:
+        known = [track for track in engines if track.now.stack and track.now.stack.at >= since]
         active = [track for track in known if track.doing not in _BYSTANDERS]
         if not active:
             return None
         # Those in a collective wait for the one that is not, and the many for the few.
-        places = Counter(track.now.stack and track.now.stack.frame for track in active)
-        odd = min(
-            active, key=lambda t: (t.doing in ("collective", "device"), places[t.now.stack and t.now.stack.frame])
-        )
-        waiting = [track for track in active if track is not odd and track.doing in ("collective", "device")]
-        waits_too = odd.doing in ("collective", "device") and len(places) == 1
-        whole = len(known) == sum(bool(track.now.engine) for track in own)
-        proved = whole and self._deadlocked(odd, active, look, since)
-        return Suspect(odd, proved, -len(waiting) if waits_too else len(waiting))
+        places: Mapping[str | None, int] = Counter(track.frame for track in active)
+        odd = min(active, key=lambda track: (track.doing in _WAITING_FOR_OTHERS, places[track.frame]))
+        others = sum(track is not odd and track.doing in _WAITING_FOR_OTHERS for track in active)
+        proved = len(known) == len(engines) and self._deadlocked(odd, active, look, since)
+        if odd.doing in _WAITING_FOR_OTHERS and len(places) == 1:
+            return Suspect(odd, proved, stuck_alike=others)
+        return Suspect(odd, proved, waiting_for_it=others)
 
     def _deadlocked(self, odd: Track, active: list[Track], look: seen.Inside, since: float) -> bool:
         def asleep(track: Track) -> bool:
@@ -114,16 +104,56 @@ class Processes:
         return locked and all(t.doing == "collective" or (asleep(t) and t.doing == odd.doing) for t in active)
 
 
+def _first_in_state(tracks: list[Track], state: str) -> Track | None:
+    """Of those seen so at once, a worker comes before its parents, since its end brings theirs."""
+    found = [track for track in reversed(tracks) if track.now.state == state]
+    return min(found, key=lambda track: track.state_since, default=None)
+
+
+@dataclass(slots=True)
+class Processes:
+    hears: ClassVar[tuple[type, ...]] = (seen.Inside, NewProcess, Reconnected, seen.Configured)
+    LOOKS_BACK: ClassVar[float] = 0
+
+    _state: ProcessesView | None = None
+
+    def view(self, now: float) -> ProcessesView | None:
+        return self._state
+
+    def observe(self, event: Event, limits: Thresholds) -> None:
+        match event:
+            case seen.Inside():
+                self._read(event, self._state or ProcessesView(None, (), NEVER))
+            case NewProcess() | Reconnected(fault=seen.Fault.REFUSED) | seen.Configured() if self._state:
+                self._state = self._state._replace(last=None, tracks=())
+
+    def _read(self, look: seen.Inside, old: ProcessesView) -> None:
+        follows = old.last and look.at - old.last.at <= LONGEST_GAP and len(look.processes) == len(old.tracks)
+        before = old.tracks if follows else [Track(one, look.at, look.at, look.at, one) for one in look.processes]
+        tracks = tuple(_follow(track, new, look.at) for track, new in zip(before, look.processes, strict=True))
+        compiles = any(_compiles(track, look.at) for track in tracks)
+        self._state = ProcessesView(look, tracks, look.at if compiles else old.compiled_at)
+
+
+def _compiles(track: Track, at: float) -> bool:
+    process = track.now
+    works = at - track.still_since < STOPPED_FOR and process.state != "stopped"
+    in_compile = process.stack and process.stack.doing == "compiling" and at - process.stack.at < STACK_HOLDS_FOR
+    return bool(works and process.engine and (process.compiler or in_compile))
+
+
 def _follow(old: Track, new: seen.Process, at: float) -> Track:
-    seconds = max(at - old.still_since, ASLEEP_FOR / 2)  # a clock tick is much of a shorter time
-    works = new.cpu - old.then.cpu > MAIN_WORK * seconds or new.all_cpu - old.then.all_cpu > ANY_WORK * seconds
-    works = works or new.cpu - old.now.cpu > MAIN_WORK * LONGEST_GAP
-    frames = [process.stack and process.stack.frame for process in (old.now, new)]
+    seconds = max(at - old.still_since, ASLEEP_FOR / 2)  # over a shorter time, one clock tick would look like work
+    works = (
+        new.cpu - old.then.cpu > MAIN_WORK * seconds
+        or new.all_cpu - old.then.all_cpu > ANY_WORK * seconds
+        or new.cpu - old.now.cpu > MAIN_WORK * LONGEST_GAP
+    )
+    same_state = new.state == old.now.state or {new.state, old.now.state} == {"running", "sleeping"}
     return Track(
-        new,
-        old.state_since
-        if (new.state == "stopped", new.state == "gone") == (old.now.state == "stopped", old.now.state == "gone")
-        else at,
-        old.frame_since if frames[0] == frames[1] or not new.stack else new.stack.at,
-        *((at, new) if works else (old.still_since, old.then)),
+        now=new,
+        state_since=old.state_since if same_state else at,
+        frame_since=new.stack.at if new.stack and new.stack.frame != old.frame else old.frame_since,
+        still_since=at if works else old.still_since,
+        then=new if works else old.then,
     )

@@ -1,43 +1,76 @@
 """What one rank's counters and gauges show: when it last moved, and since when it has had work."""
 
 from dataclasses import dataclass
+from operator import attrgetter
+from typing import ClassVar, NamedTuple
 
 from ... import observations as seen
 from ...config import Thresholds
-from ..meter import NEVER, CanaryEvent, Delta
+from ..events import (
+    CANARY_EVENTS,
+    NEVER,
+    Delta,
+    Event,
+)
 
 UNDONE = 20  # the most seconds of progress taken back when a rise in the KV cache proves to be no prefill
+QUEUE_BREAK = 30  # a queue that is empty for less than this is still the same queue, to a reader
+
+
+class ProgressView(NamedTuple):
+    reading: seen.Reading | None
+    read_at: float
+    moved_at: float  # any progress, our canaries' too
+    used_at: float  # progress on users' requests
+    woke_at: float
+    flowing: bool  # users' requests moved in the last read
+    tokens_per_second: float
+    loaded_since: float | None
+    queued_since: float | None  # without a break
+    queue_began: float  # across short breaks
+    unreached: bool  # the last canary aimed here was answered by another rank
+    corrupted_at: float
+    rejected_at: float
 
 
 @dataclass(slots=True)
 class Progress:
+    hears: ClassVar[tuple[type, ...]] = (Delta, *CANARY_EVENTS, seen.Rest)
+    LOOKS_BACK: ClassVar[float] = 0
+
     reading: seen.Reading | None = None
     read_at: float = NEVER
-    moved_at: float = NEVER  # any progress, our canaries' too
-    used_at: float = NEVER  # progress on users' requests
+    moved_at: float = NEVER
+    used_at: float = NEVER
     woke_at: float = NEVER
     flowing: bool = False
     tokens_per_second: float = 0
     loaded_since: float | None = None
     queued_since: float | None = None
-    unreached: bool = False  # the last canary aimed here was answered by another rank
+    queue_began: float = NEVER
+    unreached: bool = False
     corrupted_at: float = NEVER
     rejected_at: float = NEVER
-    _rejections: float | None = None
+    _queued_at: float = NEVER
     _counted_at: float = NEVER
-    _stale_load: float = 0
+    _stale_load: float = 0  # requests in the gauges that a canary got past, so they prove no hang
     _canaries_queued: int = 0
     _canary_sent_at: float = NEVER
     _canary_passed_at: float | None = None  # until a reading has followed it
 
-    def observe(self, event: Delta | CanaryEvent | seen.Rest, limits: Thresholds) -> None:
+    def view(self, now: float) -> ProgressView:
+        return ProgressView._make(_FIELDS(self))
+
+    def observe(self, event: Event, limits: Thresholds) -> None:
         match event:
             case Delta():
                 self._read_counters(event)
-                self._read_gauges(event.new, event.scrape)
+                self._follow_canary(event)
+                self._read_gauges(event.new, event.at)
             case seen.CanarySent():
-                self._canaries_queued = max(self._canaries_queued, 1 + event.backup)
-                self._canary_sent_at = self._canary_sent_at if self._canary_passed_at else event.at
+                self._canaries_queued = max(self._canaries_queued, 2 if event.backup else 1)
+                if not self._canary_passed_at:
+                    self._canary_sent_at = event.at
             case seen.CanaryToken():
                 self._canaries_queued = 0
             case seen.CanaryEnded():
@@ -48,35 +81,52 @@ class Progress:
                 self.loaded_since = self.queued_since = None
 
     def _read_counters(self, delta: Delta) -> None:
-        at, new, rejections = delta.scrape.at, delta.new, delta.scrape.rejections or 0
-        self.reading, self.read_at = new, at
+        at, new = delta.at, delta.new
+        self.reading = new
+        self.read_at = at
         if delta.seconds > 0:
             self.tokens_per_second = delta.tokens / delta.seconds if new.throughput is None else new.throughput
-        self.flowing = (delta.counted and not delta.own) or delta.prefilled
+        if delta.counted:
+            self._counted_at = at
         if delta.counted or delta.prefilled:
-            self.moved_at, self.unreached = at, False
-            self._counted_at = at if delta.counted else self._counted_at
+            self.moved_at = at
+            self.unreached = False
         elif delta.undone:
             self.moved_at = min(self.moved_at, max(self._counted_at, at - UNDONE))
+        self.flowing = (delta.counted and not delta.own) or delta.prefilled
         if self.flowing:
-            self.used_at, self._stale_load = at, 0
-        self.woke_at = at if delta.old.awake == 0 else self.woke_at
-        self.corrupted_at = at if delta.rise("corrupted") else self.corrupted_at
-        self.rejected_at = at if self._rejections is not None and rejections > self._rejections else self.rejected_at
-        self._rejections = rejections
+            self.used_at = at
+            self._stale_load = 0
+        if delta.old.awake == 0:
+            self.woke_at = at
+        if delta.rise("corrupted"):
+            self.corrupted_at = at
+        if delta.rejected:
+            self.rejected_at = at
 
-    def _read_gauges(self, new: seen.Reading, scrape: seen.Scrape) -> None:
-        if self._canary_passed_at is not None and self._canary_passed_at <= scrape.started:
-            self.unreached = len(scrape.engines) > 1 and self.moved_at < self._canary_sent_at
-            if not self.unreached and not self.flowing:
-                self._stale_load = new.load  # a canary got past these, so they prove no hang
+    def _follow_canary(self, delta: Delta) -> None:
+        if self._canary_passed_at is not None and self._canary_passed_at <= delta.started:
             self._canary_passed_at = None
+            self.unreached = delta.ranks > 1 and self.moved_at < self._canary_sent_at
+            if not self.unreached and not self.flowing:
+                self._stale_load = delta.new.load
+
+    def _read_gauges(self, new: seen.Reading, at: float) -> None:
         self._stale_load = min(self._stale_load, new.load)
         if new.load <= self._stale_load or new.awake == 0:
             self.loaded_since = None
         elif self.loaded_since is None:
-            self.loaded_since = scrape.at
-        if new.waiting <= (0 if self.queued_since else self._canaries_queued) or new.awake == 0:
+            self.loaded_since = at
+
+        ours = 0 if self.queued_since else self._canaries_queued  # a canary alone begins no queue
+        if new.waiting <= ours or new.awake == 0:
             self.queued_since = None
-        elif self.queued_since is None:
-            self.queued_since = scrape.at
+            return
+        if self.queued_since is None:
+            self.queued_since = at
+            if at - self._queued_at > QUEUE_BREAK:
+                self.queue_began = at
+        self._queued_at = at
+
+
+_FIELDS = attrgetter(*ProgressView._fields)

@@ -16,3 +16,9 @@ series:
   # Both *_tokens_total move only when a request ends. Before the first of these, latency is the best trace.
   generation_tokens: [realtime_tokens_total mode=decode, inter_token_latency_seconds_count]
   prompt_tokens: [realtime_tokens_total mode=prefill_compute|prefill_cache, time_to_first_token_seconds_count]
+  cached_tokens: [realtime_tokens_total mode=prefill_cache]
+  kv_tokens: [max_total_num_tokens]
+  first_tokens: [time_to_first_token_seconds_count]
+  first_token_seconds: [time_to_first_token_seconds_sum]
+  gaps: [inter_token_latency_seconds_count]
+  gap_seconds: [inter_token_latency_seconds_sum]

@@ -7,6 +7,8 @@ routes: [version, is_paused, is_sleeping]
 busy: currently busy
 extras: true
 processes: true
+python: true
+hides_queue: false
 counts_responses: true
 quirks:
   health_generate: ["0.35"]  # it has that route. Other servers give it other meanings

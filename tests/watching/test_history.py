@@ -1,26 +1,15 @@
 import math
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 from vllm_watchdog.watching.history import Series
-from vllm_watchdog.watching.packing import Rows, unpacked
-
-
-@given(st.lists(st.binary(min_size=1, max_size=5) | st.binary(min_size=200, max_size=201), max_size=40))
-def test_rows_come_back_as_they_were(given_rows):
-    rows = Rows()
-    for row in given_rows:
-        rows.add(row)
-    assert list(rows) == list(unpacked(rows.packed())) == given_rows
 
 
 @pytest.mark.parametrize("since", [0, 39, 40, 41, 80, 99, 100])
 def test_a_series_gives_each_point_since_a_moment_and_a_rare_column_only_once_it_has_risen(since):
     series = Series()
     for at in range(100):
-        series.add(at, 160_000, at, 0, None, None, None, math.inf, 0, 0, 0, at == 40)
+        series.add(at, 160_000, at, 0, None, None, None, math.inf, None, None, 0, 0, 0, at == 40)
     rows = dict(series.rows(since))
     assert list(rows) == list(range(since, 100))
     for at, values in rows.items():

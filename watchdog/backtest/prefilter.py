@@ -1,0 +1,112 @@
+"""Marks the scrapes at which a rule could have something to say, so that the judge may skip the calm between.
+
+It decides nothing, and errs towards marking. A rule that reads a new sign in the metrics needs a mark here.
+"""
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import pairwise
+from operator import sub
+
+from ..config import Thresholds
+from ..detection import ASSUMED_KV_TOKENS, CostModel, Work
+from .samples import Column, Page
+
+MARGIN = 0.75
+PRICED_EVERY = 60  # seconds
+DOUBTED_EVERY = 10  # of those prices, since a doubt takes longer to work out
+UNKNOWN_LOAD = 0.2  # a doubt, as a share of the price
+_PRICED = ("running", "generation_tokens", "prompt_tokens", "cached_tokens", "steps", "gaps", "gap_seconds", "kv_usage")
+
+
+class Prefilter:
+    def __init__(self, limits: Thresholds) -> None:
+        self._limits = limits
+        self._queued: dict[str, float] = {}  # seconds by rank, of which short breaks take little away
+
+    def marks(self, page: Page, costs: Mapping[str, Sequence[float]]) -> set[int]:
+        """`costs` are the models that the judge has learned so far."""
+        if self._limits.idle_alert_after:
+            return set(range(len(page.times)))
+        marked = {0, *(place for place, up in enumerate(page.server.get("up", ())) if up == 0)}
+        marked |= _changes(page.server, "start") | _changes(page.server, "rejections")
+        marked |= self._errors(page.server, "responses")
+        for name, table in page.ranks.items():
+            marked |= self._errors(table, "finished") | _changes(table, "preemptions")
+            marked.update(_standing_still(table), self._long_queues(name, table))
+            marked.update(self._slow(page, name, CostModel(costs[name]) if name in costs else None))
+        return marked
+
+    def _errors(self, table: dict[str, Column], total: str) -> set[int]:
+        share = min(self._limits.error_share, self._limits.high_error_share) * MARGIN
+        failed, all_ = table.get("failed", []), table.get(total, [])
+        return {i for i in _changes(table, "failed") if not failed[i] - failed[i - 1] < share * (all_[i] - all_[i - 1])}
+
+    def _long_queues(self, rank: str, table: dict[str, Column]) -> Iterator[int]:
+        interval, long = self._limits.interval, self._limits.saturated_alert_after / 2
+        queued = self._queued.get(rank, 0)
+        for place, waiting in enumerate(table.get("waiting", ())):
+            if waiting > 0:
+                queued = min(long, queued) + interval
+                if queued >= long:
+                    yield place
+            elif queued:
+                queued //= 1.2
+        self._queued[rank] = queued
+
+    def _slow(self, page: Page, rank: str, model: CostModel | None) -> Iterator[int]:
+        """A rough price for each minute's work. The judge must also see the loads that it has yet to learn."""
+        limits = self._limits
+        stride = max(1, round(PRICED_EVERY / limits.interval))
+        zeros = [0.0] * len(page.times)
+        columns = [page.times, *(page.ranks[rank].get(name, zeros) for name in _PRICED)]
+        rows = zip(*(column[::stride] for column in columns), strict=True)
+        kv_tokens = page.fixed.get(rank, {}).get("kv_tokens", ASSUMED_KV_TOKENS)
+        suspect = (1 + min(limits.slow_ratio, limits.very_slow_ratio)) / 2
+        for number, (old, new) in enumerate(pairwise(rows), 1):
+            if (timed := _timed_work(old, new, kv_tokens)) is None:
+                continue
+            work, seconds = timed
+            if (
+                model is None
+                or not model.believed
+                or seconds / work.steps > limits.crawl_step / 2
+                or seconds > suspect * (usual := model.seconds(work))
+                or (number % DOUBTED_EVERY == 0 and model.price(work).doubt > UNKNOWN_LOAD * usual)
+            ):
+                yield number * stride
+
+
+def _timed_work(old: Sequence[float], new: Sequence[float], kv_tokens: float) -> tuple[Work, float] | None:
+    span, _, tokens, prompts, cached, steps, gaps, gap_seconds, _ = map(sub, new, old)
+    running = (old[1] + new[1]) / 2
+    if not (tokens > 0 and running >= 0):  # which is also so for NaN, where a scrape lacks them
+        return None
+    decodes = gaps if gaps > 0 else tokens
+    steps = steps if steps > 0 else decodes / max(1, running)
+    if gaps > 0:
+        span = min(span, steps * gap_seconds / gaps)
+    elif not (old[1] and new[1]):
+        return None
+    kv_reads = steps * kv_tokens * (old[-1] + new[-1]) / 2
+    return Work(steps, decodes, steps * math.log(max(1, decodes / steps)), kv_reads, prompts - cached), span
+
+
+def _standing_still(table: dict[str, Column]) -> Iterator[int]:
+    """Work is pending and no counter moves, or a counter falls."""
+    zeros = [0.0] * len(table.get("running", ()))
+    columns = (table.get(name, zeros) for name in ("running", "waiting", "generation_tokens", "prompt_tokens"))
+    had_work, old_tokens, old_prompts = True, math.nan, math.nan
+    for place, (running, waiting, tokens, prompts) in enumerate(zip(*columns, strict=False)):
+        if tokens > old_tokens:
+            pass
+        elif math.isnan(running):
+            continue
+        elif tokens < old_tokens or (had_work and running + waiting and not prompts > old_prompts):
+            yield place
+        had_work, old_tokens, old_prompts = running + waiting > 0, tokens, prompts
+
+
+def _changes(table: dict[str, Column], name: str) -> set[int]:
+    column = table.get(name, [])
+    return {i for i in range(1, len(column)) if column[i] != column[i - 1] and not math.isnan(column[i])}
