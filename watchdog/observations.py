@@ -137,6 +137,8 @@ class CanarySent:
     aim: int | None = None  # the rank's place among those of this server
     backup: bool = False  # it flies beside the one in flight, where another would replace it
     question: bool = False  # it asks the prompt of `expect`
+    model: str = ""  # to ask for, in place of the usual one
+    turn: bool = False  # it tests that model, and not the server
 
 
 @dataclass(frozen=True, slots=True)
@@ -159,6 +161,8 @@ class CanaryEnded:
     answer: Literal["", "right", "wrong", "thinking"] = ""  # to a question; the last is cut short in its reasoning
     requests: int = 1  # that it took, over all routes
     adapter: bool = False  # it failed, and had asked for another model than the engine's first
+    model: str = ""
+    turn: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -231,6 +235,29 @@ class Configured:
     at: float
     settings: Mapping[str, float | bool | None]
     answer_tokens: int = 0  # allowed for the answer to `expect`; 0 without one
+    models: tuple[str, ...] | Literal["all"] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Listed:
+    """The models that it has loaded, base models first. After `relearn`, those that have gone are forgotten."""
+
+    at: float
+    models: tuple[str, ...]
+    anew: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Backends:
+    """What is seen of the engines that serve a gateway's models, where they are watched too."""
+
+    at: float
+    models: tuple[str, ...] = ()  # of its own, those that they serve
+    engines: int = 0
+    serving: int = 0  # of them
+    used: bool = False  # users' requests move in one
+    # Models with an engine that works, whose requests may still wait: in a queue, or in another engine that hangs.
+    held_up: tuple[str, ...] = ()
 
 
 COST_NUMBERS = 43  # of a cost model: six coefficients, their covariance, and the number of windows learned
@@ -296,6 +323,13 @@ class PodStatus:
     node: str
     restarts: int
     served: bool
+    worker: str = ""  # the pod's name, if this is of a worker on another node and not of the server's own
+
+    @property
+    def description(self) -> str:
+        exit_code = "" if self.exit_code is None else f"exit code {self.exit_code}"
+        parts = ", ".join(filter(None, [self.reason, exit_code, self.node and f"on node {self.node}"]))
+        return f"{parts or 'no reason is given'}. {self.message}".strip()
 
 
 @dataclass(frozen=True, slots=True)
@@ -402,5 +436,16 @@ News = (
     | Tick
 )
 Observation = (
-    News | CanarySent | CanaryToken | CanaryDeaths | Server | Version | Configured | Served | Baseline | SiblingSpeed
+    News
+    | CanarySent
+    | CanaryToken
+    | CanaryDeaths
+    | Server
+    | Version
+    | Configured
+    | Served
+    | Baseline
+    | SiblingSpeed
+    | Listed
+    | Backends
 )

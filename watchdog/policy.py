@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from .observations import Outcome
+from .observations import CanaryEnded, Outcome
 from .servers import Profile
 
 ROLES = ("prefill", "decode")
@@ -111,8 +111,21 @@ class RefusalBudget:
         self._refused = 0
 
 
+# The status does not tell a limit on this key from an outage: LiteLLM answers both with 429.
+_NO_BACKEND = re.compile(r"(?i)no (\w+ )?(deployment|worker|backend|endpoint|upstream)|cooldown")
+_LIMITED = re.compile(r"(?i)rate.?limit|too many requests|quota|budget|parallel request|\b[rt]pm\b")
+
+
+def is_limit(end: CanaryEnded) -> bool:
+    """Whether the gateway holds back only the watchdog's key, and so may serve everyone else."""
+    said_so = end.outcome is not Outcome.BUSY and _LIMITED.search(end.detail) and not _NO_BACKEND.search(end.detail)
+    return bool(said_so) or end.outcome is Outcome.UNAUTHORIZED
+
+
 # How often.
 
+TURN_SPACING = 6  # between canaries for `models`, however many there are
+TURN_PATIENCE = 20  # for the answer to one
 CONFIRM_AFTER = 5  # while a failure is not proved yet
 RECHECK_AFTER = 8  # once it is, so that a recovery shows within 10 s
 # Longer than the time over which errors are added up, so that no other watchdog takes ours for users'.

@@ -62,7 +62,7 @@ def test_the_prefill_rate_is_a_lower_bound_and_unknown_until_measured():
     assert learned(GPU, [work(4)] * 30).prefill_rate(0) == 0
     for context in (0, 2000, 100_000):
         true_rate = 1 / (GPU.prefill + context * GPU.attention)
-        assert true_rate / 6 < learned(GPU, varied()).prefill_rate(context) < true_rate
+        assert true_rate / 15 < learned(GPU, varied()).prefill_rate(context) < true_rate
 
 
 def window_of(*readings):

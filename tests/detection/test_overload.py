@@ -65,9 +65,11 @@ async def test_a_queue_on_a_sound_engine_says_how_much_load_there_is():
 @virtual
 async def test_a_queue_on_a_sick_engine_says_how_slow_it_is_and_asks_for_no_replicas(times, reason):
     async with Rig() as rig:
-        rig.sim.spawn(arrive(rig, [3]))
+        rate = [5]  # so that it has seen full batches
+        rig.sim.spawn(arrive(rig, rate))
         await learn(rig)
-        await rig.pass_(120)
+        rate[0] = 3
+        await rig.pass_(170)
         rig.sim.engine.slowdown = times
         await rig.pass_(500)
         (incident,) = rig.incidents

@@ -1,3 +1,4 @@
+import asyncio
 import json
 
 import certifi
@@ -151,3 +152,51 @@ async def test_outside_a_cluster_the_error_names_the_setting(discover, monkeypat
     source = await discover(type="kubernetes", selector="app=vllm", **missing | block).step()
     assert source.targets is None
     assert mend in source.error
+
+
+@pytest.mark.parametrize(
+    ("labels", "role"),
+    [
+        ({"llm-d.ai/role": "prefill"}, "prefill"),
+        ({"llm-d.ai/role": "prefill-decode", "model": "qwen-decode"}, None),
+        ({"model": "llama-decode"}, "decode"),
+        ({"component": "prefill"}, "prefill"),
+        ({"role": "leader", "leaderworkerset.sigs.k8s.io/name": "r1-prefill-main"}, "prefill"),
+        ({"model": "decoder-7b"}, None),
+    ],
+)
+async def test_a_role_is_taken_from_the_labels_that_others_set(cluster, labels, role):
+    source = await cluster(listing(pod("a", labels=labels)), stream()).step()
+    assert source.targets[0].labels.get("role") == role
+
+
+@pytest.mark.parametrize(
+    ("arguments", "own_target"),
+    [(["--headless"], False), (["ray", "start"], False), (["--data-parallel-hybrid-lb"], True)],
+)
+async def test_a_worker_belongs_to_its_leader_unless_it_takes_requests(cluster, arguments, own_target):
+    def member(name, index):
+        labels = {"name": "qwen", "group-index": "0", "worker-index": index}
+        found = pod(name, labels={f"leaderworkerset.sigs.k8s.io/{key}": value for key, value in labels.items()})
+        return found | {"spec": {"containers": [{"name": "vllm", "args": arguments}]}}
+
+    stepped = cluster(
+        listing(member("qwen-0-1", "1"), member("qwen-0", "0")), stream(("DELETED", member("qwen-0-1", "1")))
+    )
+    source = await stepped.step()
+    assert ["ml/qwen-0-1" in names for names in stepped.changes[:1]] == [own_target]
+    assert [w.status.reason for w in source.pods["ml/qwen-0"].workers] == ["its pod was deleted"] * (not own_target)
+
+
+async def test_a_watch_that_is_doubted_gives_way_to_a_new_listing(cluster):
+    async def stale():
+        doubted.append(stepped.source.list_again())
+        await asyncio.Event().wait()
+        yield b""
+
+    doubted = []
+    stepped = cluster(listing(pod("a")), httpx.Response(200, content=stale()), listing(version="2"), stream())
+    source = await stepped.step()
+    assert stepped.names == ["ml/a"] and source.listed < doubted[0]
+    await stepped.step()
+    assert stepped.names == [] and source.listed == doubted[0] and not source.error

@@ -38,9 +38,9 @@ class Cluster:
         arguments = ["upgrade", "--install", "vllm-watchdog", CHART, "-n", namespace, "-f", "-"]
         self.run("helm", *arguments, stdin=json.dumps({"image": {"repository": "vllm-watchdog"}, **values}))
 
-    def start_pod(self, namespace, name, ip="127.0.0.1", app="vllm", owner=None, **container):
+    def start_pod(self, namespace, name, ip="127.0.0.1", app="vllm", owner=None, labels=None, **container):
         """A pod that is running and not Ready. It has a node, so deleting it leaves it terminating."""
-        about = {"name": name, "namespace": namespace, "labels": {"app": app}}
+        about = {"name": name, "namespace": namespace, "labels": {"app": app, **(labels or {})}}
         if owner:
             about["ownerReferences"] = [{"apiVersion": "apps/v1", "kind": "StatefulSet", "name": owner, "uid": "1"}]
         spec = {"nodeName": "node", "containers": [{"name": "vllm", "image": "vllm", **container}]}

@@ -194,3 +194,41 @@ def test_two_replicas_make_one_page_and_evict_one_pod_at_a_time_within_the_budge
         alert["labels"]["severity"] for post in hook.posts if post.path == "/chat" for alert in post.body["alerts"]
     }
     assert chatted == {"warning"}
+
+
+def test_a_model_whose_prefill_pods_all_hang_pages_once_though_its_decode_pods_are_well(cluster, namespace, tmp_path):
+    with contextlib.ExitStack() as stack:
+        hook = stack.enter_context(pager())
+        engines = {role: stack.enter_context(simulated("busy", tmp_path)) for role in ("prefill", "decode")}
+        for role, number in (("prefill", 2), ("decode", 4)):
+            for place in range(number):
+                start(cluster, namespace, f"{role}-{place}", port_of(engines[role]), labels={"llm-d.ai/role": role})
+        more = {"receivers": [{"type": "webhook", "url": hook.url}], "groups": [{"by": "model"}]}
+        config = settings(cluster, namespace, tmp_path, {}, **more, defaults=QUICK | {"one_witness_hung_after": "5s"})
+        dog = stack.enter_context(watchdog(tmp_path, config))
+        eventually(lambda: states(dog) == ["healthy"] * 6, 30, "six that serve")
+        engines["prefill"].process.send_signal(signal.SIGSTOP)
+        stack.callback(engines["prefill"].process.send_signal, signal.SIGCONT)
+        eventually(lambda: len(alerts(hook.posts, severities=["warning"])) == 2, 40, "both warnings")
+        time.sleep(3)
+    (page,) = alerts(hook.posts)
+    assert "of 2 prefill replicas out" in page.annotations["summary"]
+
+
+def test_a_worker_that_loops_is_named_in_its_leaders_page_with_the_cause_in_its_log(cluster, namespace, tmp_path):
+    def of_the_set(index):
+        labels = {"name": "qwen", "group-index": "0", "worker-index": str(index)}
+        return {f"leaderworkerset.sigs.k8s.io/{key}": value for key, value in labels.items()}
+
+    with pager() as hook, simulated("busy", tmp_path) as head:
+        start(cluster, namespace, "qwen-0", port_of(head), labels=of_the_set(0))
+        cluster.start_pod(namespace, "qwen-0-1", labels=of_the_set(1), args=["--headless"])
+        config = settings(cluster, namespace, tmp_path, {}, receivers=[{"type": "webhook", "url": hook.url}])
+        with watchdog(tmp_path, config) as dog:
+            eventually(lambda: states(dog) == ["healthy"], 30, "the leader alone")
+            looping = container({"waiting": {"reason": "CrashLoopBackOff"}}, 3, reason="Error", exitCode=1)
+            cluster.set_status(namespace, "qwen-0-1", containerStatuses=looping)
+            head.process.kill()
+            (page,) = eventually(lambda: alerts(hook.posts), 30, "the page")
+    assert page.labels["pod"] == "qwen-0" and "out of memory" in page.annotations["cause"]
+    assert f"Its worker {namespace}/qwen-0-1 is in CrashLoopBackOff" in page.annotations["summary"]

@@ -115,5 +115,5 @@ async def test_replicas_that_come_and_go_leave_nothing_behind():
             await rig.pass_(20)
             watch, judge = rig.watch, rig.watch._judge
             tables = (watch.history.series, watch.history.first_token, judge._ranks, judge._meter._ranks)
-            sizes.append(max(map(len, (*tables, judge._server.speed.ranks, watch.probes.canary._flights))))
+            sizes.append(max(map(len, (*tables, watch.assessment.baseline.costs, watch.probes.canary._flights))))
         assert max(sizes) <= 2

@@ -1,8 +1,10 @@
 """vllm-watchdog validate"""
 
 import argparse
+from itertools import combinations
 
 from ..config import load
+from ..config.discovery import Discovery
 from ..logs import Catalogue
 from ..text import count
 from . import options
@@ -22,4 +24,13 @@ def execute(args: argparse.Namespace) -> int:
         "receiver": len(config.receivers),
     }
     print(f"{args.config or 'The environment'} is valid: {', '.join(count(n, noun) for noun, n in parts.items())}.")
+    for (first, a), (second, b) in combinations(enumerate(config.discovery, 1), 2):
+        if _where(a) == _where(b) and a != b:
+            print(f"But discovery blocks {first} and {second} find the same targets, so the second is ignored.")
     return 0
+
+
+def _where(block: Discovery) -> dict[str, object]:
+    fields = {"type", "path", "name", "selector", "namespace", "api_server"}
+    # A pod is named without its port, and an address with it.
+    return block.model_dump(include=fields if block.type == "kubernetes" else fields | {"port"})

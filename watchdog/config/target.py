@@ -22,10 +22,12 @@ from .values import (
     Secret,
     Section,
     Share,
+    as_list,
     parse_url,
     split_engine_url,
 )
 
+MOST_MODELS = 2000
 CREDENTIALS = ("api_key", "headers")
 
 
@@ -47,6 +49,16 @@ def _page_url(value: str) -> str:
     if parts.username:
         raise ValueError("this URL takes no user or password")
     return text if text.startswith("/") else parts._replace(path=parts.path.rstrip("/") or "/metrics").geturl()
+
+
+def _models(value: Any) -> Any:
+    names = value if isinstance(value, list | tuple) else as_list(value if isinstance(value, str) else [value])
+    if not all(isinstance(name, str | int | float) and not isinstance(name, bool) for name in names):
+        raise ValueError("it is all, or a list of names")
+    if len(names) > MOST_MODELS:
+        raise ValueError(f"it takes at most {MOST_MODELS:,} names")
+    names = tuple(dict.fromkeys(filter(None, (str(name).strip() for name in names))))
+    return "all" if [name.lower() for name in names] in (["all"], ["*"]) else names
 
 
 def _server(value: Any) -> str:
@@ -100,6 +112,9 @@ class Thresholds(Section):
     very_slow_ratio: float = Field(20, gt=1.5, le=1e6, description="The same, with a page.")
     error_share: Share = Field(0.05, description="So many requests with a server error are `erroring`, with a warning.")
     high_error_share: Share = Field(0.2, description="The same, with a page.")
+    max_pause: Period = Field(
+        900, description="A pause with requests waiting warns after this. Keep it above a weight update."
+    )
     idle_alert_after: Period | None = Field(
         None, description="Warn when no user's request has come for this long. For engines that always have traffic."
     )
@@ -212,6 +227,9 @@ class TargetSettings(Thresholds):
         None, description="Its metrics, where they are elsewhere: a URL, or a path such as `/v1/metrics`."
     )
     model: str | None = Field(None, description="Model for the canary. Default: the first base model served.")
+    models: Annotated[Literal["all"] | tuple[str, ...], BeforeValidator(_models)] = Field(
+        (), description="`all`, or a list of [models and adapters](gateways.md#each-model-and-adapter) to ask in turn."
+    )
     log_file: FilePath | None = Field(None, description="vLLM's log, as a path or glob.")
     process: Annotated[Literal["auto", "off"], BeforeValidator(_switch)] = Field(
         "auto", description="Look at the processes of a server on this host while it stalls, or `off`."

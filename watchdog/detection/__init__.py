@@ -10,6 +10,7 @@ from .judge import Judge
 from .reasons import REASONS, Kill, Reason, Severity, State
 from .slowness import ROLLOUT_RATIO
 from .windows import ASSUMED_KV_TOKENS
+from .witnesses.models import ModelState
 
 __all__ = [
     "ASSUMED_KV_TOKENS",
@@ -19,6 +20,7 @@ __all__ = [
     "CostModel",
     "Judge",
     "Kill",
+    "ModelState",
     "Plan",
     "Rank",
     "Reason",

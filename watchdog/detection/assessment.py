@@ -7,6 +7,7 @@ from ..config import Thresholds
 from ..observations import Baseline, CanarySent, LogCause, Reading, Server
 from .reasons import Reason, Severity, State
 from .slowness import RankSpeed
+from .witnesses.models import ModelsView
 
 
 class Verdict(NamedTuple):
@@ -93,6 +94,9 @@ class Assessment(NamedTuple):
     balanced: bool  # the URL seems to front several servers
     passive: str  # why no canary is safe, if none is
     canary_deaths: int
+    models: ModelsView | None  # those that are asked in turn
+    failed_worker: str  # its pod, on another node
+    used_at: float  # when users' requests last moved
 
     @property
     def remedy(self) -> str:

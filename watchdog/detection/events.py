@@ -93,6 +93,28 @@ class UsualCost(NamedTuple):
     model: CostModel
 
 
-Event = seen.Observation | Reply | ServerDelta | Delta | Ranks | NewProcess | Reconnected | Balanced | UsualCost
+class Turn(NamedTuple):
+    """A canary for one model among several. It says nothing against the server."""
+
+    canary: seen.CanarySent | seen.CanaryEnded
+
+
+class WorkerStatus(NamedTuple):
+    status: seen.PodStatus
+
+
+Event = (
+    Turn
+    | WorkerStatus
+    | seen.Observation
+    | Reply
+    | ServerDelta
+    | Delta
+    | Ranks
+    | NewProcess
+    | Reconnected
+    | Balanced
+    | UsualCost
+)
 CANARY_EVENTS = (seen.CanarySent, seen.CanaryToken, seen.CanaryEnded)
 BREAKS = (NewProcess, Reconnected, seen.Rest)  # what was seen before one of these may no longer hold

@@ -13,7 +13,7 @@ from . import limits as deadlines
 from .assessment import Verdict
 from .events import NEVER
 from .panel import RankViews, ServerViews
-from .reasons import Reason
+from .reasons import NO_BACKEND, Reason
 
 REST_MEMORY = 12
 RECENTLY_REACHED = 60
@@ -42,6 +42,10 @@ class Scene:
         self.killed_by_canaries = self.canary_deaths >= policy.MOST_DEATHS
         self.passive = policy.DIED if self.killed_by_canaries else server.reach.server.hazard  # why no canary is safe
         self.sends_canaries = limits.canary and not self.passive
+        restored = server.restored.incident.reason if server.restored else None
+        self.gateway_has_served = server.gateway is not None and (
+            server.gateway.passed_at > NEVER or restored == NO_BACKEND.name
+        )
         # Ranks of one server may step together, so one's compile or slow prefill holds up all.
         self.compiled_at = server.processes.compiled_at if server.processes else NEVER
         self.prefilled_at = self.moved_at = NEVER
@@ -118,7 +122,8 @@ class Facts:
         progress, canary = self.rank.progress, self.rank.canary
         moved_at = progress.moved_at
         if len(self.scene.ranks) == 1 or self.reading is None:
-            moved_at = max(moved_at, canary.answered_at)
+            models = self.server.models
+            moved_at = max(moved_at, canary.answered_at, models.passed_at if models else NEVER)
         if canary.asked_at is None and progress.loaded_since is None:  # it does not vouch for requests that are stuck
             moved_at = max(moved_at, self.server.health.passed_at)
         if self.scene.passive and self.reading is None:  # no better proof can be had

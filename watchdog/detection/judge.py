@@ -6,7 +6,7 @@ from typing import Any
 from .. import observations as seen
 from .. import policy
 from ..config import Thresholds
-from ..text import duration
+from ..text import count, duration
 from . import causes, reasons, schedule
 from .assessment import Assessment, Rank, Verdict
 from .events import CANARY_EVENTS, Delta, Event, NewProcess, Ranks, UsualCost
@@ -73,6 +73,8 @@ class Judge:
         verdict = self._overall(ranks, facts)
         if scene.killed_by_canaries and verdict.state is State.DEAD:
             verdict = verdict._replace(summary=f"{verdict.summary.removesuffix('.')}. {policy.DIED_NOTICE}")
+        if server.workers and verdict.state.failing and not verdict.remembered:
+            verdict = verdict._replace(summary=f"{verdict.summary} {_about_worker(server.workers.failure)}")
         reach, errors = server.reach, server.errors
         return Assessment(
             at=now,
@@ -95,6 +97,9 @@ class Judge:
             balanced=now < reach.balanced_until,
             passive=scene.passive,
             canary_deaths=scene.canary_deaths,
+            models=server.models,
+            failed_worker=server.workers.failure.worker if server.workers else "",
+            used_at=max(f.used_at for f in facts),
         )
 
     def _overall(self, ranks: tuple[Rank, ...], facts: list[Facts]) -> Verdict:
@@ -114,6 +119,15 @@ class Judge:
         if lasted < limit:
             return idle._replace(onset=since)
         return Verdict(reasons.UNUSED, f"No user's request has come for {duration(lasted)}.", since, idle.numbers)
+
+
+def _about_worker(pod: seen.PodStatus) -> str:
+    what = {
+        "failed": "has failed",
+        "crash_loop": f"is in CrashLoopBackOff after {count(pod.restarts, 'restart')}",
+        "cannot_start": "cannot start",
+    }
+    return f"Its worker {pod.worker} {what.get(pod.trouble, 'has exited')}: {pod.description}"
 
 
 def _named(ranks: list[str]) -> str:

@@ -6,7 +6,20 @@ from typing import NamedTuple
 
 from .. import observations as seen
 from .canary_tokens import CanaryTokens
-from .events import NEVER, OUTAGE, Balanced, Delta, Event, NewProcess, Ranks, Reconnected, Reply, ServerDelta
+from .events import (
+    NEVER,
+    OUTAGE,
+    Balanced,
+    Delta,
+    Event,
+    NewProcess,
+    Ranks,
+    Reconnected,
+    Reply,
+    ServerDelta,
+    Turn,
+    WorkerStatus,
+)
 
 BALANCER_MEMORY = 600
 # For a server that does not publish its own. It underrates a step's fill, so decoding never passes for a prefill.
@@ -52,7 +65,7 @@ class Meter:
                 yield self._new_process(observation.at)
             case seen.CanarySent() | seen.CanaryEnded():
                 self._rank(observation.engine).canaries.note(observation)
-        yield observation
+        yield _addressed(observation)
 
     def _rank(self, name: str) -> "_RankMeter":
         if name not in self._ranks:
@@ -139,6 +152,16 @@ class Meter:
             yield Ranks(tuple(scrape.engines))
         for rank in self._ranks.values():
             yield rank.read(scrape)
+
+
+def _addressed(observation: seen.Observation) -> Event:
+    """What is about one model or one worker is kept from the witnesses of the server itself."""
+    match observation:
+        case seen.CanarySent(turn=True) | seen.CanaryEnded(turn=True):
+            return Turn(observation)
+        case seen.PodStatus() if observation.worker:
+            return WorkerStatus(observation)
+    return observation
 
 
 def _counters_jumped(old: seen.Scrape, new: seen.Scrape) -> bool:

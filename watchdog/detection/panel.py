@@ -13,9 +13,11 @@ from .witnesses.crashes import Crashes, CrashesView
 from .witnesses.deaths import Deaths, DeathsView
 from .witnesses.errors import Errors, ErrorsView
 from .witnesses.first_token import FirstToken, FirstTokenView
+from .witnesses.gateway import Gateway, GatewayView
 from .witnesses.gpus import Gpus, GpusView
 from .witnesses.health import Health, HealthView
 from .witnesses.log import Log, LogView
+from .witnesses.models import Models, ModelsView
 from .witnesses.pause import Pause, PauseView
 from .witnesses.pod import Pod, PodView
 from .witnesses.preemption import Preemption, PreemptionView
@@ -25,6 +27,7 @@ from .witnesses.reach import Reach, ReachView
 from .witnesses.restored import RestoredIncident, RestoredView
 from .witnesses.speed import Speed, SpeedView
 from .witnesses.step_time import StepTime, StepTimeView
+from .witnesses.workers import Workers, WorkersView
 
 
 class ServerViews(NamedTuple):
@@ -40,6 +43,9 @@ class ServerViews(NamedTuple):
     pod: PodView | None
     processes: ProcessesView | None
     gpus: GpusView | None
+    gateway: GatewayView | None
+    models: ModelsView | None
+    workers: WorkersView | None
 
 
 class RankViews(NamedTuple):
@@ -64,7 +70,23 @@ class Seating:
                 self.listeners[event].append(seat)
 
 
-OF_A_SERVER = Seating(Reach, Health, Pause, Log, RestoredIncident, Speed, Errors, Crashes, Deaths, Pod, Processes, Gpus)
+OF_A_SERVER = Seating(
+    Reach,
+    Health,
+    Pause,
+    Log,
+    RestoredIncident,
+    Speed,
+    Errors,
+    Crashes,
+    Deaths,
+    Pod,
+    Processes,
+    Gpus,
+    Gateway,
+    Models,
+    Workers,
+)
 OF_A_RANK = Seating(Progress, Canary, StepTime, Answer, Preemption, FirstToken)
 
 

@@ -44,6 +44,7 @@ class Proof(Enum):
     PROGRESS = auto()
     CANARY = auto()  # one that passes
     ANSWER = auto()  # the right one, to `expect`
+    MODELS = auto()  # each that is asked has passed
     TIME = auto()  # long enough for the rule to have fired again
 
 
@@ -75,6 +76,7 @@ class Reason:
     ended_by: Proof = Proof.PROGRESS
     silent: bool = False  # nothing answered, which may be the network's fault
     exited: bool = False  # it is how a server looks after it was killed
+    partial: bool = False  # the server still serves, so its group does not count it out
     of_group: bool = False
 
     def __post_init__(self) -> None:
@@ -112,6 +114,13 @@ COMPILING = Reason(State.HEALTHY, "compiling")
 UNUSED = Reason(State.HEALTHY, "idle", WARNING, "The engine works. Check the router and the clients in front of it.")
 LOADING, WARMING_UP = (Reason(State.STARTING, name, ready=False) for name in ("loading", "warming_up"))
 ASLEEP, PAUSED, DRAINING = (Reason(State.SLEEPING, name, ready=False) for name in ("asleep", "paused", "draining"))
+PAUSED_TOO_LONG = Reason(
+    State.SLEEPING,
+    "paused_too_long",
+    WARNING,
+    "Find what paused it, such as a weight update that failed, and resume it (POST /resume). Else raise max_pause.",
+    ready=False,
+)
 QUEUE_LONG = _saturated("queue_long", "Add replicas or send it less.")
 QUEUE_LONG_AND_SLOW = Reason(
     State.SATURATED,
@@ -185,6 +194,22 @@ QUEUE_STUCK = Reason(
     CRITICAL,
     "Check KV transfers, grammar compiles and whether the request fits in the KV cache. A restart clears the queue.",
     ended_by=Proof.TIME,
+)
+MODEL_FAILING = Reason(
+    State.DEGRADED,
+    "model_failing",
+    CRITICAL,
+    "Do not restart the server: its other models work. Find the model's name in its log, and load it again or mend its"
+    " route. If it is meant to be gone, take it out of models, or with models: all run vllm-watchdog relearn.",
+    ended_by=Proof.MODELS,
+    partial=True,
+)
+NO_BACKEND = Reason(
+    State.DEAD,
+    "no_backend",
+    CRITICAL,
+    "Read the gateway's log, and check its list of workers, its circuit breakers and its network path to the engines.",
+    ready=False,
 )
 HUNG = Reason(
     State.HUNG,

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from .. import policy
 from ..observations import CanarySent, Outcome
+from . import turns
 from .assessment import Plan
 from .events import FOREVER, NEVER
 from .facts import Facts
@@ -36,6 +37,8 @@ def plan(ranks: Sequence[Facts]) -> Plan:
         retry = QUICK_RETRY if reach.faults < QUICK_TRIES else SLOW_RETRY
         return Plan(canaries=(), health=False, pause=False, processes=reach.served, wait=min(interval, retry))
     canaries, next_at = _canaries(ranks)
+    if first.server.models:
+        canaries, next_at = turns.share(first, canaries, next_at)
     rests = first.server.pause.rest is not None
     loads = first.server.health.loading_since is not None and first.moved_at == NEVER
     health = rests or loads or first.server.health.failing_since is not None or any(map(_in_doubt, ranks))
@@ -51,19 +54,19 @@ def plan(ranks: Sequence[Facts]) -> Plan:
 def _canaries(ranks: Sequence[Facts]) -> tuple[tuple[CanarySent, ...], float]:
     """Those that are due, and when the metrics must next be read."""
     now, limits = ranks[0].now, ranks[0].limits
-    turns = RANKS_AT_ONCE
+    room = RANKS_AT_ONCE
     if len(ranks) > RANKS_AT_ONCE:
-        turns = max(0, turns - sum(f.rank.canary.sent_at > now - limits.canary_idle_interval for f in ranks))
+        room = max(0, room - sum(f.rank.canary.sent_at > now - limits.canary_idle_interval for f in ranks))
     due: list[CanarySent] = []
     next_at = now + limits.interval
     for f in sorted(ranks, key=lambda f: (not f.owed, f.rank.canary.sent_at)):
         at, backup_at = _canary_due(f), _backup_due(f)
-        if at <= now and len(due) < turns:
+        if at <= now and len(due) < room:
             due.append(_canary(f, ranks, backup=False))
         elif at > now and backup_at <= now:
             due.append(_canary(f, ranks, backup=True))
         if not f.flowing:
-            next_at = min(next_at, at if turns else FOREVER, backup_at, _next_deadline(f))
+            next_at = min(next_at, at if room else FOREVER, backup_at, _next_deadline(f))
     return tuple(due), next_at
 
 
@@ -174,6 +177,8 @@ def _question_due(f: Facts) -> float:
 
 def _backup_due(f: Facts) -> float:
     """If an unanswered canary is the only sign of a hang, a second is sent, in case the first was lost."""
+    if f.rank.canary.flying and f.server.gateway and f.owed_since is not None:  # the next may reach another engine
+        return max(f.rank.canary.sent_at, f.rank.canary.backup_at) + f.profile.leave_idle
     if (
         not f.rank.canary.flying
         or f.owed_since is None

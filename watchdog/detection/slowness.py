@@ -14,7 +14,7 @@ from ..config import Thresholds
 from .cost import PREFILL_MARGIN, SLOWEST_PREFILL, CostModel, Price, Work
 from .windows import Window
 
-WARN_AFTER = 100
+WARN_AFTER = 90
 PAGE_AFTER = 55
 FORGET_AFTER = 150  # without a window
 PROOFS_NEEDED = 3  # windows that are slow beyond any doubt
@@ -23,7 +23,10 @@ STILL_LEARNING = 0.25  # and above this share
 RECENT = 6  # windows over which `slowdown` and `load` are taken
 RUN_KEPT = 12
 MANY_STEPS = 10
-IMPLAUSIBLE_FOR = 1800  # an unproved run that is two doubts too slow is learned only after so long
+# An unproved run that is so many doubts or so many times above its price is learned only after half an hour.
+IMPLAUSIBLE_DOUBTS = 1.5
+IMPLAUSIBLE_RATIO = 4
+IMPLAUSIBLE_FOR = 1800
 QUICKER = 0.6  # RUN_KEPT windows in a row below this share mean that it was slow while it learned
 NEARLY = 0.8  # a window counts towards a page at this share of `very_slow_ratio`
 USUAL_MAX_NUM_SEQS = 256
@@ -71,6 +74,7 @@ class Slowness:
     __slots__ = (
         "_held",
         "_proofs",
+        "_proved_since",
         "_quicker",
         "_recent",
         "_run",
@@ -97,6 +101,7 @@ class Slowness:
         self._very: list[Window] = []
         self._since = 0.0
         self._proofs = 0
+        self._proved_since = math.inf
         self._usual_in_a_row = 0
         self._spell: Spell | None = None
 
@@ -137,7 +142,9 @@ class Slowness:
     def _follow(self, timed: Timed, limits: Thresholds) -> None:
         if timed.ratio >= (1 + limits.slow_ratio) / 2:
             self._usual_in_a_row = 0
-            self._proofs += self._is_proof(timed)
+            if self._is_proof(timed):
+                self._proofs += 1
+                self._proved_since = min(self._proved_since, timed.window.began)
         elif not self._run:
             return
         else:
@@ -167,7 +174,7 @@ class Slowness:
         if self._is_very_slow(limits) and last.against is not Against.LAST_VERSION:
             return Spell(self._since, True, median(timed.ratio for timed in self._run[-3:]), last.against)
         least = min(limits.slow_ratio, ROLLOUT_RATIO) if last.against is Against.LAST_VERSION else limits.slow_ratio
-        if self._spell or (last.window.at - self._since >= WARN_AFTER and ratio >= least):
+        if self._spell or (last.window.at - self._proved_since >= WARN_AFTER and ratio >= least):
             return Spell(self._since, False, ratio, last.against)
         return None
 
@@ -202,7 +209,8 @@ class Slowness:
         self._held = [*self._held[1 - RUN_KEPT :], window]
         if self._proofs >= PROOFS_NEEDED or len(self._held) < RECENT:
             return
-        plausible = median((timed.window.seconds - timed.usual.seconds) / timed.usual.doubt for timed in self._run) < 2
+        doubts = median((timed.window.seconds - timed.usual.seconds) / timed.usual.doubt for timed in self._run)
+        plausible = doubts < IMPLAUSIBLE_DOUBTS and median(timed.ratio for timed in self._run) < IMPLAUSIBLE_RATIO
         if plausible or window.at - self._since >= IMPLAUSIBLE_FOR:
             self._learn(self._held.pop(0))
 
@@ -249,7 +257,8 @@ class Slowness:
 def _may_be_a_slow_prefill(window: Window, model: CostModel, limits: Thresholds) -> bool:
     """Unless it is known to prefill far faster than a CPU, long steps that prefill are neither judged nor learned."""
     long_steps = window.seconds / window.work.steps > limits.crawl_step / 2
-    if not long_steps or not window.long_prompts:
+    counted_as_it_goes = window.admitted >= 1.5 * window.work.steps
+    if not long_steps or not window.long_prompts or counted_as_it_goes:
         return False
     return model.prefill_rate(context=0) < PREFILL_MARGIN * SLOWEST_PREFILL
 

@@ -55,17 +55,19 @@ class _Sums:
 
 
 class Windows:
-    __slots__ = ("_context", "_credited", "_still_for", "_sums")
+    __slots__ = ("_context", "_credited", "_in_step", "_still_for", "_sums")
 
     def __init__(self) -> None:
         self._sums: _Sums | None = None
         self._still_for = 0.0  # seconds with requests running, since the last sign of progress
         self._context = 0.0  # tokens prefilled since the last first token
+        self._in_step = False  # it has seen a first token or an idle engine, so it knows when prompts began
         self._credited = 0.0  # those of them that only the KV cache has shown
 
     def add(self, delta: Delta, *, hurry: bool = False) -> Window | None:
         """Returns a window when one is complete, or in a hurry as soon as there is any work."""
         old, new = delta.old, delta.new
+        self._in_step |= not old.running
         if not (delta.tokens or delta.prompts or delta.prefilled):
             self._still_for = self._still_for + delta.seconds if old.running and new.running else 0
             return None
@@ -113,6 +115,9 @@ class Windows:
         else:
             share = 1 if busy == span else min(busy / span, beside_decodes)
             sums.add_prefill(prefill, attention, share=share, unsure=min(share, 1 - share))
+        if not self._in_step and delta.prompts:
+            self._in_step = True
+            sums.add_prefill(prefill, attention, share=0, unsure=1)
         _add_unseen_prefill(sums, delta, decoding=decodes / max(1, steps))
         if not admitted:  # the prompt may have begun with a long prefix that was cached
             in_cache = min(usage * (new.kv_tokens or ASSUMED_KV_TOKENS), LONGEST_PREFIX)

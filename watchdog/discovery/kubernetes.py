@@ -2,13 +2,15 @@
 
 import asyncio
 import re
+from collections import defaultdict
 from contextlib import aclosing
+from dataclasses import replace
 from typing import Any
 
 from ..config import Target
 from ..config.discovery import KubernetesDiscovery
 from .cluster import ExpiredError, PodApi, events, refusal
-from .pods import Pod, read_pod, serving_container
+from .pods import Pod, leader_of, read_pod, role, serving_container
 from .source import DiscoveryError, Source
 from .template import Template, join_address
 
@@ -24,6 +26,7 @@ class KubernetesSource(Source):
         self.pending: dict[str, str] = {}  # the workload of each pod that has no address yet
         self._template = Template(settings)
         self._targets: dict[str, Target] = {}
+        self._workers: defaultdict[str, dict[str, Pod]] = defaultdict(dict)  # by their leader's name, and their own
         self._failed_at: dict[str, float] = {}
         self._version = ""
         self.listed = 0  # the number of the last listing that was read to its end
@@ -55,7 +58,9 @@ class KubernetesSource(Source):
 
     async def _list(self, api: PodApi) -> None:
         self._begun += 1
-        unseen, after = self._targets.keys() | self.pending.keys(), ""
+        unseen = self._targets.keys() | self.pending.keys()
+        after = ""
+        self._workers.clear()
         while True:
             page = await api.page(after)
             for pod in page["items"] or ():
@@ -64,6 +69,8 @@ class KubernetesSource(Source):
                 break
         for name in [name for name in unseen if not self._lingers(name)]:
             self._drop(name)
+        for name in self.pods:
+            self._attach_workers(name)
         self._version = page["metadata"]["resourceVersion"]
         self._found(self._targets.values())
         self._pods_changed()
@@ -96,9 +103,10 @@ class KubernetesSource(Source):
         self._version = subject["metadata"]["resourceVersion"]
         if kind == "BOOKMARK":
             return
-        name = _name(subject)
+        name = leader_of(subject, serving_container(subject, self.settings.port)[0]) or _name(subject)
         target, pod = self._targets.get(name), self.pods.get(name)
         self._take(subject, deleted=kind == "DELETED")
+        self._attach_workers(name)
         if self._targets.get(name) is not target:
             self._found(self._targets.values())
         if self.pods.get(name) != pod:
@@ -106,10 +114,15 @@ class KubernetesSource(Source):
 
     def _take(self, subject: Any, *, deleted: bool = False) -> str:
         """Readiness is ignored, since a hung engine's pod is the first to lose it."""
-        name, about, status = _name(subject), subject["metadata"], subject.get("status", {})
+        name, status = _name(subject), subject.get("status", {})
         container, port = serving_container(subject, self.settings.port)
-        pod, known = read_pod(subject, container, self.settings.defaults.startup_limit), self.pods.get(name)
-        leaving = deleted or about.get("deletionTimestamp") or status.get("phase") in ("Succeeded", "Failed")
+        pod = read_pod(subject, container, self.settings.defaults.startup_limit)
+        if leader := leader_of(subject, container):
+            self._take_worker(leader, pod, deleted=deleted)
+            return name
+        known = self.pods.get(name)
+        ended = status.get("phase") in ("Succeeded", "Failed")
+        leaving = deleted or ended or subject["metadata"].get("deletionTimestamp")
         self.pending.pop(name, None)
         if pod.status.trouble == "failed" and known and known.uid == pod.uid:
             self.pods[name] = pod
@@ -120,14 +133,31 @@ class KubernetesSource(Source):
             if not leaving and port:
                 self.pending[name] = pod.workload
         else:
-            own = about.get("labels", {})
-            labels = {re.sub(r"\W", "_", key): own[key] for key in self.settings.pod_labels if key in own}
-            labels |= {"namespace": pod.namespace, "pod": pod.name}
-            target = self._template.target(join_address(status["podIP"], port), labels, name)
-            self._targets[name] = self._targets[name] if self._targets.get(name) == target else target
+            target = self._template.target(join_address(status["podIP"], port), self._labels(subject, pod), name)
+            if self._targets.get(name) != target:
+                self._targets[name] = target
             self.pods[name] = pod
             self._failed_at.pop(name, None)
         return name
+
+    def _labels(self, subject: Any, pod: Pod) -> dict[str, str]:
+        own = subject["metadata"].get("labels") or {}
+        copied = {re.sub(r"\W", "_", key): own[key] for key in self.settings.pod_labels if key in own}
+        found = {} if "role" in self.settings.defaults.labels else {"role": role(subject)}
+        return found | copied | {"namespace": pod.namespace, "pod": pod.name}
+
+    def _take_worker(self, leader: str, pod: Pod, *, deleted: bool) -> None:
+        if deleted and leader not in self.pods:
+            self._workers.pop(leader, None)
+        elif deleted and not pod.status.trouble:
+            gone = replace(pod.status, trouble="exited", reason="its pod was deleted", exit_code=None)
+            self._workers[leader][pod.name] = pod._replace(status=gone)
+        else:
+            self._workers[leader][pod.name] = pod
+
+    def _attach_workers(self, name: str) -> None:
+        if name in self.pods and name in self._workers:
+            self.pods[name] = self.pods[name]._replace(workers=tuple(self._workers[name].values()))
 
     def _lingers(self, name: str) -> bool:
         return name in self._failed_at and asyncio.get_running_loop().time() - self._failed_at[name] < FAILED_STAY

@@ -21,6 +21,18 @@ _CANNOT_START = (
     "CreateContainerConfigError",
     "CreateContainerError",
 )
+_LWS = "leaderworkerset.sigs.k8s.io"
+_ROLE_LABELS = (
+    "llm-d.ai/role",
+    "rolebasedgroup.workloads.x-k8s.io/role",  # SGLang under RoleBasedGroup
+    "role",
+    "component",  # as SGLang's router selects its workers
+    "app.kubernetes.io/component",
+    "model",  # production-stack names a model's parts there, such as llama-prefill
+    f"{_LWS}/name",
+)
+# With these, each node of a data-parallel server takes requests itself.
+_OWN_API_SERVER = re.compile(r"--data.parallel.(hybrid.lb|external.lb|multi.port|rank)|\s-dp[hen]\b")
 
 
 class Pod(NamedTuple):
@@ -32,6 +44,7 @@ class Pod(NamedTuple):
     status: PodStatus
     revision: str = ""  # of its template, which a rollout changes
     connector: str = ""  # for KV transfers, as the server's arguments name it
+    workers: tuple["Pod", ...] = ()  # on other nodes, under a LeaderWorkerSet
 
 
 def serving_container(pod: Any, wanted: int | str | None) -> tuple[str, int | None]:
@@ -64,6 +77,27 @@ def _command(pod: Any, container: str) -> str:
     spec: Any = next((one for one in pod.get("spec", {}).get("containers") or () if one.get("name") == container), {})
     values = [variable.get("value", "") for variable in spec.get("env") or ()]
     return " ".join([*(spec.get("command") or ()), *(spec.get("args") or ()), *values])
+
+
+def role(pod: Any) -> str:
+    """`prefill` or `decode`, if a label says that it does only that."""
+    labels = pod["metadata"].get("labels") or {}
+    for key in _ROLE_LABELS:
+        named = set(re.split(r"[-_.]", str(labels.get(key, "")).lower())).intersection(policy.ROLES)
+        if named:
+            return named.pop() if len(named) == 1 else ""
+    return ""
+
+
+def leader_of(pod: Any, container: str) -> str | None:
+    """The name of the pod that serves for this one, if it is a worker without an API server."""
+    labels = pod["metadata"].get("labels") or {}
+    if labels.get(f"{_LWS}/worker-index", "0") == "0":
+        return None
+    command = _command(pod, container)
+    if _OWN_API_SERVER.search(command) and "--headless" not in command:
+        return None
+    return f"{pod['metadata']['namespace']}/{labels.get(f'{_LWS}/name')}-{labels.get(f'{_LWS}/group-index')}"
 
 
 def _revision(pod: Any) -> str:

@@ -47,6 +47,7 @@ class GroupCondition(Condition):
             failed = bool(onsets) and max(proved_at) >= left_at - 1
             self.last_replica_lost_at = max(onsets) if failed else left_at
         sentences = [_who_is_out(role, replicas), self._who_serves(role, replicas), _what_they_share(replicas.out)]
+        sentences += [member.impact for member in replicas.out if member.impact][:1]
         numbers = {standing.value: self.group.count(standing) for standing in Standing}
         return Verdict(replicas.fault, " ".join(filter(None, sentences)), min(onsets, default=None), numbers)
 

@@ -23,6 +23,7 @@ class Member(NamedTuple):
     assessment: Assessment
     outage: Incident | None = None  # if it is out
     silence: str = ""  # what silences that outage, if anything does
+    impact: str = ""  # on the users of a gateway
 
     @classmethod
     def of(
@@ -34,7 +35,7 @@ class Member(NamedTuple):
         incident: Incident | None,
         silences: Silences,
     ) -> Self:
-        if incident is None or not incident.is_outage or incident.serves_again:
+        if incident is None or not incident.is_outage or incident.serves_again or incident.partial:
             return cls(subject, labels, workload, assessment)
         # A member's own alert is only a warning. A silence on warnings must not excuse it from the group's page.
         as_a_page = incident.labels(Severity.CRITICAL) | {"alertname": GROUP_ALERT_NAME}

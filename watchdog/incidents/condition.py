@@ -53,8 +53,10 @@ class Condition(ABC):
 
 
 class TargetCondition(Condition):
-    def __init__(self, latest: Assessment) -> None:
+    def __init__(self, latest: Assessment, impact: str = "") -> None:
+        """`impact` says what its fault means for the users of a gateway."""
         self._latest = latest
+        self._impact = impact
         self.at = latest.at
         self.verdict = latest.verdict
         self.resolve_after = latest.limits.resolve_after
@@ -68,6 +70,10 @@ class TargetCondition(Condition):
             self.ended = "The target is being shut down on purpose."
         if meaning.state is State.DEAD and latest.canary_deaths >= policy.MOST_DEATHS:
             self.news = "canaries have stopped"
+        elif meaning.partial and latest.models:
+            self.news = ",".join(latest.models.broken)
+        else:
+            self.news = impact
 
     @property
     def recovery(self) -> str:
@@ -89,6 +95,8 @@ class TargetCondition(Condition):
             incident.summary = incident.summary.removesuffix(_EXITED) + _EXITED
         elif not verdict.remembered:
             self._copy_verdict(incident)
+            if self._impact:
+                incident.summary += f" {self._impact}"
             at_fault = [rank.name for rank in latest.ranks if rank.verdict.meaning is verdict.meaning]
             incident.engines = at_fault if len(at_fault) < len(latest.ranks) else []
             if not incident.cause:

@@ -4,7 +4,7 @@ import secrets
 from dataclasses import asdict, dataclass, field
 from typing import Any, Literal, NamedTuple, Self
 
-from ..detection import Severity, State
+from ..detection import Severity, State, reasons
 from ..text import rfc3339
 
 ALERT_NAME = "VllmUnhealthy"
@@ -58,7 +58,7 @@ class Incident:
     restart_ran: bool = False  # for this hang; a new process or a recovery clears it
     restart_unproved: bool = False  # a command ran, and the engine has not served since
     engines: list[str] = field(default_factory=list)  # the ranks at fault, unless all are
-    grouped: bool = False  # its group pages in its place
+    grouped: bool = False  # another incident pages in its place: its group's, or its engines'
     of_group: bool = False  # `target` is a group's name
     members: list[str] = field(default_factory=list)  # of that group, those that are out
     # Its model and node, which need not be labels of its alert.
@@ -79,6 +79,12 @@ class Incident:
     @property
     def is_outage(self) -> bool:
         return self.severity == Severity.CRITICAL
+
+    @property
+    def partial(self) -> bool:
+        """Whether its server still serves, though not every model."""
+        meaning = reasons.named(self.state, self.reason)
+        return meaning is not None and meaning.partial
 
     @property
     def alert_severity(self) -> str:

@@ -1,5 +1,6 @@
 """A completion of a few tokens. It finds the model and the route by itself, and asks for nothing that could compile."""
 
+import asyncio
 import random
 import re
 from collections.abc import Callable
@@ -23,6 +24,10 @@ HELD_BACK = (
 )
 
 
+def _ignore(observation: Observation) -> None:
+    pass
+
+
 class Canary:
     def __init__(self, prober: Prober, target: Target, report: Callable[[Observation], None]) -> None:
         self._client = prober.client
@@ -33,6 +38,7 @@ class Canary:
         self._last_refusal: Refusal | None = None
         self.budget = policy.RefusalBudget()
         self.route: str | None = None  # the one that has worked
+        self._routes: dict[str, str] = {}  # the same for each of a gateway's models, which may be of other kinds
         self.tokens_spent = 0
 
     def begin_process(self) -> None:
@@ -41,15 +47,21 @@ class Canary:
 
     async def fly(self, sent: CanarySent) -> None:
         expect = self._target.expect if sent.question else None
-        flight = Flight(sent, sent.aim, expect, self._client.now, self._report)
-        outcome, detail, replied = await self._attempt(flight)
+        flight = Flight(sent, sent.aim, expect, self._client.now, _ignore if sent.turn else self._report)
+        try:
+            async with asyncio.timeout(policy.TURN_PATIENCE if sent.turn else None):
+                outcome, detail, replied = await self._attempt(flight)
+        except TimeoutError:
+            outcome, detail, replied = Outcome.LOST, f"no answer within {policy.TURN_PATIENCE} s", False
         now = self._client.now()
         if outcome is Outcome.FAILED and flight.first_token_at is None and now - sent.at > GAVE_UP_AFTER:
             outcome = Outcome.LOST
-        adapter = outcome is Outcome.FAILED and replied and await self._asks_for_an_adapter()
+        adapter = outcome is Outcome.FAILED and replied and not sent.turn and await self._asks_for_an_adapter()
         self.tokens_spent += flight.tokens
         result = OK if outcome is Outcome.PASSED else outcome
-        self._client.note("canary", sent.at, "wrong_answer" if flight.answer == "wrong" else result, detail)
+        self._client.note(
+            "turn" if sent.turn else "canary", sent.at, "wrong_answer" if flight.answer == "wrong" else result, detail
+        )
         self._report(
             CanaryEnded(
                 at=now,
@@ -64,6 +76,8 @@ class Canary:
                 answer=flight.answer,
                 requests=flight.requests,
                 adapter=adapter,
+                model=sent.model,
+                turn=sent.turn,
             )
         )
 
@@ -106,7 +120,11 @@ class Canary:
 
     async def _for_some_model(self, flight: Flight) -> None:
         profile = self._identity.profile
-        fixed = policy.fixed_model(profile, self._target.model)
+        fixed = (
+            flight.sent.model
+            if flight.sent.turn
+            else policy.fixed_model(profile, self._target.model) or flight.sent.model
+        )
         model = fixed or (self._models.names or await self._models.refresh())[0]
         try:
             await self._on_some_route(flight, model)
@@ -127,7 +145,9 @@ class Canary:
 
     async def _on_some_route(self, flight: Flight, model: str) -> None:
         refusals: dict[str, Refusal] = {}
-        for route in policy.routes_to_try(self._identity.profile, list(TASKS), self.route):
+        profile = self._identity.profile
+        proven = self._routes.get(model) if profile.is_gateway else self.route
+        for route in [proven] if proven and flight.sent.turn else policy.routes_to_try(profile, list(TASKS), proven):
             try:
                 await self._on_route(flight, route, model)
             except Refusal as refused:
@@ -136,6 +156,8 @@ class Canary:
                 refusals[route] = refused
             else:
                 self.route = route
+                if profile.is_gateway:
+                    self._routes[model] = route
                 return
         route = min(refusals, key=lambda route: refusals[route].status == 404)  # a missing route tells least
         raise Refusal(Outcome.BAD_ENDPOINT, f"{route} answers {refusals[route].detail}")
@@ -162,7 +184,7 @@ class Canary:
             async with self._client.endpoint.post(route, self._body(flight, route, model), headers, audio) as response:
                 await flight.read(response, task)
         except Refusal as refused:
-            self.budget.spend(refused.outcome, proven=route == self.route)
+            self.budget.spend(refused.outcome, proven=route == self._routes.get(model))
             self._last_refusal = Refusal(refused.outcome, refused.detail, refused.status)
             raise
         self.budget.refill()

@@ -6,6 +6,7 @@ from contextlib import suppress
 from typing import Any
 
 from .. import policy
+from ..config.target import MOST_MODELS
 from ..observations import Outcome
 from ..redact import clean
 from .client import OK, QUICK, Client
@@ -13,7 +14,6 @@ from .http import NETWORK_ERRORS, BadReply
 from .recognition import listed_in
 from .replies import Refusal, parse, refusal
 
-MOST_MODELS = 100
 LONGEST_NAME = 1000
 _UNLOADED = ("unloaded", "not-loaded", "loading", "sleeping")
 _WORKERS_MODEL = re.compile(rb'[{,]model_name="([^"\\\n]{1,1000})"')
@@ -31,11 +31,13 @@ class Models:
     def __init__(self, client: Client) -> None:
         self._client = client
         self.names: list[str] = []  # base models first
+        self.adapters: frozenset[str] = frozenset()
         self._behind_placeholder = policy.NO_NAME
 
     def keep(self, listed: list[dict[str, Any]]) -> None:
         loaded = sorted(filter(_is_loaded, listed), key=lambda model: bool(model.get("parent")))
         names = [str(model["id"])[:LONGEST_NAME].encode(errors="replace").decode() for model in loaded[:MOST_MODELS]]
+        self.adapters = frozenset(name for name, model in zip(names, loaded, strict=False) if model.get("parent"))
         real = [name for name in names if name != policy.PLACEHOLDER]
         self.names = real if real or not names else [self._behind_placeholder]
 

@@ -35,7 +35,7 @@ def _by_owner(models: list[dict[str, Any]]) -> Profile | None:
 
 
 @lru_cache(maxsize=256)
-def _describe(profile: Profile, leave_idle: float, hazard: str, *, remote_page: bool) -> Server:
+def _describe(profile: Profile, leave_idle: float, hazard: str, *, remote_page: bool, unsure: bool) -> Server:
     """Cached, so that an unchanged description is the same object."""
     return Server(
         at=0,
@@ -48,7 +48,7 @@ def _describe(profile: Profile, leave_idle: float, hazard: str, *, remote_page: 
         hazard=hazard,
         counts_steps="steps" in profile.series,
         times_tokens="gaps" in profile.series,
-        hides_queue=profile.hides_queue,
+        hides_queue=profile.hides_queue or unsure,  # until its page shows more, it is any server
         python=profile.python,
     )
 
@@ -72,7 +72,7 @@ class Identity:
         return policy.hazard(self._found or self.profile, self.setup)
 
     def describe(self, *, remote_page: bool) -> Server:
-        return _describe(self.profile, self.leave_idle, self.hazard, remote_page=remote_page)
+        return _describe(self.profile, self.leave_idle, self.hazard, remote_page=remote_page, unsure=self.unsure)
 
     def ask_again(self, *, port_closed: bool = False) -> None:
         """Another kind of server may take a port that has closed. Else only one that told nothing is asked again."""

@@ -23,7 +23,7 @@ def should_kill(watch: Watch) -> bool:
 
 def _is_down(verdict: Verdict) -> bool:
     """A stall counts, since engines that hang together are proved a few seconds apart. A warning does not."""
-    return verdict.severity is Severity.CRITICAL or verdict.state is State.STALLED
+    return (verdict.severity is Severity.CRITICAL and not verdict.meaning.partial) or verdict.state is State.STALLED
 
 
 class AutoRestart:

@@ -35,9 +35,12 @@ class _Lookup(NamedTuple):
 
 class Fleet:
     def __init__(self, clock: Clock, connections: Connections, share: Share) -> None:
-        self._clock, self._connections, self._share = clock, connections, share
+        self._clock = clock
+        self._connections = connections
+        self._share = share
         self.watches: dict[str, Watch] = {}
         self.sources: dict[str, Source] = {}
+        self.found_twice: set[str] = set()  # with other settings, of which only the first apply
         self._lookups: list[_Lookup] = []
         self._found: list[Target] = []
         self._log_turn = asyncio.Semaphore(AT_ONCE)
@@ -163,9 +166,13 @@ class Fleet:
             found if self.complete else [*{target.name: target for target in reversed(found + self._found)}.values()]
         )
         named: dict[str, Target] = {}
+        self.found_twice = set()
+        listed = {target.name for target in self._config.targets}  # these override what is found, on purpose
         for targets in (self._config.targets, self._found):
             for target in targets:
-                named.setdefault(target.name, target)
+                first = named.setdefault(target.name, target)
+                if first is not target and first.name not in listed and first != target:
+                    self.found_twice.add(target.name)
         shard, known = self._config.shard, self._owned
         self._owned = {name: known[name] if name in known else owns(shard, name) for name in named}
         return {name: target for name, target in named.items() if self._owned[name]}

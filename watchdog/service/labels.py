@@ -16,11 +16,13 @@ class TargetLabels:
         self._models = store.restore("model", str)
 
     def model_of(self, watch: Watch) -> str:
+        if watch.assessment.server.gateway:
+            return ""
         return watch.model or self._models.get(_owner(watch), "")
 
     def of(self, watch: Watch) -> dict[str, str]:
         node = watch.pod.status.node if watch.pod else urlsplit(watch.target.url or "").hostname
-        found = {"model": self.model_of(watch), "node": node}
+        found = {"model": self.model_of(watch), "node": node, "role": watch.role}
         return {name: value for name, value in found.items() if value} | watch.target.labels
 
     def learn(self, watch: Watch) -> None:

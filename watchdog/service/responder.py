@@ -16,6 +16,7 @@ from .evidence import EvidenceCollector
 from .fleet import Fleet
 from .labels import TargetLabels
 from .memory import TargetMemory
+from .routes import Routes
 
 LOG_LINES = 15
 _PAGED = (Change.OPENED, Change.RAISED)
@@ -27,6 +28,7 @@ class Responder:
     fleet: Fleet
     labels: TargetLabels
     monitor: GroupMonitor
+    routes: Routes
     memory: TargetMemory
     ledger: Ledger
     silences: Silences
@@ -91,7 +93,8 @@ class Responder:
         if incident := tracker.open:
             _keep_log_lines(watch, incident)
         may_open = not self.fleet.awaits_word_of(watch)
-        change = tracker.update(_subject(watch), TargetCondition(watch.assessment), may_open=may_open)
+        impact = self.routes.impact(watch) if watch.verdict.severity is Severity.CRITICAL else ""
+        change = tracker.update(_subject(watch), TargetCondition(watch.assessment, impact), may_open=may_open)
         watch.recovering = tracker.well
         if tracker.open or watch.verdict.state is not State.HEALTHY:
             self._troubled.add(name)
@@ -112,13 +115,36 @@ class Responder:
             for key in self.monitor.keys_of(incident.whereabouts):
                 incident.target_labels |= key  # so that a silence on the group covers its members
         if incident.grouped or change in _PAGED:
-            # A member whose groups have gone pages for itself after all.
-            incident.grouped = self.monitor.pages_for(self.labels.of(watch))
+            # One for which no other incident pages any longer does so itself after all.
+            incident.grouped = self._is_paged_for(watch, incident)
         self._act(incident, change)
         if change in _PAGED:
             self.evidence.collect(watch, incident)
         self.evidence.keep_up(watch, incident)
         self.auto_restart.consider(watch, incident)
+
+    def _is_paged_for(self, watch: Watch, incident: Incident) -> bool:
+        if self.routes.engines_page_for(watch, incident):
+            return True
+        if incident.partial:
+            return self._a_sibling_pages_for(watch, incident)
+        return self.monitor.pages_for(self.labels.of(watch))
+
+    def _a_sibling_pages_for(self, watch: Watch, incident: Incident) -> bool:
+        """One adapter that fails on every replica of a group is one page."""
+        keys = self.monitor.keys_of(self.labels.of(watch))
+        broken = set(watch.assessment.models.broken) if watch.assessment.models else set()
+        if not broken:
+            return incident.grouped
+        for name, other in self.ledger.open.items():
+            sibling = self.fleet.watches.get(name)
+            if other is incident or other.grouped or other.silenced or not sibling or not sibling.assessment.models:
+                continue
+            shares_a_group = any(key in keys for key in self.monitor.keys_of(self.labels.of(sibling)))
+            same_models = sibling.verdict.remembered or broken <= set(sibling.assessment.models.broken)
+            if shares_a_group and other.partial and same_models:
+                return True
+        return False
 
     def _wind_up(self, watch: Watch | None, incident: Incident) -> None:
         self.evidence.finish(watch, incident)
@@ -144,9 +170,9 @@ class Responder:
 
     def _member(self, watch: Watch) -> Member:
         incident = self.ledger.open.get(watch.target.name)
-        return Member.of(
-            _subject(watch), self.labels.of(watch), watch.workload, watch.assessment, incident, self.silences
-        )
+        labels = self.labels.of(watch)
+        member = Member.of(_subject(watch), labels, watch.workload, watch.assessment, incident, self.silences)
+        return member._replace(impact=self.routes.impact(watch)) if member.outage else member
 
     def _respond_to_group(self, condition: GroupCondition) -> None:
         subject = condition.group.subject
@@ -161,6 +187,7 @@ class Responder:
 
     def tick(self) -> None:
         self.memory.uptime.tick()
+        self.routes.update()
         for name in list(self._troubled):  # deadlines pass between observations too
             self.fleet.watches[name].observe(Tick(self.clock.now()))
         if self.fleet.complete:

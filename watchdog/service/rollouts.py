@@ -4,7 +4,7 @@ import math
 from array import array
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from statistics import median
 from typing import Any
 
@@ -18,7 +18,7 @@ from ..watching import Watch
 from .siblings import middling
 
 KIND = "rollout"
-EVERY = 30
+EVERY = 10
 SAVE_EVERY = 600
 ACCEPTED_AFTER = 86400  # a version that has been alone for a day is the one to compare with
 SURE = 0.15  # the most doubt, as a share of a price, with which two are compared
@@ -31,10 +31,12 @@ class _Standard:
     release: str
     costs: Sequence[float]
     seen_at: float  # on the wall clock
+    warning: str = ""  # while a new version is slower
 
 
 def _restore(record: dict[str, Any]) -> _Standard:
     standard = _Standard(str(record["release"]), array("d", record["costs"]), float(record["seen_at"]))
+    standard.warning = str(record["warning"])
     if not standard.costs or not SiblingSpeed(0, costs=standard.costs).sound:
         raise ValueError
     return standard
@@ -59,7 +61,6 @@ class Rollouts:
         self._clock = clock
         self._at = -math.inf
         self._standards = store.restore(KIND, _restore)  # by group, role and workload
-        self._slower: dict[str, str] = {}
 
     def compare(self, groups: Iterable[Group], watches: Mapping[str, Watch]) -> None:
         if self._clock.now() - self._at < EVERY:
@@ -68,19 +69,21 @@ class Rollouts:
         for group in groups:
             lines: defaultdict[str, list[Watch]] = defaultdict(list)
             for member in group.members if group.is_a_service else ():
-                if (watch := watches.get(member.name)) and watch.release:
+                if watch := watches.get(member.name):
                     lines[f"{group.name} {member.labels.get('role', '')} {member.workload}"].append(watch)
             group.slower = " ".join(filter(None, [self._compare(key, members) for key, members in lines.items()]))
 
     def prune(self, before: float) -> None:
         for key in [key for key, standard in self._standards.items() if standard.seen_at < before]:
             del self._standards[key]
-            self._slower.pop(key, None)
             self._store.delete(KIND, key)
 
     def _compare(self, key: str, members: list[Watch]) -> str:
         """Returns the warning, if there is one."""
         standard = self._standards.get(key)
+        members = [watch for watch in members if watch.release]
+        if not members:
+            return standard.warning if standard else ""
         if standard is None:
             self._set(key, members, min(members, key=lambda watch: watch.created_at).release)
             return ""
@@ -91,20 +94,26 @@ class Rollouts:
             self._set(key, members, standard.release)
         accepted = any(watch.assessment.baseline.accepted for watch in newcomers) or (alone and age > ACCEPTED_AFTER)
         slowdown = _slowdown(CostModel(standard.costs), newcomers)
-        as_fast = slowdown is not None and slowdown < (ROLLOUT_RATIO * 0.9 if key in self._slower else ROLLOUT_RATIO)
+        as_fast = slowdown is not None and slowdown < (ROLLOUT_RATIO * 0.9 if standard.warning else ROLLOUT_RATIO)
+        warning = standard.warning
         if accepted or as_fast or not newcomers:
-            self._slower.pop(key, None)
-            if alone:
-                self._set(key, newcomers, newcomers[0].release)
+            warning = ""
         elif slowdown is not None:
-            self._slower[key] = (
-                f"The new version ({newcomers[0].release}, on {count(len(newcomers), 'replica')}) is"
-                f" {slowdown:.1f} times slower for the same work than the one that it replaces ({standard.release})."
+            warning = (
+                f"The new version ({newcomers[0].release}, on {count(len(newcomers), 'replica')}) is {slowdown:.1f}"
+                f" times slower for the same work than the one that it replaces ({standard.release})."
             )
-        return self._slower.get(key, "")
+        if alone and (accepted or as_fast):
+            self._set(key, newcomers, newcomers[0].release)
+        if warning != self._standards[key].warning:
+            self._save(key, replace(self._standards[key], warning=warning))
+        return warning
 
     def _set(self, key: str, members: list[Watch], release: str) -> None:
         if costs := middling([watch for watch in members if watch.release == release]):
-            now = self._clock.wall()
-            self._standards[key] = _Standard(release, costs, now)
-            self._store.put(KIND, key, {"release": release, "costs": list(costs), "seen_at": now})
+            warning = self._standards[key].warning if key in self._standards else ""
+            self._save(key, _Standard(release, costs, self._clock.wall(), warning))
+
+    def _save(self, key: str, standard: _Standard) -> None:
+        self._standards[key] = standard
+        self._store.put(KIND, key, vars(standard) | {"costs": list(standard.costs)})

@@ -16,6 +16,7 @@ from ..groups import GroupMonitor
 from ..incidents import Ledger, Silences, Store, TrustedTime, Unreadable
 from ..probes import Connections
 from ..restart import Bundles, Restarter
+from ..text import count
 from ..threads import in_background, supervised
 from . import systemd
 from .auto_restart import AutoRestart
@@ -27,6 +28,7 @@ from .memory import TargetMemory
 from .reloader import Loaded, Reloader
 from .responder import Responder
 from .rollouts import Rollouts
+from .routes import Routes
 from .siblings import Siblings
 from .task_queue import KeyedTaskQueue
 
@@ -70,10 +72,12 @@ class Service:
         self.restarter = Restarter(ledger, self.silences, store, clock, tell_on_call)
         self.fleet = Fleet(clock, self._connections, self.restarter.share)
         self.watches = self.fleet.watches
+        self.routes = Routes(self.watches, self.labels, ledger.open, self.silences, clock)
         self.responder = self.fleet.listener = Responder(
             self.fleet,
             self.labels,
             self.monitor,
+            self.routes,
             self._memory,
             ledger,
             self.silences,
@@ -164,6 +168,11 @@ class Service:
         ]
         found += [f"Discovery {key} is failing: {s.error}" for key, s in self.fleet.sources.items() if s.error]
         found += [lease.problem for lease in self.fleet.leases if lease.problem]
+        if twice := sorted(self.fleet.found_twice):
+            found.append(
+                f"Discovery finds {count(len(twice), 'target')} twice with other settings, such as {twice[0]}, and only"
+                " the first block's apply. Narrow a selector; to ask one server for several models, set models."
+            )
         found += self.dispatcher.problems()
         found += self.store.problems()
         if self.reloader and self.reloader.problem:

@@ -26,16 +26,20 @@ class Breaker:
 @dataclass
 class Router:
     workers: list["Simulator"]
-    lists: str = "unknown"  # as it does for workers that it cannot ask
+    lists: str = "unknown"  # as it does for workers that it cannot ask. Several names are separated by commas
+    refusal: tuple[int, str] | None = None  # for every request; status 0 is no reply at all
+    unrouted: tuple[str, ...] = ()  # models for which it has lost its workers
     breakers: dict[int, Breaker] = field(default_factory=dict)
     _turn: int = 0
 
     async def answer(self, forward: Forward, method: str, path: str, headers: Mapping[str, str], body: bytes) -> Reply:
         if method == "POST":
-            return await self._route(forward, path, headers, body)
+            return await self._refuse(body) or await self._route(forward, path, headers, body)
         match path:
             case "/v1/models":
-                return json_reply({"object": "list", "data": [{"id": self.lists, "owned_by": "local"}]})
+                return json_reply(
+                    {"object": "list", "data": [{"id": n, "owned_by": "local"} for n in self.lists.split(",")]}
+                )
             case "/liveness" | "/health":
                 return Reply(200, b"OK", "text/plain")
             case "/readiness":
@@ -44,6 +48,13 @@ class Router:
                 return await forward(self.workers[0], "GET", "/metrics", {}, b"")
         return Reply(404)
 
+    async def _refuse(self, body: bytes) -> Reply | None:
+        if json.loads(body).get("model") in self.unrouted:
+            return json_reply({"error": {"message": "No available workers"}}, 503)
+        if self.refusal and not self.refusal[0]:
+            await asyncio.Event().wait()
+        return json_reply({"error": {"message": self.refusal[1]}}, self.refusal[0]) if self.refusal else None
+
     def _available(self) -> list[int]:
         now = asyncio.get_running_loop().time()
         return [n for n in range(len(self.workers)) if self.breakers.setdefault(n, Breaker()).open_until <= now]
@@ -51,7 +62,8 @@ class Router:
     async def _route(self, forward: Forward, path: str, headers: Mapping[str, str], body: bytes) -> Reply:
         reply = Reply(503, json.dumps({"error": {"message": "No available workers"}}).encode())
         for _ in range(TRIES):
-            available = self._available()
+            serving = [n for n in self._available() if self.workers[n].model == json.loads(body).get("model")]
+            available = serving or self._available()
             if not available:
                 break
             self._turn += 1

@@ -114,6 +114,8 @@ async def _complete(sim: "Simulator", path: str, headers: Mapping[str, str], req
         return _error(sim, 500, _dead(sim) if engine.dead else "Internal server error")
     if sim.refuses(engine):
         return _error(sim, *others.FULL.get(sim.kind, (503, BUSY)))
+    if request.get("model") in sim.hanging_adapters:
+        await asyncio.Event().wait()
     if sim.lose_requests:
         sim.lose_requests -= 1
         await asyncio.Event().wait()

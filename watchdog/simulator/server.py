@@ -24,6 +24,7 @@ class Simulator:
     model: str = "sim"
     adapters: tuple[str, ...] = ()
     failing_adapters: tuple[str, ...] = ()
+    hanging_adapters: tuple[str, ...] = ()
     routes: tuple[str, ...] = ("/v1/chat/completions", "/v1/completions")
     api_key: str | None = None
     log_stats: bool = True

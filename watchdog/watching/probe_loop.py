@@ -29,6 +29,7 @@ class ProbeLoop:
     def __init__(self, target: Target, connections: Connections, link: Link) -> None:
         self._link = link
         self._interval = target.interval
+        self._asks_in_turn = bool(target.models)
         self.prober = prober = Prober(target, connections, link.clock)
         self._metrics = MetricsSource(link, prober, self._while_silent)
         self._health = HealthSource(link, prober, self._health_heard)
@@ -128,6 +129,8 @@ class ProbeLoop:
 
     async def _ask_about_it(self) -> None:
         await self.prober.identity.ask_role()
+        if self._asks_in_turn:
+            await self.prober.models.sweep()
         await self._health.ask_version()
 
     async def _sweep(self) -> None:

@@ -31,6 +31,8 @@ LASTING = (
     seen.SiblingSpeed,
     seen.PodStatus,
     seen.Gpus,
+    seen.Listed,
+    seen.Backends,
 )
 
 
@@ -56,7 +58,7 @@ class Recording:
 
     def add(self, observation: seen.Observation, latest: Assessment) -> None:
         if isinstance(observation, LASTING):
-            self._lasting = (*(kept for kept in self._lasting if type(kept) is not type(observation)), observation)
+            self._lasting = (*(kept for kept in self._lasting if _topic(kept) != _topic(observation)), observation)
         self._open += _flat(observation)
         if len(self._open) < CHUNK:
             return
@@ -79,6 +81,10 @@ class Recording:
         packed = [chunk.data for chunk in self._chunks]
         blocks = chain(map(zlib.decompress, packed), [bytes(self._open)])
         return chain(self._head, chain.from_iterable(map(_observations_in, blocks)))
+
+
+def _topic(observation: seen.Observation) -> tuple[type, str]:
+    return type(observation), observation.worker if isinstance(observation, seen.PodStatus) else ""
 
 
 _KINDS = get_args(seen.Observation)

@@ -2,12 +2,14 @@
 
 import asyncio
 import logging
+import math
 from collections.abc import Awaitable, Callable
 from dataclasses import replace
 from functools import lru_cache, partial
 from typing import Any
 
 from .. import observations as seen
+from .. import policy
 from ..clock import Clock
 from ..config import Target
 from ..detection import Assessment, Judge, State, Verdict
@@ -48,6 +50,7 @@ class Watch:
         self.on_assessment: Callable[[Watch], None] = lambda watch: None
         self.since = clock.wall()  # when its state began
         self.observed_at: float | None = None  # when a source last reported
+        self.unready_at = -math.inf  # when somebody last asked /ready, and was told no
         self.recovering = False  # it has an incident, and has worked since
 
         self.probes: ProbeLoop | None = None
@@ -68,7 +71,7 @@ class Watch:
         self.stop()
         target = self.target
         answer_tokens = target.expect.max_tokens if target.expect else 0
-        self.observe(seen.Configured(self.clock.now(), target.changed(), answer_tokens))
+        self.observe(seen.Configured(self.clock.now(), target.changed(), answer_tokens, target.models))
         if target.url and not self._pod_failed:
             self.probes = ProbeLoop(target, connections, self._link)
             self._tell_probes()
@@ -96,14 +99,15 @@ class Watch:
 
     def place(self, pod: Pod, cluster: Cluster) -> None:
         """Says which pod it is, or what has become of that."""
-        changed = pod != self.pod
-        if self.pod and self.pod.revision != pod.revision:  # a StatefulSet's new pod has the name of the old
-            self.observe(self.assessment.baseline.succeeded(self.clock.now()))
+        before = self.pod
         if self.pod_log is None:
             self.pod_log = PodLogSource(self._link, cluster, pod)
         self.pod_log.cluster = cluster
         self.pod_log.pod = pod
-        if changed:
+        for worker in pod.workers:
+            if before is None or worker not in before.workers:
+                self._reported(replace(worker.status, at=self.clock.now(), worker=f"{worker.namespace}/{worker.name}"))
+        if before is None or pod._replace(workers=()) != before._replace(workers=()):
             self._tell_probes()
             if self._pod_failed:  # its address may be another pod's by now
                 self.stop()
@@ -130,6 +134,7 @@ class Watch:
         now, known = self.clock.now(), self.assessment.baseline
         if self.probes:
             self.probes.canary.probe.begin_process()
+            self.probes.canary.report_models(anew=True)
         self.observe(seen.Baseline(now, known.model, known.version, accepted=True))
         self.observe(seen.CanaryDeaths(now, 0))
         self.observe(seen.Tick(now))
@@ -189,8 +194,28 @@ class Watch:
 
     @property
     def model(self) -> str:
-        listed = self.probes.prober.models.names if self.probes else []
-        return self.assessment.baseline.model or (_model_name(listed[0]) if listed else "")
+        """The one that it is a replica of. A gateway has none."""
+        if self.assessment.server.gateway:
+            return ""
+        if self.target.model in self.adapters:
+            return _model_name(self.target.model)
+        return self.assessment.baseline.model or (_model_name(self.listed[0]) if self.listed else "")
+
+    @property
+    def listed(self) -> list[str]:
+        return self.probes.prober.models.names if self.probes else []
+
+    @property
+    def adapters(self) -> frozenset[str]:
+        return self.probes.prober.models.adapters if self.probes else frozenset()
+
+    @property
+    def role(self) -> str:
+        """Each role in a group is counted by itself."""
+        if self.assessment.server.gateway:
+            return "gateway"
+        said = self.probes.prober.identity.setup.role if self.probes else ""
+        return said if said in policy.ROLES else ""
 
     @property
     def server(self) -> str | None:
@@ -284,6 +309,7 @@ class Watch:
             return {"state": verdict.state.value, "reason": verdict.reason, "summary": verdict.summary}
 
         ranks = self.assessment.ranks
+        asked = self.assessment.models.models if self.assessment.models else {}
         return {
             "name": self.target.name,
             "url": self.target.url,
@@ -295,5 +321,6 @@ class Watch:
             "witnesses": self.witnesses,
             "hint": self.hint or None,
             "warnings": self.warnings,
+            "models": [{"name": _model_name(name), "state": model.state.value} for name, model in asked.items()],
             "engines": [{"engine": r.name, **fields(r.verdict), "numbers": dict(r.verdict.numbers)} for r in ranks],
         }

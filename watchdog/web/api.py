@@ -91,7 +91,10 @@ def probe_routes(service: Service) -> APIRouter:
     @router.api_route("/ready/{name:path}", methods=["GET", "HEAD"])
     async def ready(name: str = "") -> Response:
         watch = find_watch(service, name)
-        return answer(watch, all(rank.verdict.ready(watch.target.drain_early) for rank in watch.assessment.ranks))
+        ok = all(rank.verdict.ready(watch.target.drain_early) for rank in watch.assessment.ranks)
+        if not ok:
+            watch.unready_at = service.clock.now()
+        return answer(watch, ok)
 
     @router.api_route("/live", methods=["GET", "HEAD"])
     @router.api_route("/live/{name:path}", methods=["GET", "HEAD"])

@@ -4,11 +4,12 @@ from collections.abc import Callable
 
 from ..assessment import Verdict
 from ..facts import Facts
-from . import inside, movement, presence, quality
+from . import inside, movement, presence, quality, routing
 
 RULES: tuple[Callable[[Facts], Verdict | None], ...] = (
     presence.log_ends,
     presence.draining,
+    presence.worker_failed,
     presence.pod_failed,
     presence.fatal_line,
     presence.bad_certificate,
@@ -18,11 +19,13 @@ RULES: tuple[Callable[[Facts], Verdict | None], ...] = (
     presence.unresponsive,
     presence.engine_dead,
     presence.resting,
+    routing.no_backend,
     movement.hung,
     quality.bad_output,
     quality.failing,
     quality.wrong_answer,
     movement.crawling,
+    routing.model_failing,
     movement.queue_stuck,
     quality.very_slow,
     quality.often_erroring,

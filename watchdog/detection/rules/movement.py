@@ -46,10 +46,14 @@ def _no_progress(f: Facts, meaning: r.Reason) -> Verdict:
 
 def hung(f: Facts) -> Verdict | None:
     overdue = f.quiet and f.quiet >= f.hung_limit and not (f.server.reach.silent_steps and "canary" not in f.owed)
+    if f.server.gateway and f.server.gateway.backends.held_up:
+        return None
     return _no_progress(f, r.HUNG) if overdue or (f.proved and f.owed) else None
 
 
 def unanswered(f: Facts) -> Verdict | None:
+    if f.scene.gateway_has_served:  # either that is soon `no_backend`, or its engines say why
+        return None
     waits = f.queue_unseen and f.quiet >= f.limits.one_witness_hung_after and not f.warming_up
     return _no_progress(f, r.UNANSWERED) if waits else None
 
@@ -65,6 +69,9 @@ def long_step(f: Facts) -> Verdict | None:
 
 
 def stalled(f: Facts) -> Verdict | None:
+    last = f.server.gateway.last if f.server.gateway and f.scene.gateway_has_served else None
+    if last and last.outcome not in (Outcome.BUSY, Outcome.THROTTLED, Outcome.LOST):
+        return f.verdict(r.STALLED, f"Test requests are refused: {last.detail}")
     return _no_progress(f, r.STALLED) if f.quiet and f.quiet >= f.stall_limit and not f.warming_up else None
 
 

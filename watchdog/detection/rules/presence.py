@@ -1,5 +1,6 @@
 """Whether the server is there at all: loading, gone, silent, stopped on purpose, or not to be tested."""
 
+from ... import policy
 from ...observations import Fault, LogRefusals, OpenIncident, Outcome
 from ...text import count, duration
 from .. import reasons as r
@@ -9,6 +10,7 @@ from ..facts import Facts
 from ..schedule import QUICK_RETRY, QUICK_TRIES
 from .inside import about
 
+MODELS_KNOWN_WITHIN = 30
 STATS_LINE_LAG = 12  # a stats line counts tokens from up to ten seconds before it
 _REFUSED = {
     Outcome.UNAUTHORIZED: r.UNAUTHORIZED,
@@ -43,6 +45,15 @@ def draining(f: Facts) -> Verdict | None:
     return None
 
 
+def worker_failed(f: Facts) -> Verdict | None:
+    """A worker that has only exited may come back. If the server fails for it, `Judge` names the worker."""
+    view = f.server.workers
+    meanings = {"failed": r.POD_FAILED, "crash_loop": r.CRASH_LOOP, "cannot_start": r.STARTUP_FAILED}
+    if view is None or view.failure.trouble not in meanings or f.scene.flowing:
+        return None
+    return Verdict(meanings[view.failure.trouble], "It cannot serve without its worker.", view.since)
+
+
 def pod_failed(f: Facts) -> Verdict | None:
     view, reach = f.server.pod, f.server.reach
     if view is None:
@@ -57,7 +68,7 @@ def pod_failed(f: Facts) -> Verdict | None:
         "cannot_start": (r.STARTUP_FAILED, "Its container cannot start"),
     }.get(pod.trouble, (r.UNREACHABLE if f.server.reach.served else r.STARTUP_FAILED, "Its container has exited"))
     numbers = {"pod_restarts": pod.restarts} | ({} if pod.exit_code is None else {"exit_code": pod.exit_code})
-    return Verdict(meaning, f"{what}: {view.description}", view.since, numbers)
+    return Verdict(meaning, f"{what}: {pod.description}", view.since, numbers)
 
 
 def fatal_line(f: Facts) -> Verdict | None:
@@ -158,8 +169,15 @@ def engine_dead(f: Facts) -> Verdict | None:
 
 
 def resting(f: Facts) -> Verdict | None:
-    meaning = r.ASLEEP if f.resting == "asleep" else r.PAUSED
-    return f.verdict(meaning, f"The engine is {f.resting} on purpose.") if f.resting else None
+    if not f.resting:
+        return None
+    if f.resting == "asleep":
+        return f.verdict(r.ASLEEP, "The engine is asleep on purpose.")
+    since = f.server.pause.since
+    if f.reading and f.reading.load and f.now - since >= f.limits.max_pause:
+        summary = f"It has been paused for {duration(f.now - since)}, and requests wait: {f.load}."
+        return f.verdict(r.PAUSED_TOO_LONG, summary, since, paused_seconds=f.now - since)
+    return f.verdict(r.PAUSED, "The engine is paused on purpose.")
 
 
 def still_out(f: Facts) -> Verdict | None:
@@ -184,13 +202,18 @@ def _is_over(f: Facts, known: OpenIncident, meaning: r.Reason) -> bool:
             return f.rank.canary.passed_at > NEVER or not f.scene.sends_canaries
         case r.Proof.ANSWER:
             return f.rank.answer.right_at > NEVER or not (f.scene.answer_tokens and f.scene.sends_canaries)
+        case r.Proof.MODELS:
+            models = f.server.models.models.values() if f.server.models else ()
+            all_asked = all(model.asked_at > NEVER and model.listed and not model.failures for model in models)
+            return all_asked and f.now - known.at > MODELS_KNOWN_WITHIN
         case _:
             return f.now - known.at > 1.25 * max(f.limits.crawl_after, f.limits.queue_stuck_after)
 
 
 def misconfigured(f: Facts) -> Verdict | None:
     last = f.rank.canary.last
-    if last and last.outcome in _REFUSED:
+    may_be_an_outage = f.scene.gateway_has_served and last is not None and not policy.is_limit(last)
+    if last and last.outcome in _REFUSED and not may_be_an_outage:
         return f.verdict(_REFUSED[last.outcome], f"Cannot test it: {last.detail}")
     if f.http and f.server.reach.blind and not f.limits.canary and not f.scene.passive:
         why = f.server.reach.problem or "/metrics has no usable engine series"

@@ -14,6 +14,7 @@ ERRORS_FOR = 40
 FEWEST_TO_WARN = 3
 FEWEST_TO_PAGE = 5
 DEATHS_SHOWN_FOR = 300
+BALANCER_SHOWS_IN = 15  # its servers look like new processes at first
 
 
 def bad_output(f: Facts) -> Verdict | None:
@@ -26,6 +27,8 @@ def bad_output(f: Facts) -> Verdict | None:
 def failing(f: Facts) -> Verdict | None:
     since, last, failures = f.rank.canary.failing_since, f.rank.canary.last, f.rank.canary.failures
     if since is None or last is None or not f.rank.canary.keeps_failing(f.limits):
+        return None
+    if f.scene.gateway_has_served:  # that is `no_backend`, a little later
         return None
     summary = f"{count(failures, 'test request')} in a row failed over {duration(last.at - since)}: {last.detail}"
     return f.verdict(r.FAILING, summary, since, failed_canaries=failures)
@@ -92,7 +95,7 @@ def slow(f: Facts) -> Verdict | None:
 
 def _erroring(f: Facts, meaning: r.Reason, share: float, fewest: int) -> Verdict | None:
     errors = f.server.errors
-    if errors is None:
+    if errors is None or (f.server.gateway and f.server.gateway.refusals >= FEWEST_TO_WARN):
         return None
     for tally, whose in ((errors.users, "users' requests"), (errors.canaries, "test requests")):
         if tally.errors >= fewest and tally.share >= share and tally.lasted >= ERRORS_FOR:
@@ -119,7 +122,7 @@ def restarting(f: Facts) -> Verdict | None:
     times = f.server.crashes.times
     if f.server.deaths and f.scene.killed_by_canaries:
         died_at = f.server.deaths.last_at
-        if times[-1] >= died_at and f.now - died_at < DEATHS_SHOWN_FOR:
+        if times[-1] >= died_at and BALANCER_SHOWS_IN < f.now - died_at < DEATHS_SHOWN_FOR:
             return f.verdict(r.RESTARTING, policy.DIED_NOTICE, died_at, restarts=len(times))
     if len(times) < SERIES or f.moved_at == NEVER or not f.http:
         return None

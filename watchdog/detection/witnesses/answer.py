@@ -5,10 +5,7 @@ from typing import ClassVar, NamedTuple
 
 from ... import observations as seen
 from ...config import Thresholds
-from ..events import (
-    NEVER,
-    Event,
-)
+from ..events import NEVER, Event
 
 LONGEST_THOUGHT = 4096
 WRONG_IN_A_ROW = 3

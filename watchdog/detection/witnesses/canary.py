@@ -7,14 +7,7 @@ from ... import observations as seen
 from ... import policy
 from ...config import Thresholds
 from ...observations import Outcome
-from ..events import (
-    CANARY_EVENTS,
-    NEVER,
-    OUTAGE,
-    Delta,
-    Event,
-    Reconnected,
-)
+from ..events import CANARY_EVENTS, NEVER, OUTAGE, Delta, Event, Reconnected
 
 SMALL = 4  # tokens
 LARGE = 32

@@ -5,11 +5,7 @@ from typing import ClassVar, NamedTuple
 
 from ... import observations as seen
 from ...config import Thresholds
-from ..events import (
-    Event,
-    NewProcess,
-    Reply,
-)
+from ..events import Balanced, Event, NewProcess, Reply
 
 WINDOW = 900
 CALM = 300  # without a restart, after which a series of them is over
@@ -23,7 +19,7 @@ class CrashesView(NamedTuple):
 
 @dataclass(slots=True)
 class Crashes:
-    hears: ClassVar[tuple[type, ...]] = (NewProcess, seen.Drain, Reply)
+    hears: ClassVar[tuple[type, ...]] = (NewProcess, Balanced, seen.Drain, Reply)
     LOOKS_BACK: ClassVar[float] = WINDOW + CALM
 
     _times: tuple[float, ...] = ()
@@ -39,6 +35,8 @@ class Crashes:
                     recent = [at for at in self._times if event.at - at < WINDOW]
                     self._times = (*recent, event.at)[-MOST_KEPT:]
                 self._drained = False
+            case Balanced():  # what looked like new processes were other servers
+                self._times = ()
             case seen.Drain():
                 self._drained = True
 

@@ -10,7 +10,7 @@ from typing import ClassVar, NamedTuple
 from ... import observations as seen
 from ...config import Thresholds
 from ...observations import Outcome
-from ..events import NEVER, Event, NewProcess, Reply
+from ..events import NEVER, Balanced, Event, NewProcess, Reply
 
 RIGHT_AFTER = 15  # vLLM takes some seconds to exit once its engine has raised
 SURVIVALS = 2
@@ -25,6 +25,7 @@ class DeathsView(NamedTuple):
 class Deaths:
     hears: ClassVar[tuple[type, ...]] = (
         Reply,
+        Balanced,
         NewProcess,
         seen.CanarySent,
         seen.CanaryEnded,
@@ -66,6 +67,9 @@ class Deaths:
                 self._died(event.started)
             case seen.Health(loading=False) if not self._refused:
                 self._take_back()
+            case Balanced():  # what looked like new processes were other servers
+                self.count = 0
+                self._begin_process()
             case NewProcess():
                 self._died(event.at)
                 self._begin_process()

@@ -7,15 +7,7 @@ from ... import observations as seen
 from ...config import Thresholds
 from ...observations import Outcome
 from ...servers import Quirk, quirks_of
-from ..events import (
-    BREAKS,
-    NEVER,
-    Balanced,
-    Event,
-    NewProcess,
-    Reconnected,
-    ServerDelta,
-)
+from ..events import BREAKS, NEVER, Balanced, Event, NewProcess, Reconnected, ServerDelta, Turn
 
 WINDOW = 90
 OVER = 0.01  # it is over when the requests since the last error had so small a chance of all passing
@@ -78,7 +70,7 @@ class _Tally:
 
 @dataclass(slots=True)
 class Errors:
-    hears: ClassVar[tuple[type, ...]] = (ServerDelta, Balanced, seen.CanaryEnded, seen.Version, *BREAKS)
+    hears: ClassVar[tuple[type, ...]] = (ServerDelta, Balanced, Turn, seen.CanaryEnded, seen.Version, *BREAKS)
     LOOKS_BACK: ClassVar[float] = WINDOW
 
     _users: _Tally = field(default_factory=_Tally)
@@ -102,6 +94,9 @@ class Errors:
                 self._read(event, limits)
             case seen.CanaryEnded(outcome=Outcome.PASSED | Outcome.ODD | Outcome.FAILED) if event.replied:
                 self._count_canary(event)
+            case Turn(seen.CanaryEnded(outcome=Outcome.PASSED | Outcome.ODD | Outcome.FAILED) as end) if end.replied:
+                self._own_requests += 1
+                self._own_errors += end.outcome is Outcome.FAILED
             case seen.Version():
                 self._refusals_look_like_errors = Quirk.UNCOUNTED_REFUSALS in quirks_of(event.version)
             case Balanced():  # what looked like new errors may have been another server's old ones

@@ -6,13 +6,7 @@ from typing import ClassVar, NamedTuple
 
 from ... import observations as seen
 from ...config import Thresholds
-from ..events import (
-    BREAKS,
-    NEVER,
-    Event,
-    NewProcess,
-    Reconnected,
-)
+from ..events import BREAKS, NEVER, Event, NewProcess, Reconnected
 
 
 class HealthView(NamedTuple):

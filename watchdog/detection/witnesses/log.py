@@ -5,12 +5,7 @@ from typing import ClassVar, NamedTuple
 
 from ... import observations as seen
 from ...config import Thresholds
-from ..events import (
-    NEVER,
-    Event,
-    NewProcess,
-    Reconnected,
-)
+from ..events import NEVER, Event, NewProcess, Reconnected
 
 
 class LogView(NamedTuple):

@@ -5,19 +5,14 @@ from typing import ClassVar, NamedTuple
 
 from ... import observations as seen
 from ...config import Thresholds
-from ..events import (
-    BREAKS,
-    NEVER,
-    Event,
-    NewProcess,
-    Reconnected,
-)
+from ..events import BREAKS, NEVER, Event, NewProcess, Reconnected
 
 DRAIN_LIMIT = 900
 
 
 class PauseView(NamedTuple):
     rest: seen.Rest | None = None  # the last answer, while that says that it rests
+    since: float = NEVER
     ended_at: float = NEVER
     draining_until: float = NEVER
 
@@ -39,7 +34,7 @@ class Pause:
         old = self._state
         match event:
             case seen.Rest() if event.reason:
-                self._state = old._replace(rest=event)
+                self._state = old._replace(rest=event, since=old.since if old.rest else event.at)
             case seen.Rest() | Reconnected(fault=seen.Fault.REFUSED) if old.rest:
                 self._state = old._replace(rest=None, ended_at=event.at)
             case seen.Drain():

@@ -23,18 +23,11 @@ class PodView(NamedTuple):
     since: float
 
     @property
-    def description(self) -> str:
-        pod = self.failure
-        exit_code = "" if pod.exit_code is None else f"exit code {pod.exit_code}"
-        parts = ", ".join(filter(None, [pod.reason, exit_code, pod.node and f"on node {pod.node}"]))
-        return f"{parts or 'no reason is given'}. {pod.message}".strip()
-
-    @property
     def cause(self) -> seen.LogCause | None:
         if self.failure.reason not in _CAUSES:
             return None
         title, remedy = _CAUSES[self.failure.reason]
-        return seen.LogCause(self.since, f"{title}: {self.description}", remedy)
+        return seen.LogCause(self.since, f"{title}: {self.failure.description}", remedy)
 
 
 @dataclass(slots=True)

@@ -4,10 +4,7 @@ from dataclasses import dataclass
 from typing import ClassVar, NamedTuple
 
 from ...config import Thresholds
-from ..events import (
-    Delta,
-    Event,
-)
+from ..events import Delta, Event
 
 GAP = 15  # a longer time without a preemption ends a run of them
 

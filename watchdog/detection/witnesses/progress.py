@@ -6,12 +6,7 @@ from typing import ClassVar, NamedTuple
 
 from ... import observations as seen
 from ...config import Thresholds
-from ..events import (
-    CANARY_EVENTS,
-    NEVER,
-    Delta,
-    Event,
-)
+from ..events import CANARY_EVENTS, NEVER, Delta, Event
 
 UNDONE = 20  # the most seconds of progress taken back when a rise in the KV cache proves to be no prefill
 QUEUE_BREAK = 30  # a queue that is empty for less than this is still the same queue, to a reader

@@ -7,15 +7,7 @@ from typing import ClassVar, NamedTuple
 from ... import observations as seen
 from ...config import Thresholds
 from ...servers import Quirk, quirks_of
-from ..events import (
-    BREAKS,
-    NEVER,
-    Balanced,
-    Event,
-    NewProcess,
-    Reconnected,
-    Reply,
-)
+from ..events import BREAKS, NEVER, Balanced, Event, NewProcess, Reconnected, Reply
 
 VLLM = seen.Server(0)
 SLOW_REPLY = 3

@@ -5,10 +5,7 @@ from typing import ClassVar, NamedTuple
 
 from ... import observations as seen
 from ...config import Thresholds
-from ..events import (
-    Event,
-    NewProcess,
-)
+from ..events import Event, NewProcess
 
 
 class RestoredView(NamedTuple):

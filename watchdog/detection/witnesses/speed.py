@@ -8,14 +8,7 @@ from ... import observations as seen
 from ...config import Thresholds
 from .. import samples
 from ..cost import CostModel
-from ..events import (
-    Delta,
-    Event,
-    NewProcess,
-    Ranks,
-    Reply,
-    UsualCost,
-)
+from ..events import Delta, Event, NewProcess, Ranks, Reply, UsualCost
 from ..slowness import FORGET_AFTER, Against, RankSpeed, Slowness
 from ..windows import Window, Windows
 

@@ -10,13 +10,7 @@ from typing import ClassVar, NamedTuple
 from ... import observations as seen
 from ...config import Thresholds
 from ..cost import PREFILL_MARGIN, SLOWEST_PREFILL, CostModel
-from ..events import (
-    NEVER,
-    Delta,
-    Event,
-    Reconnected,
-    UsualCost,
-)
+from ..events import NEVER, Delta, Event, Reconnected, UsualCost
 
 LONG_PROMPT = 256
 ASSUMED_BLOCK = 16

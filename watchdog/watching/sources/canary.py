@@ -5,8 +5,8 @@ from collections.abc import Callable
 
 from ... import policy
 from ...config import Target
-from ...detection import Assessment
-from ...observations import CanaryEnded, CanarySent, Observation, Outcome, Rest
+from ...detection import Assessment, State
+from ...observations import CanaryEnded, CanarySent, Listed, Observation, Outcome, Rest
 from ...probes import Canary, Prober
 from .base import Job, Link, Source, Status
 
@@ -21,6 +21,10 @@ class CanarySource(Source):
         self._pause = pause
         self._on_ended = on_ended
         self._flights: dict[tuple[str, bool], asyncio.Task[None]] = {}  # by rank, and whether it is the backup
+        self._turns: dict[str, asyncio.Task[None]] = {}  # by model
+        self._models = prober.models
+        self._asks_in_turn = bool(target.models)
+        self._listed: list[str] | None = None
         self.probe = Canary(prober, target, self._heard)
 
     def status(self, latest: Assessment) -> Status:
@@ -35,15 +39,28 @@ class CanarySource(Source):
                 self._drop(key)
 
     def run(self, latest: Assessment) -> None:
+        self.report_models()
         for sent in latest.plan.canaries:
             if self._identity.hazard:  # the judge hears of a new one only with the next read
                 return
+            if sent.turn:
+                self._link.report(sent)
+                self._turns[sent.model] = asyncio.create_task(self._take_turn(sent))
+                continue
             self._drop((sent.engine, True))
             self._drop((sent.engine, sent.backup))
             self._link.report(sent)
             self._flights[sent.engine, sent.backup] = asyncio.create_task(self._fly(sent))
 
+    def report_models(self, *, anew: bool = False) -> None:
+        names = self._models.names
+        if names and (anew or names != self._listed) and (self._asks_in_turn or self._identity.profile.is_gateway):
+            self._listed = names
+            self._link.report(Listed(self._link.clock.now(), tuple(names), anew))
+
     def close(self) -> None:
+        for turn in self._turns.values():
+            turn.cancel()
         for key in list(self._flights):
             self._drop(key)
 
@@ -61,9 +78,18 @@ class CanarySource(Source):
         if not await self._link.guarded(lambda: self.probe.fly(sent)):
             self._link.report(CanaryEnded(self._link.clock.now(), sent.engine, Outcome.WITHDRAWN))
 
+    async def _take_turn(self, sent: CanarySent) -> None:
+        if self._pause.task:
+            await asyncio.wait([self._pause.task])
+        rests = self._link.assess().verdict.state is State.SLEEPING
+        if rests or not await self._link.guarded(lambda: self.probe.fly(sent)):
+            now = self._link.clock.now()
+            self._link.report(CanaryEnded(now, sent.engine, Outcome.WITHDRAWN, model=sent.model, turn=True))
+        del self._turns[sent.model]
+
     def _heard(self, observation: Observation) -> None:
         self._link.report(observation)
-        if isinstance(observation, CanaryEnded):
+        if isinstance(observation, CanaryEnded) and not observation.turn:
             self._drop((observation.engine, not observation.backup))
             if observation.outcome is Outcome.RESTING:
                 self._link.report(Rest(observation.at, "paused"))

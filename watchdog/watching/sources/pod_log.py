@@ -37,10 +37,12 @@ class PodLogSource(Source):
     def run(self, latest: Assessment) -> None:
         """Once for each failure of each container."""
         state, status = latest.verdict.state, self.pod.status
-        failure = (state, status.restarts, status.trouble) if state.failing else None
+        workers = (pod for pod in self.pod.workers if f"{pod.namespace}/{pod.name}" == latest.failed_worker)
+        worker = next(workers, None)
+        failure = (state, status.restarts, status.trouble, worker and worker.status) if state.failing else None
         if failure and failure != self._read_for:
             crashed = "pod_restarts" in latest.verdict.numbers
-            read = asyncio.create_task(self._link.guarded(lambda: self._read(crashed=crashed)))
+            read = asyncio.create_task(self._link.guarded(lambda: self._read_first_to_fail(worker, crashed=crashed)))
             self._reads = (*(task for task in self._reads if not task.done()), read)
         self._read_for = failure
 
@@ -55,8 +57,14 @@ class PodLogSource(Source):
         if self._reads:
             await asyncio.wait(self._reads, timeout=5)
 
-    async def _read(self, *, crashed: bool) -> None:
-        pod, cluster, now = self.pod, self.cluster, self._link.clock.now
+    async def _read_first_to_fail(self, worker: Pod | None, *, crashed: bool) -> None:
+        """A leader's log shows only that it lost its worker."""
+        if not (worker and await self._read(worker, crashed=True)):
+            await self._read(self.pod, crashed=crashed)
+
+    async def _read(self, pod: Pod, *, crashed: bool) -> bool:
+        """Returns whether it found a cause."""
+        cluster, now = self.cluster, self._link.clock.now
         previous = crashed and pod.status.trouble in ("", "crash_loop") and pod.status.exit_code is not None
         try:
             async with cluster.turn, aclosing(PodApi(cluster.source.settings)) as api:
@@ -65,7 +73,8 @@ class PodLogSource(Source):
         except DiscoveryError as error:
             denied = isinstance(error, Refused) and error.status == 403
             self._problem = DENIED if denied else f"Its log could not be read: {error}"
-            return
+            return False
         self._problem = ""
         if cause:
             self._link.report(replace(cause, at=now()))
+        return cause is not None
