@@ -195,7 +195,7 @@ async def test_a_watch_that_is_doubted_gives_way_to_a_new_listing(cluster):
         yield b""
 
     doubted = []
-    stepped = cluster(listing(pod("a")), httpx.Response(200, content=stale()), listing(version="2"), stream())
+    stepped = cluster(listing(pod("a")), httpx.Response(200, content=stale()), stream(), listing(version="2"), stream())
     source = await stepped.step()
     assert stepped.names == ["ml/a"] and source.listed < doubted[0]
     await stepped.step()

@@ -16,7 +16,7 @@ LINK = "RuntimeError: [gloo/transport/tcp/pair.cc:547] Connection closed by peer
     [
         (UP + THREAD + "KeyError: 7\n" + s.stats(20, 9, 1) + s.stats(30, 9, 0), "dead", "engine_thread_died"),
         (UP + "KeyError: 7\n" + s.access(request="GET /health") + s.stats(40, 0, 0), "stalled", "unknown"),
-        (UP + "F0506 acme.cc:9] Check failed: ring != nullptr\n", "stalled", "unknown"),
+        (UP + "F0506 acme.cc:9] Check failed: ring != nullptr\n", "dead", "unknown"),
         (UP + "KeyError: 7\n" + s.access(), "healthy", None),
         (UP + s.line(20, "ValueError: too long", "ERROR", "serving_chat.py"), "healthy", None),
         (UP + CLEAN_UP, "sleeping", None),

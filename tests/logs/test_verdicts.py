@@ -73,9 +73,9 @@ CASES = {
     "silence": (BUSY + stats(20, 0, 2) + line(900, "Something else"), "stalled", None),
     "a gap in an excerpt": (BUSY + stats(900, 0, 2), "stalled", None),
     "waiting for a worker": (BUSY + stats(20, 0, 2) + line(72, SHM) + line(132, SHM), "hung", "worker_not_answering"),
-    "compiling at start": (start(0) + line(70, SHM) + line(130, SHM), "starting", None),
-    "compiled": (start(0) + line(70, SHM) + s.READY, "healthy", None),
-    "never started": (start(0) + line(2000, "Still loading"), "dead", None),
+    "compiling at start": (start(0) + line(70, SHM) + line(130, SHM), "starting", "last_step"),
+    "compiled": (start(0) + line(70, SHM) + s.READY, "unknown", None),
+    "never started": (start(0) + line(2000, "Still loading"), "dead", "last_step"),
     "long prompt": (BUSY + stats(20, 0, 1) + stats(120, 1, 1, prompt=9000), "healthy", None),
     "ranks": ("".join(stats(at, 40, 2, engine=n) for at in range(0, 900, 10) for n in range(4)), "healthy", None),
     "one rank stuck": (
@@ -85,7 +85,7 @@ CASES = {
     ),
     "refused request": (BUSY + REFUSAL, "healthy", None),
     "survived error": (BUSY + line(12, s.OOM, "ERROR") + stats(20, 50, 2) + stats(30, 50, 2), "healthy", None),
-    "optional import": (start(0) + line(1, MISSING, "WARNING"), "starting", None),
+    "optional import": (start(0) + line(1, MISSING, "WARNING"), "starting", "last_step"),
     "stale error": (start(0) + MISSING + "\n" + s.READY + BUSY + crash(20, "KeyError: 4"), "dead", "unknown"),
     "interrupted": (BUSY + s.uncaught("KeyboardInterrupt"), "sleeping", None),
     "wrong wheel": (s.uncaught("ImportError: /srv/vllm/_C.so: undefined symbol: _Z1"), "dead", "undefined_symbol"),
@@ -121,7 +121,7 @@ def test_an_unknown_crash_quotes_the_first_real_error():
     worker = line(15, "WorkerProc hit an exception.", "ERROR") + line(15, "AssertionError: odd shape", "ERROR")
     died = line(16, "Worker proc VllmWorker-1 died unexpectedly", "ERROR")
     report = read(BUSY + REFUSAL + worker + died + crash(17, "RuntimeError: cancelled"))
-    assert report.as_json()["cause"] == "The cause is unknown: AssertionError: odd shape"
+    assert report.as_json()["cause"] == "An assertion failed: AssertionError: odd shape"
 
 
 def test_several_restarts():

@@ -88,7 +88,8 @@ def test_the_page_goes_to_whoever_is_at_fault(tmp_path, name):
         began = time.monotonic()
         pages["engine"][0].process.kill()
         workers = f"{pages['router'][1].url}/workers"
-        httpx.delete(f"{workers}/{quote(get(workers).json()['workers'][0]['id'], safe='')}", trust_env=False)
+        (worker,) = get(workers).json()["workers"]
+        httpx.delete(f"{workers}/{quote(worker.get('id', worker['url']), safe='')}", trust_env=False)
         for *_, dog in pages.values():
             eventually(lambda dog=dog: dog.targets()[1]["reason"] == "no_backend", 100, "no_backend")
         time.sleep(2)

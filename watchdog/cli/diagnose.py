@@ -4,6 +4,7 @@ import argparse
 import io
 import json
 import sys
+import time
 from contextlib import nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -15,7 +16,7 @@ if TYPE_CHECKING:
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("file", metavar="FILE|-", help="a vLLM log, plain or compressed; - reads standard input")
+    parser.add_argument("file", metavar="FILE|-", help="a server's log, plain or compressed; - reads standard input")
     parser.add_argument("--json", action="store_true", help="print the report as JSON")
     parser.add_argument(
         "--causes",
@@ -60,9 +61,10 @@ def _read(name: str, causes: list[Path]) -> "Report":
         if stream.isatty():
             print("Paste the log, then press Ctrl-D.", file=sys.stderr)
             return diagnose(io.BytesIO(stream.read()), catalogue)
+        age = time.time() - Path(name).stat().st_mtime if Path(name).is_file() else None
         if not sys.stderr.isatty():
-            return diagnose(stream, catalogue)
+            return diagnose(stream, catalogue, age=age)
         from .terminal import progress_bar
 
         with progress_bar("Reading", None if piped else Path(name).stat().st_size or None) as advance:
-            return diagnose(stream, catalogue, lambda size: advance(size, None))
+            return diagnose(stream, catalogue, lambda size: advance(size, None), age)

@@ -1,11 +1,15 @@
 """Writes the report on a replayed log."""
 
-from ..detection import State
+from dataclasses import replace
+
+from ..detection import State, reasons
+from ..logs.advice import cause_of
+from ..logs.catalogue import RESTART
 from ..logs.records import Record
 from ..text import count, duration
 from .episodes import Episode
 from .replay import Replay
-from .report import Evidence, Moment, Report
+from .report import Evidence, Moment, Report, Unknown
 
 TIMELINE = 14
 OTHER_EPISODES = 5
@@ -29,17 +33,24 @@ _REMEDIES = {
     "never_started": ("Check whether it is still downloading or compiling.", _STACKS),
     "unauthorized": ("Send the key given to --api-key or VLLM_API_KEY as a bearer token.",),
     "unknown_model": ("Ask for a name that /v1/models lists, exactly, or add the name to --served-model-name.",),
-    "unrecognised": ("Give it what the vLLM server printed, both standard output and standard error.",),
+    "erroring": ("Find the first of these errors in a longer log; the lines before it say why.",),
+    "no_evidence": ("Give it more of the log, or run vllm-watchdog check URL to ask the server itself.",),
+    "unrecognised": ("Give it what the server printed, both standard output and standard error.",),
 }
 
 
-def conclude(replay: Replay) -> Report:
+def conclude(replay: Replay, age: float | None = None) -> Report:
+    """`age` is the seconds since the log was last written to, if that is known."""
     if not replay.recognised:
-        summary = "Nothing in this input is recognisable as a vLLM log."
+        summary = "Nothing in this input is recognisable as the log of vLLM, SGLang, llama.cpp or Ollama."
         return Report(State.MISCONFIGURED, "unrecognised", summary, remedies=_REMEDIES["unrecognised"])
     episodes = replay.episodes.past
     worst = max(episodes, key=lambda episode: episode.weight, default=None)
-    report, shown = _on_episode(worst, replay) if worst else _on_calm(replay)
+    failing = replay.answers.failing(replay.served)
+    if failing and not (worst and worst.verdict.state.failing and not worst.inferred and worst.recovery is None):
+        report, shown = _on_errors(replay, *failing)
+    else:
+        report, shown = _on_episode(worst, replay) if worst else _on_calm(replay, age)
     report.remedies = (report.cause and report.cause.remedies) or _REMEDIES.get(report.reason, ())
     report.evidence = _evidence(shown)
     others = sorted((episode for episode in episodes if episode is not worst), key=lambda e: e.weight, reverse=True)
@@ -52,23 +63,40 @@ def conclude(replay: Replay) -> Report:
     return report
 
 
-def _on_calm(replay: Replay) -> tuple[Report, list[Record]]:
+def _on_errors(replay: Replay, errors: int, answers: int) -> tuple[Report, list[Record]]:
+    clue = replay.answers.commonest
+    cause = cause_of(clue, replay.blame.setting, during_start=False) if clue else None
+    if cause:  # the process lives, so there is nothing to bring back
+        cause = replace(cause, remedies=tuple(each for each in cause.remedies if each != RESTART["helps"]))
+    summary = f"Of its last {count(answers, 'answer')}, {errors:,} ended in a server error."
+    shown = [record for record in (replay.answers.first, clue and clue.record) if record]
+    return Report(State.DEGRADED, reasons.ERRORING.name, summary, cause=cause), shown
+
+
+def _on_calm(replay: Replay, age: float | None) -> tuple[Report, list[Record]]:
     verdict = replay.verdict
     shown = [replay.witness] if replay.witness else []
     if verdict and verdict.state is State.STARTING:
-        clue = replay.blame.known  # a wait for a worker is usual while it compiles
-        clue = clue if clue and clue.entry and (clue.entry.startup or clue.entry.rank != "symptom") else None
+        step = replay.interpreter.last_step
         summary = "The log ends while the server is still loading."
-        report = Report(verdict.state, verdict.reason, summary, cause=clue.cause(during_start=True) if clue else None)
-        return report, [*shown, *([clue.record] if clue else [])]
+        if step:
+            summary += f" Its last step was {_when(step)}."
+        if age is not None:
+            summary += f" The file was last written to {duration(age)} ago."
+        clue = replay.blame.known
+        shown += [record for record in (step, clue and clue.record) if record]
+        return Report(verdict.state, verdict.reason, summary, cause=replay.interpreter.cause()), shown
     if verdict and verdict.state in (State.SLEEPING, State.MISCONFIGURED):
         return Report(verdict.state, verdict.reason, verdict.summary), shown
-    summary = "Nothing in the log shows a fault."
+    if not (replay.flowed or replay.findings.accepted):
+        started = " It started, but no request is seen to be served." if replay.milestones else ""
+        return Report(Unknown.UNKNOWN, "no_evidence", f"The log shows neither work nor a fault.{started}"), shown
+    summary = "It served requests, and nothing in the log shows a fault."
     if not replay.has_stats:
         summary += " It has no stats lines, so a hang would not show."
-    elif verdict and verdict.reason != "idle":
+    elif verdict and verdict.meaning is not reasons.IDLE:
         summary += f" At its end: {verdict.summary}"
-    return Report(State.HEALTHY, verdict.reason if verdict else "idle", summary), shown
+    return Report(State.HEALTHY, (verdict.meaning if verdict else reasons.IDLE).name, summary), shown
 
 
 def _on_episode(episode: Episode, replay: Replay) -> tuple[Report, list[Record]]:
@@ -89,17 +117,21 @@ def _on_episode(episode: Episode, replay: Replay) -> tuple[Report, list[Record]]
     if clue and blame.error and blame.error.in_engine and blame.death:
         clues.append(blame.error.record)
     shown = [episode.first, *episode.proofs, episode.last, *clues, *filter(None, [episode.recovery])]
-    cause = clue.cause(during_start=blame.during_start) if clue else None
-    report = Report(verdict.state, episode.verdict.reason, summary, recovered, cause)
+    cause = cause_of(clue, blame.setting, during_start=blame.during_start) if clue else None
+    if verdict.meaning is reasons.NEVER_STARTED and episode is replay.episodes.past[-1]:
+        cause = replay.interpreter.cause() or cause
+    reason = reasons.STARTUP_FAILED.name if blame.death and blame.during_start else verdict.reason
+    report = Report(verdict.state, reason, summary, recovered, cause)
     return report, shown
 
 
 def _describe(episode: Episode) -> str:
     verdict, clue = episode.verdict, episode.blame.best()
     if verdict.state is State.DEAD and episode.blame.death and clue:
-        what = "It failed to start" if episode.verdict.reason == "startup_failed" else "The engine crashed"
-        return f"{what} {_when(episode.blame.death.record)}. {clue.cause().title}."
-    if verdict.reason == "crawling":
+        title = cause_of(clue, episode.blame.setting, during_start=episode.blame.during_start).title
+        what = "It failed to start" if episode.blame.during_start else "The engine crashed"
+        return f"{what} {_when(episode.blame.death.record)}. {title}."
+    if verdict.meaning is reasons.CRAWLING:
         step = duration(verdict.numbers["step_seconds"])
         return (
             f"Crawling for {duration(episode.seconds)}, first seen {_when(episode.first)}: one decode step about every"
@@ -139,7 +171,7 @@ def _timeline(replay: Replay, episodes: list[Episode]) -> list[Moment]:
             moments[episode.recovery.order] = (episode.recovery, State.HEALTHY, "Recovered")
     for record, verdict in reversed(replay.milestones):
         if len(moments) < TIMELINE:
-            text = {"draining": "Asked to shut down"}.get(verdict.reason, verdict.reason.capitalize())
+            text = "Asked to shut down" if verdict.meaning is reasons.DRAINING else verdict.reason.capitalize()
             working = verdict.state not in (State.STARTING, State.SLEEPING)
             moments.setdefault(
                 record.order, (record, State.HEALTHY, "Up") if working else (record, verdict.state, text)

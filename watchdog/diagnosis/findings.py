@@ -4,7 +4,7 @@ from collections import Counter
 from dataclasses import dataclass
 
 from ..logs.interpreter import Event
-from ..logs.markers import ACCESS, ASKED_MODEL, SERVED_MODEL
+from ..logs.markers import ASKED_MODEL, SERVED_MODEL, Marker
 from ..logs.records import Record
 from ..observations import LogRefusals, Outcome
 from ..redact import clean
@@ -49,12 +49,12 @@ class Findings:
 
     def take(self, event: Event) -> None:
         record = event.record
-        if event.kind == "access" and (access := ACCESS.search(record.message)):
-            status = "5xx" if access[3][0] == "5" else access[3]
-            self.accepted |= access[1] == "POST" and status[0] == "2"
-            if status in _REFUSALS and (access[1] == "POST" or status == "401"):
+        if access := event.access:
+            status = "5xx" if access.status >= 500 else str(access.status)
+            self.accepted |= access.method == "POST" and access.status < 300
+            if status in _REFUSALS and (access.method == "POST" or status == "401"):
                 self.statuses.setdefault(status, Tally(record)).times += 1
-        elif event.kind == "unknown_model" and (asked := ASKED_MODEL.search(record.message)):
+        elif event.kind is Marker.UNKNOWN_MODEL and (asked := ASKED_MODEL.search(record.message)):
             self.first_asked = self.first_asked or record
             if (name := clean(asked[1], 120)) in self.asked or len(self.asked) < MOST_NAMES:
                 self.asked[name] += 1

@@ -3,16 +3,20 @@
 from collections import deque
 from collections.abc import Iterable
 from itertools import count
+from typing import Literal
 
-from ..detection import Judge, State, Verdict
+from ..detection import Judge, State, Verdict, reasons
 from ..logs import Catalogue
-from ..logs.blame import Blame, Clue
+from ..logs.advice import shows_a_start
+from ..logs.blame import Blame
 from ..logs.calendar import Calendar
-from ..logs.interpreter import DISPROVED_AFTER, Event, Interpreter, Phase
-from ..logs.markers import EXCEPTION
+from ..logs.clue import Clue
+from ..logs.interpreter import DISPROVED_AFTER, Event, Interpreter, Kind, Phase
+from ..logs.markers import EXCEPTION, Marker
 from ..logs.records import Record
 from ..logs.stats import INTERVAL
 from ..observations import Configured, LogEnd, LogStart, LogStop, Observation
+from .answers import Answers
 from .episodes import Episodes
 from .findings import Findings
 from .pastes import separate
@@ -32,7 +36,10 @@ class Replay:
         self.milestones: deque[tuple[Record, Verdict]] = deque(maxlen=MILESTONES)
         self.recognised = self.has_stats = self.flowed = False
         self.starts = 0
-        self._interpreter, self._calendar = Interpreter(catalogue, separate), Calendar()
+        self.answers = Answers()
+        self._other_answers = 0  # successes in other servers' words, which the reader does not count
+        self._interpreter = Interpreter(catalogue, separate)
+        self._calendar = Calendar()
         self._cut_short = catalogue.by_id["start_cut_short"]
         self._judge = Judge(0, http=False)
         self._judge.observe(Configured(0, {"canary": False}))
@@ -57,9 +64,9 @@ class Replay:
     def finish(self) -> None:
         self.feed(b"", final=True)
         self._take(self._interpreter.flush())
-        self.recognised |= self._interpreter.reader.recognised
+        self.recognised |= self._interpreter.reader.recognised or bool(self._interpreter.setting.server)
         if self.witness and self._interpreter.phase is Phase.LOADING:
-            self._weigh(Event("end", self.witness, self._calendar.now, self._interpreter.blame))
+            self._weigh(Event(Kind.END, self.witness, self._calendar.now, self._interpreter.blame))
         self._end_run(self._interpreter.reader.line_number)
         self.episodes.close()
         if not (self.episodes.past or self.flowed) and (refused := self.findings.only_refusals(self._calendar.now)):
@@ -68,12 +75,13 @@ class Replay:
     def _take(self, events: Iterable[Event]) -> None:
         for event in events:
             pasted = event.record.line == 1 and bool(EXCEPTION.match(event.record.message))
-            self.recognised |= pasted or event.kind not in ("error", "refusal")
-            if event.kind == "cut_short":
+            self.recognised |= pasted or event.kind not in (Kind.ERROR, Kind.REFUSAL)
+            if event.kind is Kind.CUT_SHORT:
                 self._fail_start(event)
             self.findings.take(event)
+            self._count_answers(event)
             self._follow_last_word(event)
-            if event.kind == "request_added":
+            if event.kind is Marker.REQUEST_ADDED:
                 self._added = self._added or event.record
             if event.observations:
                 if isinstance(event.observations[0], LogStart):
@@ -83,21 +91,39 @@ class Replay:
                 self._weigh(event)
                 self._phase = self._interpreter.phase
 
+    @property
+    def served(self) -> int:
+        return self._interpreter.reader.answers + self._other_answers
+
+    def _count_answers(self, event: Event) -> None:
+        if access := event.access:
+            if self._interpreter.phase is not Phase.STOPPED:
+                self.answers.note(access, event.record, self.served)
+            if access.method == "POST" and access.status < 300 and " HTTP/" not in event.record.message:
+                self._other_answers += 1
+        elif event.clue:
+            self.answers.note_error(event.clue)
+
     def _follow_last_word(self, event: Event) -> None:
-        flowing = any(stats.flowing for stats in event.stats)
+        flowing = event.kind is Marker.WORKING or any(stats.flowing for stats in event.stats)
         self.has_stats |= bool(event.stats)
         self.flowed |= flowing
-        known = self._last_word and self._last_word[1].known
-        if event.clue and ((event.kind == "clue" and event.blame.known) or (event.kind == "error" and not known)):
+        known = self._last_word is not None and self._last_word[1].known is not None
+        is_news = event.blame.known if event.kind is Kind.KNOWN_ERROR else event.kind is Kind.ERROR and not known
+        if event.clue and is_news:
             self._last_word = (event.clue, event.blame, self._interpreter.phase)
             self._interpreter.reader.listen_again()
-        elif self._last_word:
-            # After an error that is not known, only work is a sign of life.
-            lately = not known or event.at - self._last_word[0].at <= DISPROVED_AFTER
-            answered = event.kind == "access" and '" 2' in (text := event.record.message) and (known or '"POST' in text)
-            stopped = bool(event.observations) and isinstance(event.observations[0], LogStop)
-            if (event.stats and (flowing or not lately)) or answered or stopped or event.kind in ("ready", "fatal"):
-                self._last_word = None
+        elif self._last_word and (flowing or self._outlives(event, self._last_word[0], known=known)):
+            self._last_word = None
+
+    def _outlives(self, event: Event, error: Clue, *, known: bool) -> bool:
+        """After an error that is not known, only work is a sign of life."""
+        if event.access:
+            return event.access.status < 300 and (known or event.access.method == "POST")
+        if event.stats:
+            return known and event.at - error.at > DISPROVED_AFTER
+        stopped = bool(event.observations) and isinstance(event.observations[0], LogStop)
+        return stopped or event.kind in (Marker.READY, Kind.FATAL)
 
     def _fail_start(self, event: Event) -> None:
         blame, clue = event.blame, Clue(event.record, event.at, self._cut_short)
@@ -109,12 +135,17 @@ class Replay:
     def blame(self) -> Blame:
         return self._interpreter.blame
 
+    @property
+    def interpreter(self) -> Interpreter:
+        return self._interpreter
+
     def _restart(self, record: Record) -> None:
         if self._phase is Phase.READY and not self._last_word:
             self.findings.note("It started again with no error or shutdown before; it may have been killed", record)
         self._end_run(record.line)
         self.episodes.close()
         self.starts += 1
+        self.answers = Answers()
         self._added = None
 
     def _end_run(self, line: int) -> None:
@@ -123,14 +154,15 @@ class Replay:
         if last_word is None:
             return
         latest, blame, phase = last_word
-        clue, current = blame.known or blame.error or latest, self.episodes.current
+        clue = blame.best() or blame.error or latest
         entry = clue.entry
         if blame.death or (entry and line - latest.record.line > LAST_LINES):
             return
-        word = (entry.last_word or ("dead" if entry.rank in ("root", "general") else "stalled")) if entry else "stalled"
-        if (word == "stalled" and phase is Phase.LOADING) or (current and word != "dead"):
+        word = _last_word(clue)
+        if (word == "stalled" and phase is Phase.LOADING) or (self.episodes.current and word != "dead"):
             return
-        at_start = phase is Phase.LOADING or bool(entry and entry.startup and phase is Phase.UNKNOWN)
+        starts = shows_a_start(clue) or bool(entry and entry.startup)
+        at_start = blame.during_start = phase is Phase.LOADING or (starts and phase is Phase.UNKNOWN)
         verdict = self._ask(LogEnd(clue.at, clue.quote, word, at_start))
         self.episodes.trouble(verdict, clue.record, clue.at, blame).inferred = True
 
@@ -158,7 +190,7 @@ class Replay:
         if state is not State.HEALTHY:
             fresh = episodes.current is None
             episode = episodes.trouble(verdict, event.record, event.at, event.blame)
-            if fresh and verdict.reason == "crawling" and self._added:
+            if fresh and verdict.meaning is reasons.CRAWLING and self._added:
                 episode.proofs.append(episode.first)
                 episode.first = self._added
         if event.stats and not any(stats.running > stats.generation_rate for stats in event.stats):
@@ -170,7 +202,7 @@ class Replay:
         assert episode is not None
         state, label = episode.verdict.state, ""
         prompts = sum(stats.prompt_rate for stats in event.stats) * INTERVAL
-        if state is State.DEAD and not episode.blame.certain and episode.verdict.reason != "never_started":
+        if state is State.DEAD and not episode.blame.certain and episode.verdict.meaning is not reasons.NEVER_STARTED:
             label = "The server went on working after an error that usually ends it"
         elif state is State.STALLED and event.at - episode.began <= INTERVAL + DISPROVED_AFTER:
             label = "Tokens stopped for one stats interval, then went on"
@@ -181,3 +213,10 @@ class Replay:
         if label:
             self.findings.note(label, episode.first)
             self.episodes.current = None
+
+
+def _last_word(clue: Clue) -> Literal["dead", "degraded", "stalled", "misconfigured"]:
+    """The state of a log that ends on this error."""
+    if clue.entry:
+        return clue.entry.last_word or ("stalled" if clue.is_echo else "dead")
+    return "dead" if clue.in_engine else "stalled"

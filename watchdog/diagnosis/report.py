@@ -1,10 +1,21 @@
 """What a diagnosis holds."""
 
 from dataclasses import asdict, dataclass, field
+from enum import StrEnum
 from typing import Any
 
 from ..detection import State
 from ..logs import Cause
+
+
+class Unknown(StrEnum):
+    """The state of a log that shows neither work nor a fault."""
+
+    UNKNOWN = "unknown"
+
+    @property
+    def exit_code(self) -> int:
+        return 1
 
 
 @dataclass(frozen=True, slots=True)
@@ -23,7 +34,7 @@ class Moment:
 
 @dataclass(slots=True)
 class Report:
-    state: State
+    state: State | Unknown
     reason: str
     summary: str
     recovered: bool = False

@@ -44,8 +44,13 @@ class _Counted(io.RawIOBase):
         return len(data)
 
 
-def diagnose(stream: BinaryIO, catalogue: Catalogue, progress: Callable[[int], object] = lambda size: None) -> Report:
-    """`progress` is told the size of each piece taken from `stream`."""
+def diagnose(
+    stream: BinaryIO,
+    catalogue: Catalogue,
+    progress: Callable[[int], object] = lambda size: None,
+    age: float | None = None,
+) -> Report:
+    """`progress` is told the size of each piece taken from `stream`, which was last written to `age` seconds ago."""
     raw = io.BufferedReader(_Counted(stream, progress), BLOCK)
     head = raw.peek(8)
     for magic, what in _NOT_READ.items():
@@ -70,7 +75,7 @@ def diagnose(stream: BinaryIO, catalogue: Catalogue, progress: Callable[[int], o
         replay.feed(data if not replay.recognised else b"")
         damaged = True
     replay.finish()
-    report = conclude(replay)
+    report = conclude(replay, age)
     if turned:
         report.evidence = [Evidence(turned + 1 - line.line, line.text) for line in report.evidence]
         report.findings.append(

@@ -15,6 +15,7 @@ from .source import DiscoveryError, Source
 from .template import Template, join_address
 
 _RECONNECT_AFTER = 2
+CATCH_UP = 0.5
 FAILED_STAY = 300  # an evicted pod can lie about for days, or be gone in a second
 
 
@@ -46,9 +47,13 @@ class KubernetesSource(Source):
             self._drop(name)
         async with aclosing(PodApi(self.settings)) as api:
             try:
+                if self._version and self._wanted > self.listed:
+                    # A listing would not show a pod that has failed and been deleted meanwhile.
+                    await self._watch_for(api, CATCH_UP)
                 if not self._version or self._wanted > self.listed:
                     await self._list(api)
-                await self._watch_until_doubted(api)
+                if self._wanted <= self.listed:
+                    await self._watch_for(api, None)
             except ExpiredError:
                 self._version = ""
                 await self._list(api)
@@ -76,13 +81,12 @@ class KubernetesSource(Source):
         self._pods_changed()
         self.listed = self._begun
 
-    async def _watch_until_doubted(self, api: PodApi) -> None:
-        if self._wanted > self.listed:
-            return
-        watching = asyncio.timeout(None)
+    async def _watch_for(self, api: PodApi, seconds: float | None) -> None:
+        """Without `seconds`, until `list_again`."""
+        watching = asyncio.timeout(seconds)
         try:
             async with watching:
-                self._watching = watching
+                self._watching = None if seconds else watching
                 await self._watch(api)
         except TimeoutError:
             if not watching.expired():

@@ -42,6 +42,7 @@ class Entry(BaseModel):
     pattern: re.Pattern[str]
     keywords: list[str] = []
     rank: Literal["root", "general", "symptom", "place", "consequence"] = "root"
+    server: Literal["", "SGLang", "llama.cpp", "Ollama"] = ""
     restart: Literal["helps", "unsure", "futile"] | None = None
     fatal: bool = False
     startup: bool = False
@@ -50,6 +51,7 @@ class Entry(BaseModel):
     remedies: list[str] = []
     source: str = ""
     examples: list[str] = []
+    own: bool = Field(False, exclude=True)  # from a user's file, and so meant for whatever server they run
 
     @field_validator("pattern", mode="before")
     @classmethod
@@ -61,10 +63,6 @@ class Entry(BaseModel):
         if compiled.search(""):
             raise ValueError("matches every line; make it more specific")
         return compiled
-
-    def cause(self, quote: str) -> Cause:
-        remedies = (RESTART[self.restart], *self.remedies) if self.restart else tuple(self.remedies)
-        return Cause(self.id, self.title, self.explanation, remedies, quote, self.source)
 
 
 class _File(BaseModel):
@@ -92,7 +90,8 @@ class Catalogue:
         """The entries of the files in `extra`, then the built-in ones."""
         if not extra:
             return _built_in()
-        return cls([*(entry for path in extra for entry in _read(path)), *_built_in().by_id.values()])
+        own = [entry.model_copy(update={"own": True}) for path in extra for entry in _read(path)]
+        return cls([*own, *_built_in().by_id.values()])
 
     def match(self, message: str) -> tuple[Entry, int] | None:
         """The first entry that matches, and where."""

@@ -1,19 +1,37 @@
-"""Reads error messages and tracebacks: which are clues, and which show that the process has ended."""
+"""Reads error messages and tracebacks, process by process, down to the innermost error.
+
+An error can hide in another in three ways: a chain of exceptions, a message that quotes another exception, and a header
+whose next lines are a subprocess's output. Each gives a fuller clue with the `order` of the first.
+"""
 
 import re
+from dataclasses import dataclass, field, replace
+from itertools import count
 from typing import NamedTuple
 
-from .blame import Clue
 from .catalogue import Catalogue, Entry
-from .markers import ANY_EXCEPTION, EXCEPTION, NATIVE_ERROR, OUTERMOST_FRAME, SOURCE_CODE, USAGE_ERROR
+from .clue import Clue
+from .markers import ABORT, ANY_EXCEPTION, EXCEPTION, NATIVE_ERROR, OUTERMOST_FRAME, SOURCE_CODE, USAGE_ERROR, Marker
 from .reader import Reader
 from .records import MILD, Record
 
 LONGEST_TRACEBACK = 400
-_IN_ENGINE = ("crashed", "start_failed", "worker_failed")
+READ_IN_FULL = 200  # tracebacks that are not the engine's. A log may have one for every request
+MOST_PROCESSES = 256
+_IN_ENGINE = (Marker.CRASHED, Marker.START_FAILED, Marker.WORKER_FAILED)
 _FRONT_END = re.compile(r"serving|chat_utils|vllm_error|server_utils|protocol|\w*tool_parser")
+_REQUEST_FRAME = re.compile(r"/(?:starlette|fastapi|uvicorn/protocols)/|serving\w*\.py")
+_ENGINE_FRAME = re.compile(
+    r"(?:vllm\w*|sglang/srt)/(?:v1/)?(?:worker|model_executor|executor|engine|core|managers|models|layers|config)\b"
+)
 # A refusal may quote the request, so its words prove nothing.
 _REFUSAL = re.compile(r"[\w.]*(?:Value|Validation|Template|BadRequest|NotFound|Type|Key|Decode)Error")
+_OPTIONAL_IMPORT = re.compile(r"ImportError|undefined symbol|shared object")
+_CHAIN = ("The above exception was the direct cause", "During handling of the above exception")
+_HEADER = re.compile(r"(?::|: CUDA error|validation errors? for \S+|raised|output:?)\s*$")
+_TELLING = re.compile(
+    r"(?i)^(?!FAILED: |ninja: ).{0,400}?(?:\berror\b[:,]|Error: |fatal|not found|No such file|denied|Killed|\[type=)"
+)
 
 
 class Error(NamedTuple):
@@ -23,62 +41,160 @@ class Error(NamedTuple):
     harmless: bool = False  # it concerns one request
 
 
+@dataclass(slots=True)
+class _Process:
+    announced: Marker | None = None  # by which the traceback being read was
+    frames: list[str] = field(default_factory=list)
+    uncaught: bool = False
+    last: Error | None = None
+    chained: bool = False  # the traceback being read wraps `last`
+    output_lines: int = 0  # that may still follow `last`, if it is a header
+
+
 class Errors:
     def __init__(self, catalogue: Catalogue) -> None:
         self._catalogue = catalogue
-        self._context = ""  # the kind of marker that announced the traceback being read
-        self._frames: int | None = None
-        self._uncaught = False
-        self._place: Entry | None = None
+        self._processes: dict[str, _Process] = {}
+        self._order = count(1)
+        self._tracebacks = 0
 
-    def announce(self, kind: str, reader: Reader) -> None:
-        self._context = kind
-        if kind in _IN_ENGINE:
+    def _process(self, record: Record) -> _Process:
+        if record.process not in self._processes:
+            if len(self._processes) >= MOST_PROCESSES:
+                self._processes.clear()
+            self._processes[record.process] = _Process()
+        return self._processes[record.process]
+
+    def forget(self) -> None:
+        self._processes.clear()
+
+    def announce(self, marker: Marker, record: Record, reader: Reader) -> None:
+        self._process(record).announced = marker
+        if marker in _IN_ENGINE:
             reader.attend = LONGEST_TRACEBACK
 
-    def read(self, record: Record, at: float, kind: str, reader: Reader) -> Error | None:
-        message = record.message
-        if self._follow_traceback(record, reader) or SOURCE_CODE.match(message):
+    def read(self, record: Record, at: float, marker: Marker | None, reader: Reader) -> Error | None:
+        process = self._process(record)
+        if self._follow_traceback(process, record, reader) or SOURCE_CODE.match(record.message):
             return None
-        named = EXCEPTION.match(message) or (self._frames and ANY_EXCEPTION.match(message))
-        if not named and not record.level and (found := EXCEPTION.search(message, 0, 200)):
-            named, message = found, message[found.start() :]  # behind a prefix of an unknown kind
-        context, uncaught, place = self._context, self._uncaught and bool(named), self._place
-        if named:
-            self._context, self._frames, self._uncaught, reader.attend = "", None, False, 0
-            self._place = None
-        mild = record.level in MILD
-        if mild and ("ImportError" in message or "undefined symbol" in message or "shared object" in message):
-            return None
-        front = not kind and (context == "request_failed" or bool(_FRONT_END.match(record.source)))
-        refusal = front and (bool(_REFUSAL.match(message)) or (not named and bool(record.source)))
-        found_entry = None if refusal else self._catalogue.match(record.message)
-        if not found_entry and not refusal and message is not record.message:
-            found_entry = self._catalogue.match(message)
-        if found_entry and found_entry[0].rank == "general" and (mild or front):  # a retry, or one request's
-            found_entry = None
-        if found_entry:
-            entry, position = found_entry
-            fatal = uncaught or (entry.fatal and not (mild and entry.rank in ("root", "general")))
-            return Error(Clue(record, at, entry, position), fatal, entry.startup or uncaught)
-        if mild or kind or not (named or NATIVE_ERROR.match(message) or record.level == "CRITICAL"):
-            return None
-        ended = uncaught or bool(USAGE_ERROR.match(message))
-        in_engine = ended or context in _IN_ENGINE
-        clue = Clue(record, at, in_engine=in_engine, place=place if in_engine else None)
-        return Error(clue, ended, ended, harmless=front and not ended)
+        if process.output_lines and not marker and (told := self._read_output(process, record)):
+            return told
+        exception = _exception_in(record, in_traceback=bool(process.frames))
+        error = self._weigh(process, record, at, marker, exception)
+        if error and process.chained and process.last and exception:
+            error = _unchained(process.last, error)
+        if exception:
+            process.announced = None
+            process.frames = []
+            process.uncaught = process.chained = False
+        if error:
+            process.last = error
+            process.output_lines = LONGEST_TRACEBACK if _HEADER.search(record.message) else 0
+            reader.attend = max(reader.attend, process.output_lines)
+        return error
 
-    def _follow_traceback(self, record: Record, reader: Reader) -> bool:
+    def _follow_traceback(self, process: _Process, record: Record, reader: Reader) -> bool:
         """Only an exception that nobody caught is printed with no level and from the outermost frame."""
-        if record.message.startswith("Traceback (most"):
-            self._frames, self._uncaught, reader.attend = 0, False, max(reader.attend, 2)
-            self._place = None
-            return True
-        if not record.message.startswith(('File "', "File “")):
+        message = record.message
+        if message.startswith(_CHAIN):
+            process.chained = True
+            if process.last and process.last.clue.in_engine:
+                process.announced = Marker.WORKER_FAILED
+        elif message.startswith("Traceback (most"):
+            process.frames = []
+            process.uncaught = False
+            self._tracebacks += 1
+            reader.attend = max(reader.attend, LONGEST_TRACEBACK if self._tracebacks <= READ_IN_FULL else 2)
+        elif message.startswith(('File "', "File “")):
+            if not process.frames and not record.level and OUTERMOST_FRAME.search(message):
+                process.announced = None
+                process.uncaught = True
+                reader.attend = LONGEST_TRACEBACK
+            process.frames = [*process.frames[1 - LONGEST_TRACEBACK // 4 :], message]
+        else:
             return False
-        if not self._frames and not record.level and OUTERMOST_FRAME.search(record.message):
-            self._context, self._uncaught, reader.attend = "", True, LONGEST_TRACEBACK
-        self._frames = (self._frames or 0) + 1
-        if (self._uncaught or self._context in _IN_ENGINE) and not record.message.endswith("<module>"):
-            self._place = self._catalogue.place_of(record.message) or self._place
+        process.output_lines = 0
         return True
+
+    def _read_output(self, process: _Process, record: Record) -> Error | None:
+        """The first line under a header that says what went wrong."""
+        assert process.last
+        header = process.last.clue
+        process.output_lines -= 1
+        if record.own_stamp and (record.level, record.source) != (header.record.level, header.record.source):
+            process.output_lines = 0
+        if not process.output_lines or not _TELLING.match(record.message):
+            return None
+        process.output_lines = 0
+        entry, position = self._catalogue.match(record.message) or (header.entry, 0)
+        clue = replace(header, record=record, entry=entry, position=position, outer=header.record.message)
+        process.last = process.last._replace(clue=clue, fatal=process.last.fatal or bool(entry and entry.fatal))
+        return process.last
+
+    def _weigh(
+        self, process: _Process, record: Record, at: float, marker: Marker | None, exception: str
+    ) -> Error | None:
+        message, mild = record.message, record.level in MILD
+        if mild and _OPTIONAL_IMPORT.search(message):
+            return None
+        frames = tuple(process.frames) if exception else ()
+        uncaught = process.uncaught and bool(exception)
+        announced = process.announced in _IN_ENGINE
+        front = not (marker or uncaught or announced) and _is_one_requests(process, record, frames)
+        clue = Clue(record, at, frames=frames, order=next(self._order))
+
+        is_refusal = front and bool(_REFUSAL.match(exception) if exception else record.source)
+        found = None if is_refusal else self._look_up(message, exception)
+        if found and not (found[0].rank == "general" and (mild or front)):  # that would be a retry, or one request's
+            entry, position = found
+            fatal = uncaught or (entry.fatal and not (mild and entry.rank in ("root", "general")))
+            clue = replace(clue, entry=entry, position=position, in_engine=fatal or announced)
+            return Error(clue, fatal, entry.startup or uncaught)
+
+        aborted = ABORT.match(message) is not None
+        if mild or marker or not (exception or aborted or NATIVE_ERROR.match(message) or record.level == "CRITICAL"):
+            return None
+        ended = uncaught or USAGE_ERROR.match(message) is not None
+        in_engine = ended or aborted or announced or (not front and any(map(_ENGINE_FRAME.search, frames)))
+        clue = replace(clue, in_engine=in_engine, place=self._place(frames) if in_engine else None)
+        return Error(clue, fatal=ended or aborted, at_start=ended, harmless=front and not aborted)
+
+    def _look_up(self, message: str, exception: str) -> tuple[Entry, int] | None:
+        """The exception that a message quotes comes before the one that quotes it."""
+        starts = [found.start() for found in EXCEPTION.finditer(message, 0, 600)] if exception else []
+        for start in (*reversed(starts[-3:]), 0):
+            if found := self._catalogue.match(message[start:]):
+                return found[0], start + found[1]
+        return None
+
+    def _place(self, frames: tuple[str, ...]) -> Entry | None:
+        places = (self._catalogue.place_of(frame) for frame in reversed(frames) if not frame.endswith("<module>"))
+        return next(filter(None, places), None)
+
+
+def _exception_in(record: Record, *, in_traceback: bool) -> str:
+    """The message from its exception's name on. Empty if it is no exception."""
+    message = record.message
+    if EXCEPTION.match(message) or (in_traceback and ANY_EXCEPTION.match(message)):
+        return message
+    found = None if record.level else EXCEPTION.search(message, 0, 200)  # behind a prefix of an unknown kind
+    return message[found.start() :] if found else ""
+
+
+def _is_one_requests(process: _Process, record: Record, frames: tuple[str, ...]) -> bool:
+    announced = process.announced is Marker.REQUEST_FAILED
+    chained = process.chained and process.last is not None and process.last.harmless
+    return announced or chained or bool(_FRONT_END.match(record.source)) or any(map(_REQUEST_FRAME.search, frames))
+
+
+def _unchained(inner: Error, outer: Error) -> Error:
+    """One clue for both. It quotes the inner error, unless only the outer says anything."""
+    first, second = inner.clue, outer.clue
+    if second.is_echo and not first.is_echo:
+        clue = first
+    elif first.says_little or first.is_echo:
+        clue = second
+    else:
+        entry = first.entry if first.entry and (first.entry.rank == "root" or not second.entry) else second.entry
+        clue = replace(first, entry=entry, outer=second.record.message, frames=second.frames + first.frames)
+    return outer._replace(clue=replace(clue, order=first.order, in_engine=first.in_engine or second.in_engine))

@@ -74,7 +74,7 @@ class LogFollower:
                     logger.exception("Reading %s failed", self.path)
                 self.problem = clean(f"cannot read {self.path}: {type(error).__name__}")
             self._interpreter.forget_old_clues(now)
-            before, self.cause = self.cause, self._interpreter.blame.cause()
+            before, self.cause = self.cause, self._interpreter.cause()
         observations = [_with_cause(observation, event) for event in events for observation in event.observations]
         return [_told(self.cause, now), *observations] if self.cause != before else observations
 
@@ -113,7 +113,7 @@ def read_excerpt(data: bytes, catalogue: Catalogue, now: float) -> tuple[LogCaus
     """The cause and the last lines of the end of a log, given all at once."""
     interpreter = Interpreter(catalogue)
     records = _read_past(interpreter, data + b"\n", now)
-    cause = interpreter.blame.cause()
+    cause = interpreter.cause()
     return _told(cause, now) if cause else None, Tail().add(records, interpreter.blame)
 
 
@@ -139,4 +139,4 @@ def _with_cause(observation: Observation, event: Event) -> Observation:
 
 
 def _told(cause: Cause | None, now: float) -> LogCause:
-    return LogCause(now, f"{cause.title}: {cause.quote}", " ".join(cause.remedies[:4])) if cause else LogCause(now, "")
+    return LogCause(now, f"{cause.title}: {cause.quote}", " ".join(cause.remedies[:6])) if cause else LogCause(now, "")

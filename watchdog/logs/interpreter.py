@@ -5,20 +5,37 @@ from dataclasses import dataclass
 from enum import Enum, auto
 
 from ..observations import LogFatal, LogReady, LogStart, LogStop, Observation, Rest
-from .blame import Blame, Clue
-from .catalogue import Catalogue
+from .advice import shows_a_start, stopped_start
+from .blame import Blame
+from .catalogue import Catalogue, Cause
+from .clue import Clue
 from .errors import Errors
-from .markers import ACCESS, markers
+from .markers import Access, Marker, access_in, markers
 from .reader import Reader, Repair
 from .records import Record
+from .setting import Setting
 from .stats import Meter, Stats, parse_stats
 
 DISPROVED_AFTER = 12  # a stats line counts tokens from up to ten seconds before it
 SAME_START = 30
 LONGEST_DRAIN = 600
 CLUE_MEMORY = 3600
-_WITH_AN_ERROR = ("", "crashed", "dead", "was_crash", "thread_died", "start_failed", "worker_failed", "worker_awaited")
-_RESTS = {"asleep": "asleep", "paused": "paused", "awake": ""}
+_DEATHS = (Marker.CRASHED, Marker.DEAD, Marker.WAS_CRASH, Marker.START_FAILED)
+_WITH_AN_ERROR = (None, *_DEATHS, Marker.THREAD_DIED, Marker.WORKER_FAILED, Marker.WORKER_AWAITED)
+_RESTS = {Marker.ASLEEP: "asleep", Marker.PAUSED: "paused", Marker.AWAKE: ""}
+
+
+class Kind(Enum):
+    """Of an event that is no marker's."""
+
+    STATS = auto()
+    ACCESS = auto()
+    KNOWN_ERROR = auto()
+    ERROR = auto()
+    REFUSAL = auto()  # one request's error
+    FATAL = auto()
+    CUT_SHORT = auto()  # a start, by another or by a shutdown
+    END = auto()
 
 
 class Phase(Enum):
@@ -31,15 +48,14 @@ class Phase(Enum):
 
 @dataclass(slots=True)
 class Event:
-    """`kind` is a marker's, or stats, access, fatal, clue, error, refusal, or cut_short."""
-
-    kind: str
+    kind: Marker | Kind
     record: Record
     at: float
     blame: Blame
     observations: Sequence[Observation] = ()
     stats: Sequence[Stats] = ()
     clue: Clue | None = None
+    access: Access | None = None
 
 
 class Interpreter:
@@ -49,9 +65,12 @@ class Interpreter:
         self._repair = repair
         self._errors = Errors(catalogue)
         self.open()
-        self.blame = Blame()
+        self.setting = Setting()
+        self._last_step: Record | None = None
+        self.blame = Blame(self.setting)
         self.phase = Phase.UNKNOWN
         self._since = 0.0
+        self._has_served = False
         self._inherited = False
         self._rest = self._launch = ""
         self._meter = Meter()
@@ -70,13 +89,28 @@ class Interpreter:
         if self.phase is not Phase.LOADING:
             self.phase = Phase.UNKNOWN
 
+    def cause(self) -> Cause | None:
+        """Without an error, a start that has not ended is told by its last step."""
+        blamed = self.blame.best()
+        if self.phase is not Phase.LOADING or (
+            blamed and (not blamed.is_echo or (blamed.entry and blamed.entry.startup))
+        ):
+            return self.blame.cause()
+        step = self.last_step
+        return stopped_start(step, self.setting) if step else None
+
+    @property
+    def last_step(self) -> Record | None:
+        steps = filter(None, (self._last_step, self.reader.last_routine))
+        return max(steps, key=lambda record: record.line, default=None)
+
     def break_off(self) -> None:
         """The next record does not follow from the last."""
         self._meter.reset()
 
     def forget_old_clues(self, at: float) -> None:
         if self.blame.death is None and self.blame.latest is not None and at - self.blame.latest > CLUE_MEMORY:
-            self.blame = Blame()
+            self.blame = Blame(self.setting)
 
     def read(self, record: Record, at: float) -> Iterator[Event]:
         message = record.message
@@ -89,24 +123,33 @@ class Interpreter:
             return
         if at > self._round_at or not message.startswith(("Added", "Received")):
             yield from self.flush()
-        if " HTTP/" in message and ACCESS.search(message):
-            ready = self._become_ready(at) if self.phase in (Phase.UNKNOWN, Phase.LOADING) else []
-            yield Event("access", record, at, self.blame, ready)
+        self.setting.read(record)
+        if access := access_in(message):
+            loads = access.status == 503  # llama.cpp answers while it loads
+            ready = self._become_ready(at) if self.phase in (Phase.UNKNOWN, Phase.LOADING) and not loads else []
+            yield Event(Kind.ACCESS, record, at, self.blame, ready, access=access)
             return
-        kind = self._markers.kind(message)
-        again = kind == "launch" and message[:20] == self._launch and at - self._since > SAME_START
-        if self.phase is Phase.LOADING and (again or kind == "stop"):
-            yield Event("cut_short", record, at, self.blame)
-            self.phase = Phase.UNKNOWN
-        if kind == "launch" and self.phase is not Phase.LOADING:
-            self._launch = message[:20]
-        if kind == "was_crash" and self.phase is Phase.STOPPED:
+        marker = self._markers.of(message)
+        yield from self._notice_a_cut(marker, record, at)
+        stamps_its_own = self._last_step is not None and self._last_step.own_stamp
+        if record.level in ("INFO", "") and (record.own_stamp or not stamps_its_own):
+            self._last_step = record
+        if marker is Marker.WAS_CRASH and self.phase is Phase.STOPPED:
             self.phase = Phase.READY
-        if kind in _WITH_AN_ERROR:
-            yield from self._read_error(record, at, kind)
-        if kind:
-            observations = self._read_marker(kind, record, at)
-            yield Event(kind, record, at, self.blame, observations)
+        if marker in _WITH_AN_ERROR:
+            yield from self._read_error(record, at, marker)
+        if marker:
+            observations = self._read_marker(marker, record, at)
+            yield Event(marker, record, at, self.blame, observations)
+
+    def _notice_a_cut(self, marker: Marker | None, record: Record, at: float) -> Iterator[Event]:
+        launch = record.message[:20] if marker is Marker.LAUNCH else None
+        launched_again = launch == self._launch and at - self._since > SAME_START
+        if self.phase is Phase.LOADING and (launched_again or marker is Marker.STOP):
+            yield Event(Kind.CUT_SHORT, record, at, self.blame)
+            self.phase = Phase.UNKNOWN
+        if launch and self.phase is not Phase.LOADING:
+            self._launch = launch
 
     def flush(self) -> Iterator[Event]:
         """End the round of stats lines, in which each rank writes one."""
@@ -116,99 +159,128 @@ class Interpreter:
         lines = [stats for stats, _ in entries]
         flowing = any(stats.flowing for stats in lines)
         if self.phase in (Phase.DEAD, Phase.STOPPED):
-            if (
-                self.blame.for_good
-                or not flowing
-                or at - self._since <= (DISPROVED_AFTER if self.phase is Phase.DEAD else LONGEST_DRAIN)
-            ):
+            if not (flowing and self._disproves_its_end(at)):
                 return
             self._meter.reset()
         observations = self._become_ready(at) if self.phase is not Phase.READY else []
         latest = self.blame.latest
         if flowing and latest is not None and at - latest > DISPROVED_AFTER:
-            self.blame = Blame()
+            self.blame = Blame(self.setting)
         scrapes = self._meter.read(lines, at)
         observations += scrapes[:-1]
         if self._rest and len(scrapes) > 1:
             observations.append(Rest(at, self._rest))
         _, record = max(entries, key=lambda entry: (not entry[0].flowing and entry[0].running, entry[0].waiting))
-        yield Event("stats", record, at, self.blame, [*observations, scrapes[-1]], lines)
+        yield Event(Kind.STATS, record, at, self.blame, [*observations, scrapes[-1]], lines)
 
-    def _read_error(self, record: Record, at: float, kind: str) -> Iterator[Event]:
-        error = self._errors.read(record, at, kind, self.reader)
+    def _disproves_its_end(self, at: float) -> bool:
+        """Whether work at this time shows that the server lives after all."""
+        lag = DISPROVED_AFTER if self.phase is Phase.DEAD else LONGEST_DRAIN
+        return not self.blame.for_good and at - self._since > lag
+
+    def _read_error(self, record: Record, at: float, marker: Marker | None) -> Iterator[Event]:
+        error = self._errors.read(record, at, marker, self.reader)
         if error is None or self.phase is Phase.STOPPED:
             return
+        clue = error.clue
         if not error.harmless:
             self.forget_old_clues(at)
-            if self._inherited and (error.clue.entry or error.clue.in_engine):
-                self.blame, self._inherited = Blame(), False
-            self.blame.note(error.clue)
-        if error.clue.entry:
+            if self._inherited and (clue.entry or clue.in_engine):
+                self._clear_blame()
+            self.blame.note(clue)
+        if clue.entry:
             self.reader.listen_again()
-        yield Event(
-            "clue" if error.clue.entry else "refusal" if error.harmless else "error",
-            record,
-            at,
-            self.blame,
-            clue=error.clue,
-        )
+        kind = Kind.KNOWN_ERROR if clue.entry else Kind.REFUSAL if error.harmless else Kind.ERROR
+        yield Event(kind, record, at, self.blame, clue=clue)
         if error.fatal:
-            yield Event("fatal", record, at, self.blame, self._die(error.clue, error.at_start))
+            yield Event(Kind.FATAL, record, at, self.blame, self._die(clue, error.at_start))
+        if self.phase is Phase.DEAD and not self._has_served and clue is self.blame.best() and shows_a_start(clue):
+            self.blame.during_start = True
 
-    def _read_marker(self, kind: str, record: Record, at: float) -> Sequence[Observation]:
-        match kind:
-            case "launch" | "loading":
-                return self._start(kind, at)
-            case "ready" if self.phase is not Phase.READY:
+    def _clear_blame(self) -> None:
+        self.blame = Blame(self.setting)
+        self._inherited = False
+
+    def _read_marker(self, marker: Marker, record: Record, at: float) -> Sequence[Observation]:
+        match marker:
+            case Marker.LAUNCH | Marker.LOADING:
+                return self._start(marker, at)
+            case Marker.READY if self.phase is not Phase.READY:
                 return self._become_ready(at)
-            case "stop" if self.phase not in (Phase.DEAD, Phase.STOPPED):
-                self.phase, self._since = Phase.STOPPED, at
+            case Marker.WORKING:
+                return self._work(at)
+            case Marker.STOP if self.phase not in (Phase.DEAD, Phase.STOPPED):
+                self._enter(Phase.STOPPED, at)
                 return [LogStop(at)]
-            case "asleep" | "paused" | "awake" if self._rest != _RESTS[kind] and self.phase is not Phase.DEAD:
-                self._rest = _RESTS[kind]
+            case _ if marker in _RESTS and self._rest != _RESTS[marker] and self.phase is not Phase.DEAD:
+                self._rest = _RESTS[marker]
                 self._meter.reset()
                 return [Rest(at, self._rest)]
-            case "thread_died" if self.phase is Phase.DEAD:
-                self._errors.announce("crashed", self.reader)
-                self.blame.certain = self.blame.for_good = True
-            case "crashed" | "dead" | "was_crash" | "start_failed" if self.phase is not Phase.STOPPED:
-                if self.phase is not Phase.DEAD or self.blame.error is None:
-                    self._errors.announce(kind, self.reader)
-                if self._inherited and self.blame.death and kind != "dead":
-                    self.blame = Blame()
-                observations = self._die(Clue(record, at), kind == "start_failed")
-                self.blame.certain = True
-                if kind == "start_failed" and not self.blame.during_start and (death := self.blame.death):
-                    self.blame.during_start = True
-                    return [LogFatal(death.at, (self.blame.best() or death).quote, during_start=True)]
-                return observations
-            case "worker_failed" | "request_failed":
-                self._errors.announce(kind, self.reader)
-            case "worker_awaited" if self.phase is Phase.READY:
+            case _ if marker in _DEATHS and self.phase is not Phase.STOPPED:
+                return self._read_death(marker, record, at)
+            case Marker.WORKER_AWAITED if self.phase is Phase.READY:
                 return self._meter.unchanged(at)
-            case "request_added":
-                self._meter.request_added(at)
-            case "request_finished":
-                self._meter.request_finished()
+        self._note(marker, record, at)
         return []
 
-    def _start(self, kind: str, at: float) -> list[Observation]:
+    def _note(self, marker: Marker, record: Record, at: float) -> None:
+        match marker:
+            case Marker.THREAD_DIED if self.phase is Phase.DEAD:
+                self._errors.announce(Marker.CRASHED, record, self.reader)
+                self.blame.certain = self.blame.for_good = True
+            case Marker.WORKER_FAILED | Marker.REQUEST_FAILED:
+                self._errors.announce(marker, record, self.reader)
+            case Marker.REQUEST_ADDED:
+                self._meter.request_added(at)
+            case Marker.REQUEST_FINISHED:
+                self._meter.request_finished()
+
+    def _read_death(self, marker: Marker, record: Record, at: float) -> Sequence[Observation]:
+        if self.phase is not Phase.DEAD or self.blame.error is None or not self.blame.error.in_engine:
+            self._errors.announce(marker, record, self.reader)
+        if self._inherited and self.blame.death and marker is not Marker.DEAD:
+            self._clear_blame()
+        observations = self._die(Clue(record, at), marker is Marker.START_FAILED)
+        blame = self.blame
+        blame.certain = True
+        if marker is Marker.START_FAILED and not blame.during_start and blame.death:
+            blame.during_start = True
+            return [LogFatal(blame.death.at, (blame.best() or blame.death).quote, during_start=True)]
+        return observations
+
+    def _work(self, at: float) -> list[Observation]:
+        if self.phase is Phase.READY:
+            if self.blame.latest is not None and at - self.blame.latest > DISPROVED_AFTER:
+                self._clear_blame()
+            return []
+        lives = self.phase in (Phase.UNKNOWN, Phase.LOADING) or self._disproves_its_end(at)
+        return self._become_ready(at) if lives else []
+
+    def _enter(self, phase: Phase, at: float) -> None:
+        self.phase = phase
+        self._since = at
+
+    def _start(self, marker: Marker, at: float) -> list[Observation]:
         if self.phase is Phase.LOADING:
             return []
         failed_start = self.phase is Phase.DEAD and self.blame.during_start
-        if failed_start and kind == "loading" and at - self._since < SAME_START:
+        if failed_start and marker is Marker.LOADING and at - self._since < SAME_START:
             return []
-        self.phase, self._since, self._rest = Phase.LOADING, at, ""
-        self.blame, self._inherited = Blame(), False
+        self._enter(Phase.LOADING, at)
+        self._rest = ""
+        self._has_served = False
+        self.setting.request = ""
+        self._clear_blame()
         self._meter.reset()
-        self._errors.announce("", self.reader)
+        self._errors.forget()
         self.reader.listen_again()
         return [LogStart(at)]
 
     def _become_ready(self, at: float) -> list[Observation]:
         if self.phase is not Phase.UNKNOWN:
-            self.blame, self._inherited = Blame(), False
-        self.phase, self._since = Phase.READY, at
+            self._clear_blame()
+        self._enter(Phase.READY, at)
+        self._has_served = True
         return [LogReady(at)]
 
     def _die(self, clue: Clue, at_start: bool) -> list[Observation]:
@@ -221,5 +293,5 @@ class Interpreter:
         # Uvicorn says that it has started, and only then finds its port taken.
         barely_ready = clue.entry is not None and clue.entry.startup and clue.at - self._since < 2
         blame.during_start = self.phase is Phase.LOADING or (at_start and self.phase is Phase.UNKNOWN) or barely_ready
-        self.phase, self._since = Phase.DEAD, clue.at
+        self._enter(Phase.DEAD, clue.at)
         return [LogFatal(clue.at, (blame.best() or clue).quote, blame.during_start)]

@@ -1,20 +1,35 @@
 """Recognises the messages that are not causes: the server's life cycle, tracebacks and access lines."""
 
 import re
+from enum import StrEnum, auto
 from functools import cache
+from typing import NamedTuple
 
 from ..config.document import read_document
 from .catalogue import DATA
 
-ACCESS = re.compile(r"""["“]([A-Z]{3,7}) ([^"]{1,8000}?) HTTP/[\d.]{1,3}["”]{1,2} (\d{3})""")
+_ACCESS = (
+    re.compile(r"""["“](?P<method>[A-Z]{3,7}) (?P<path>[^"]{1,8000}?) HTTP/[\d.]{1,3}["”]+ (?P<status>\d{3})"""),
+    re.compile(r"request: (?P<method>[A-Z]{3,7}) (?P<path>/\S{0,300}) \S{1,60} (?P<status>\d{3})$"),  # llama.cpp
+    re.compile(r'\[GIN\] [^|]{1,40}\| (?P<status>\d{3}) \|.{1,90}\| (?P<method>[A-Z]{3,7}) +"(?P<path>[^"]{1,300})'),
+)
 EXCEPTION = re.compile(r"(?<![\w.])(?:\w{1,60}\.){0,10}\w{0,80}(?:Error|Exception)(?=: |:?$|\(['\"])")
 # Inside a traceback, an exception may have any name.
 ANY_EXCEPTION = re.compile(r"(?:\w{1,60}\.){0,10}[A-Z][a-z]\w{0,80}(?=: |$)")
 NATIVE_ERROR = re.compile(
-    r"what\(\): |Fatal Python error: |.{0,300}(?:\berror: |FATAL|panicked at|Check failed|Assertion .+ failed)"
+    r"what\(\): |Fatal Python error: "
+    r"|.{0,300}(?:\berror: |FATAL|panicked at|error loading model|level=ERROR|: failed to )"
+)
+# Native code does not go on after one of these.
+ABORT = re.compile(
+    r".{0,300}(?:GGML_ASSERT|Check failed|Assertion .{1,400} failed"
+    r"|\.(?:cpp|cu|cuh|c|m|h):\d{1,6}: (?:fatal error|\w{1,6} error$))"
+    r"|Aborted(?:$| +\()|Segmentation fault|SIG(?:SEGV|ABRT|ILL|BUS): |panic: |fatal error: \w+ \w+"
 )
 SOURCE_CODE = re.compile(r"""raise |except |assert |return |logger\.|f?["']""")
-USAGE_ERROR = re.compile(r"(?:vllm(?: \w+)?|api_server\.py): error: ")
+USAGE_ERROR = re.compile(
+    r"(?:vllm(?: \w+)?|sglang(?: \w+)?|\w{1,30}_server\.py): error: |Error: (?:listen tcp|mkdir|open |could not)"
+)
 OUTERMOST_FRAME = re.compile(r"in (?:<module>|_run_module_as_main)")
 SERVED_MODEL = re.compile(
     r"served_model_name'?[=:] ?(\[[^\]]{1,400}\]|[^\s,]{1,300})|Valid aliases: (.{1,400}?)\.['\"]"
@@ -22,14 +37,51 @@ SERVED_MODEL = re.compile(
 ASKED_MODEL = re.compile(r"The model `?(.{1,300}?)`? does not exist")
 
 
+class Marker(StrEnum):
+    """markers.yaml has the messages of each."""
+
+    LAUNCH = auto()
+    LOADING = auto()
+    READY = auto()
+    WORKING = auto()
+    STOP = auto()
+    ASLEEP = auto()
+    PAUSED = auto()
+    AWAKE = auto()
+    START_FAILED = auto()
+    CRASHED = auto()
+    DEAD = auto()
+    THREAD_DIED = auto()
+    WAS_CRASH = auto()
+    WORKER_FAILED = auto()
+    REQUEST_FAILED = auto()
+    WORKER_AWAITED = auto()
+    REQUEST_ADDED = auto()
+    REQUEST_FINISHED = auto()
+    UNKNOWN_MODEL = auto()
+
+
+class Access(NamedTuple):
+    method: str
+    path: str
+    status: int
+
+
+def access_in(message: str) -> Access | None:
+    if " HTTP/" not in message and "request: " not in message and "[GIN]" not in message:
+        return None
+    found = next(filter(None, (pattern.search(message) for pattern in _ACCESS)), None)
+    return Access(found["method"], found["path"], int(found["status"])) if found else None
+
+
 class Markers:
     def __init__(self, table: dict[str, list[str]]) -> None:
         self.words = frozenset(table.pop("keywords"))
         self._kinds = re.compile("|".join(f"(?P<{kind}>{'|'.join(patterns)})" for kind, patterns in table.items()))
 
-    def kind(self, message: str) -> str:
+    def of(self, message: str) -> Marker | None:
         found = self._kinds.match(message)
-        return (found.lastgroup or "") if found else ""
+        return Marker(found.lastgroup or "") if found else None
 
 
 @cache

@@ -15,6 +15,12 @@ STRINGS = re.compile(rf"""{ECHO.pattern}|{_KEY}(?=['"\[{{])""")
 HEAD = re.compile(r"(?:DEBUG|INFO|WARNING|ERROR|CRITICAL)(?: {1,4}\d\d-\d\d \d\d:\d\d:\d\d|: )")
 _QUOTE_OR_HEAD = re.compile(rf"""['"]|{HEAD.pattern}""")
 _STRING_BODY = {quote: re.compile(rf"[^{quote}\\]*(?:\\.[^{quote}\\]*)*", re.DOTALL) for quote in "'\""}
+_TRAITS = {
+    r"(?:structured_outputs|guided_decoding)=[A-Z]\w+Params": "structured output",
+    r"lora_request=LoRARequest": "an adapter",
+    r"mm_(?:features|inputs|kwargs)=\[[^\]]": "an image, video or sound",
+    r"prompt_logprobs=\d": "prompt_logprobs",
+}
 
 
 def without_prompt(message: str) -> str:
@@ -24,6 +30,17 @@ def without_prompt(message: str) -> str:
     if found := _FIELD.search(message):
         message = message[: found.start()] + REMOVED
     return message
+
+
+def request_in(message: str) -> str:
+    """The size and the kind of the newest request in vLLM's dump of the step that crashed. None of its text."""
+    if not message.startswith("Dumping scheduler output"):
+        return ""
+    size = re.search(r"prompt_token_ids_len=(\d{1,9})", message)
+    traits = [words for pattern, words in _TRAITS.items() if re.search(pattern, message)]
+    if not size:
+        return f"requests with {' and '.join(traits)}" if traits else ""
+    return " and ".join([f"a new request with {int(size[1]):,} prompt tokens", *traits])
 
 
 def string_end(text: str, start: int) -> int:

@@ -8,7 +8,7 @@ from functools import lru_cache
 from ..text import encoding_of
 from .catalogue import any_of
 from .envelopes import Envelopes, may_hold_envelopes
-from .lines import LONGEST, Lines
+from .lines import Lines
 from .privacy import ECHO, HEAD, empty_strings
 from .records import STAMP, Record, parse
 
@@ -21,6 +21,7 @@ _ONCE = ("Added request ", "Finished request ", "Aborted request ")
 _ECHOES = re.compile("Received request |Generated response |Request ")
 _LONE_ACCESS = 100  # a shorter access line has no room for another record
 _COALESCED = 50
+PASTED_TRACEBACK = 400  # a paste may begin in the middle of one
 Repair = Callable[[str], tuple[list[str], str] | None]
 _trigger = lru_cache(maxsize=8)(any_of)
 
@@ -28,13 +29,14 @@ _trigger = lru_cache(maxsize=8)(any_of)
 class Reader:
     def __init__(self, words: frozenset[str], repair: Repair | None, *, cut: bool = False) -> None:
         """With `repair` it gives the lines that hold one of `words`; without, all but the successful access lines."""
-        self.attend = 0  # how many of the next lines to give whatever they hold
+        self.attend = PASTED_TRACEBACK  # how many of the next lines to give whatever they hold
+        self.answers = 0  # successful POST requests so far, of which few are given
+        self.last_routine: Record | None = None  # the last line with a time that was passed over
         self.recognised = False
         self._wanted = _trigger(words).search
         self._repair, self._everything = repair, repair is None
         self._lines, self._envelopes = Lines(cut=cut), Envelopes()
         self._decoder: codecs.IncrementalDecoder | None = None
-        self._undecoded = b""
         self._answered: set[bool] = set()
         self._requests: set[str] = set()
         self._in_prompt = ""
@@ -65,17 +67,9 @@ class Reader:
             yield from self._tell_time()
 
     def _decode(self, data: bytes, final: bool) -> str:
-        """The encoding is chosen at the first whole lines that are more than ASCII."""
-        if self._decoder is None:
-            data, self._undecoded = self._undecoded + data, b""
-            if data.isascii() and b"\0" not in data:
-                return data.decode()
-            lines = data if final or len(data) > LONGEST else data[: data.rfind(b"\n") + 1]
-            if lines.isascii() and b"\0" not in lines:
-                self._undecoded = data[len(lines) :]
-                return lines.decode()
-            self._decoder = codecs.getincrementaldecoder(encoding_of(lines + bytes(-len(lines) % 4)))("replace")
-        return self._decoder.decode(data, final)
+        if self._decoder is None and data:
+            self._decoder = codecs.getincrementaldecoder(encoding_of(data))("replace")
+        return self._decoder.decode(data, final) if self._decoder else ""
 
     def _separate(self, lines: Iterable[tuple[int, str]]) -> Iterator[tuple[int, str]]:
         for number, line in lines:
@@ -85,7 +79,8 @@ class Reader:
                 opening, self._in_prompt = self._in_prompt, ""
                 if not HEAD.search(line, 0, 200):  # a collector broke the line inside a prompt
                     line = f"Received request (continued): {opening}{line}"
-            if line.endswith(" 200 OK") and len(line) < _LONE_ACCESS and ('"POST' in line) in self._answered:
+            if line.endswith(" 200 OK") and len(line) < _LONE_ACCESS and (post := '"POST' in line) in self._answered:
+                self.answers += post
                 continue
             heads = line.count(".py") + line.count("INFO:")
             if heads == 2 and not self.attend and not self._everything and _is_plain_frame(line):
@@ -101,24 +96,7 @@ class Reader:
 
     def _select(self, lines: Iterable[tuple[int, str]]) -> Iterator[Record]:
         for number, line in lines:
-            if 'HTTP/1.1" 2' in line and len(line) < 300:
-                if (post := '"POST' in line) in self._answered:
-                    continue
-                self._answered.add(post)
-            elif self._everything:
-                pass
-            elif ("equest " in line or "esponse " in line) and self._is_routine_request(line):
-                self._passed = (number, line)
-                continue
-            elif "Avg prompt t" in line:
-                if self._hold(number, line):
-                    continue
-                self._requests.clear()
-            elif self.attend:
-                self.attend -= 1
-            elif not self._wanted(line):
-                if ".py:" in line:
-                    self._passed = (number, line)
+            if self._passes_over(number, line):
                 continue
             if self._held:
                 yield from self._release()
@@ -128,14 +106,41 @@ class Reader:
             self._passed = None
             yield record
 
+    def _passes_over(self, number: int, line: str) -> bool:
+        if 'HTTP/1.1" 2' in line and len(line) < 300:
+            post = '"POST' in line
+            self.answers += post
+            repeated = post in self._answered
+            self._answered.add(post)
+            return repeated
+        if self._everything:
+            return False
+        if ("equest " in line or "esponse " in line) and self._is_routine_request(line):
+            self._passed = (number, line)
+            return True
+        if "Avg prompt t" in line:
+            held = self._hold(number, line)
+            if not held:
+                self._requests.clear()
+            return held
+        if self.attend:
+            self.attend -= 1
+            return False
+        if self._wanted(line):
+            return False
+        if ".py:" in line:
+            self._passed = (number, line)
+        return True
+
     def _tell_time(self) -> Iterator[Record]:
         """A record that holds only the time, for the next one, which has none."""
         if self._passed:
-            record, self._passed = parse(*self._passed), None
+            record = self.last_routine = parse(*self._passed)
+            self._passed = None
             yield Record(record.line, "", "", record.stamp, own_stamp=record.own_stamp)
 
     def _is_routine_request(self, line: str) -> bool:
-        if "Received request " in line[:300] or ECHO.search(line, 0, 400):
+        if "Received request " in line[:300] or (ECHO.search(line, 0, 400) and "Dumping scheduler" not in line):
             return True
         for words in _ONCE:
             if words in line:

@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 
 from ..redact import clean
-from .privacy import ECHO, without_prompt
+from .privacy import ECHO, request_in, without_prompt
 
 LONGEST_MESSAGE = 8192
 MILD = ("DEBUG", "INFO", "WARNING")
@@ -17,7 +17,8 @@ _PREFIX = re.compile(
     rf"""(?x)(?:
       [\s>|+]+                                                    # quotations, tables, exception groups
     | \([^()]{{1,80}}pid=\d[^()]{{0,60}}\)                        # vLLM, Ray
-    | \[?\d{{4}}[-/](?P<day>\d\d[-/]\d\d)[T\ ](?P<time>\d\d:\d\d:\d\d)[\d.,]{{0,10}}(?:Z|[+-]\d\d:?\d\d)?\]?[:,]?
+    | \[?\d{{4}}[-/](?P<day>\d\d[-/]\d\d)[T\ ](?P<time>\d\d:\d\d:\d\d)[\d.,]{{0,10}}(?:Z|[+-]\d\d:?\d\d)?
+      (?:\ [A-Z]{{2,4}}\d{{1,4}}){{0,5}}\]?[:,]?
     | (?P<month>{"|".join(_MONTHS)})\ +(?P<date>\d\d?)\ (?P<clock>\d\d:\d\d:\d\d)[\d.]{{0,10}}
     | (?:[\w.-]{{1,64}}\ )?(?:[\w.@-]{{1,64}}\[\d{{1,9}}\]|kernel):           # journald
     | std(?:out|err)\ [FP]\b                                      # CRI
@@ -28,6 +29,7 @@ _PREFIX = re.compile(
     | (?:-\ [\w.]{{1,80}}\ )?(?:-\ )?\[?(?P<level>DEBUG|INFO|WARNING|ERROR|CRITICAL)(?:[:\]]|\ -|(?=\ ))
     ){{0,24}}"""
 )
+_PROCESS = re.compile(r"pid=\d+|rank\d+| TP\d+")
 
 
 @dataclass(slots=True)
@@ -38,6 +40,8 @@ class Record:
     stamp: str = ""  # MM-DD HH:MM:SS
     source: str = ""
     own_stamp: bool = False  # written by vLLM, not by a collector that may keep another time zone
+    process: str = ""  # its pid or rank, where several write to one log
+    request: str = ""  # from vLLM's dump at a crash
     order: int = 0  # tells apart the records of one line
 
     def text(self, limit: int = 400) -> str:
@@ -58,7 +62,9 @@ def parse(number: int, line: str) -> Record:
         message = line[stamp.end() :].strip()
         if message.startswith(("[rank", "|", "(")) and (inner := _PREFIX.match(message)):
             message = message[inner.end() :]
-        return Record(number, without_prompt(message), level, time, source.rpartition("/")[2], own_stamp=True)
+        process = _process(line, stamp.start())
+        source = source.rpartition("/")[2]
+        return Record(number, without_prompt(message), level, time, source, True, process, request_in(message))
     prefix = _PREFIX.match(line)
     assert prefix is not None
     time = ""
@@ -67,4 +73,11 @@ def parse(number: int, line: str) -> Record:
     elif prefix["month"]:
         time = f"{_MONTHS.index(prefix['month']) + 1:02}-{prefix['date']:0>2} {prefix['clock']}"
     message = without_prompt(line[prefix.end() :].rstrip(" \t\r\x1a"))
-    return Record(number, message, prefix["level"] or "", time, prefix["source"] or "")
+    return Record(
+        number, message, prefix["level"] or "", time, prefix["source"] or "", False, _process(line, prefix.end())
+    )
+
+
+def _process(line: str, end: int) -> str:
+    found = _PROCESS.search(line, 0, end) if end else None
+    return found[0] if found else ""

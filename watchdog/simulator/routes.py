@@ -119,7 +119,8 @@ async def _complete(sim: "Simulator", path: str, headers: Mapping[str, str], req
     if sim.lose_requests:
         sim.lose_requests -= 1
         await asyncio.Event().wait()
-    job = Job(PROMPT_TOKENS, request.get("max_tokens", 16) if "completions" in path else 0, output=asyncio.Queue())
+    most = request.get("max_completion_tokens") or request.get("max_tokens", 16)  # sglang-router renames it
+    job = Job(PROMPT_TOKENS, most if "completions" in path else 0, output=asyncio.Queue())
     if "2+2" in json.dumps(request):
         job.words = (*[" hmm", ",", " four", "?"] * (sim.thinking // 4), *(NONSENSE if sim.nonsense else ANSWER))
         job.max_tokens = min(job.max_tokens, len(job.words))

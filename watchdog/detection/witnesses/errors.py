@@ -96,7 +96,10 @@ class Errors:
                 self._count_canary(event)
             case Turn(seen.CanaryEnded(outcome=Outcome.PASSED | Outcome.ODD | Outcome.FAILED) as end) if end.replied:
                 self._own_requests += 1
-                self._own_errors += end.outcome is Outcome.FAILED
+                if end.outcome is Outcome.FAILED:
+                    self._own_errors += 1
+                else:
+                    self._canaries.add(end.at, 1, 0)
             case seen.Version():
                 self._refusals_look_like_errors = Quirk.UNCOUNTED_REFUSALS in quirks_of(event.version)
             case Balanced():  # what looked like new errors may have been another server's old ones

@@ -13,6 +13,7 @@
 #                symptom: what was noticed, such as a timeout; used when neither is.
 #                place: for a frame of a traceback; see places.yaml.
 #                consequence: says only that the engine is dead.
+#   server       SGLang, llama.cpp or Ollama, if its remedies are not for vLLM.
 #   restart      helps, unsure or futile. It opens the remedies.
 #   fatal        true if this line alone shows that the engine, or its start, has failed for
 #                good. The default is false.
@@ -1004,6 +1005,7 @@ causes:
   # llama.cpp
 
   - id: llama_model_missing
+    server: llama.cpp
     title: llama.cpp cannot open the model's file
     pattern: 'failed to open GGUF file'
     keywords: ['failed to open GGUF file']
@@ -1020,6 +1022,7 @@ causes:
       - 'gguf_init_from_file: failed to open GGUF file ''chat.gguf'' (No such file or directory)'
 
   - id: llama_model_unreadable
+    server: llama.cpp
     title: The model is not a whole GGUF file
     pattern: 'invalid magic characters|data is not within the file bounds|gguf_init_from_file\w{0,10}: failed to read|error loading model: missing tensor'
     keywords: ['invalid magic characters', 'data is not within the f', 'gguf_init_from_file',
@@ -1037,6 +1040,7 @@ causes:
       - 'gguf_init_from_file_ptr: invalid magic characters: ''<!DO'', expected ''GGUF'''
 
   - id: llama_architecture_unknown
+    server: llama.cpp
     title: This llama.cpp does not know the model's architecture
     pattern: 'unknown model architecture: |unknown pre-tokenizer type: '
     keywords: ['unknown model architectu', 'unknown pre-tokenizer ty']
@@ -1053,6 +1057,7 @@ causes:
       - 'llama_model_load: error loading model: unknown model architecture: ''acme'''
 
   - id: llama_out_of_memory
+    server: llama.cpp
     title: The model or its context does not fit in memory
     pattern: 'cudaMalloc failed: out of memory|failed to allocate buffer for kv cache|unable to allocate \w{1,20} buffer|failed to allocate compute \w{0,4} ?buffers|failed to initialize the context: std::bad_alloc'
     keywords: ['cudaMalloc failed: out o', 'failed to allocate buffe', 'unable to allocate ',
@@ -1069,6 +1074,7 @@ causes:
       - 'llama_init_from_model: failed to initialize the context: failed to allocate buffer for kv cache'
 
   - id: llama_bad_flag
+    server: llama.cpp
     title: llama.cpp refused an argument
     pattern: '^error: invalid argument: |^error while handling argument '
     keywords: ['error: invalid argument:', 'error while handling arg']
@@ -1085,6 +1091,7 @@ causes:
       - 'error: invalid argument: --old-flag'
 
   - id: llama_cannot_listen
+    server: llama.cpp
     title: llama.cpp cannot listen on its address
     pattern: 'couldn''t bind HTTP server socket'
     keywords: ['couldn''t bind HTTP serve']

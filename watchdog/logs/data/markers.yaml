@@ -6,6 +6,8 @@ launch:  # a new server process
   - 'vLLM server version'
   - 'non-default args: '
   - '[▄█▀ ]{1,60}█  version '
+  - 'server_args=ServerArgs'  # SGLang
+  - '(?:\S{1,20} I )?build(?:_info)?: b?\d{1,6}[ -]'  # llama.cpp
 loading:  # also printed once for each data-parallel rank
   - 'Initializing (?:an|a V[01]) LLM engine'
 ready:
@@ -14,6 +16,11 @@ ready:
   - '\w{1,20} API bind to: '
   - 'Processed prompts: '
   - '.{0,40}main: server is listening on '  # llama.cpp
+  - 'The server is fired up and ready'  # SGLang
+  - '.{0,80}msg="Listening on '  # Ollama
+working:  # in place of vLLM's stats lines
+  - 'Decode batch'  # SGLang
+  - '(?:.{0,60}\| +)?eval time = '  # llama.cpp
 stop:  # a crash prints some of these too, but only after a fatal line
   - '\[shutdown\] API server: shutdown triggered'
   - '\[shutdown\] EngineCore: trigger received signal'
@@ -40,11 +47,14 @@ crashed:  # the error itself follows
   - 'EngineCore hit an exception'
   - 'Engine background task failed'
   - 'terminate called '
+  - '\w{1,40} hit an exception: '  # SGLang
 dead:  # the error came before
   - '[\w.]{0,80}EngineDeadError\b'
   - 'AsyncLLM output_handler failed'
   - '\w{1,40} is already dead, terminating server process'
   - '\w{1,40} has failed, terminating server process'
+  - '(?:SIGQUIT received|Received sigquit from a child)'  # SGLang
+  - '.{0,120}llama runner (?:process has )?terminated'  # Ollama
   - 'Got fatal signal from worker processes'
   - '(?:RuntimeError\W{1,3})?Engine process \(pid \d{1,9}\) died'
   - '(?:.{1,200}: line \d{1,6}: +\d{1,9} )?Killed(?:$|  | vllm| python)'  # from the shell
@@ -84,4 +94,7 @@ keywords: ['vLLM API server version', 'vLLM server version', 'non-default args: 
   'Exception in ASGI applic', 'completion stream genera', 'Error in preprocessing p', '(_report_usage_worker)',
   'No available shared memo', 'Added request ', ' request ', ' does not exist', 'Error', 'Exception', 'error: ',
   'what():', 'Traceback', '<module>', ' HTTP/', 'Avg prompt t', 'served_model_n', 'CRITICAL', 'FATAL',
-  'panicked at', 'Check failed', 'Assertion ']
+  'panicked at', 'Check failed', 'Assertion ', 'server_args=', 'build: ', 'build_info: ', 'fired up and ready',
+  'Listening on ', 'Decode batch', 'eval time = ', ' hit an exception', 'SIGQUIT', 'sigquit', 'llama runner ', '[GIN]', 'request: ',
+  'GGML_ASSERT', 'Aborted', 'Segmentation', 'SIGSEGV', 'SIGABRT', 'SIGILL', 'SIGBUS', 'panic: ', ' error', 'level=ERROR',
+  ': failed to ', 'above exception', 'Dumping scheduler', 'args: Namespace']
