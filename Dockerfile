@@ -11,6 +11,7 @@ RUN python3 -m venv /opt/vllm-watchdog \
 
 FROM ${BASE}
 COPY --from=build /opt/vllm-watchdog /opt/vllm-watchdog
+COPY deploy/healthcheck.py /opt/healthcheck.py
 # A volume mounted here takes this owner.
 RUN install -d -o 65532 -g 65532 /var/lib/vllm-watchdog
 ENV PATH=/opt/vllm-watchdog/bin:/usr/local/bin:/usr/bin:/bin \
@@ -20,6 +21,6 @@ ENV PATH=/opt/vllm-watchdog/bin:/usr/local/bin:/usr/bin:/bin \
 USER 65532:65532
 EXPOSE 9188
 # The watchdog's own health, not an engine's.
-HEALTHCHECK --interval=30s --timeout=10s --start-period=15s CMD ["python3", "-I", "-S", "-c", "import http.client, os, sys; host, _, port = os.environ['VLLM_WATCHDOG_LISTEN'].rpartition(':'); host = {'': '127.0.0.1', '0.0.0.0': '127.0.0.1', '[::]': '::1'}.get(host, host.strip('[]')); c = http.client.HTTPConnection(host, int(port), timeout=5); c.request('GET', '/healthz'); sys.exit(c.getresponse().status != 200)"]
+HEALTHCHECK --interval=30s --timeout=10s --start-period=15s CMD ["python3", "-I", "-S", "/opt/healthcheck.py"]
 ENTRYPOINT ["vllm-watchdog"]
 CMD ["run"]

@@ -9,6 +9,7 @@ from pydantic_core import PydanticUndefined
 
 from vllm_watchdog.config import Config, Target, Thresholds, discovery, groups, receivers
 from vllm_watchdog.config.errors import models_in
+from vllm_watchdog.config.schema import Tls
 from vllm_watchdog.config.target import Evidence, Expect, Restart, TargetSettings
 from vllm_watchdog.config.values import parse_duration
 from vllm_watchdog.web.exposition import INFO, OWN_FAMILIES, TARGET_FAMILIES
@@ -20,7 +21,7 @@ def _default(field):
     value = field.default
     if value is PydanticUndefined:
         return "required" if field.is_required() else ""
-    if value is None or value in ("", [], {}):
+    if value is None or value in ("", [], {}, ()):
         return ""
     if isinstance(value, bool):
         return f"`{str(value).lower()}`"
@@ -49,6 +50,7 @@ def settings():
     return "\n\n".join(
         [
             _section("Top level", Config),
+            _section("`tls`", Tls),
             _section("Each of `targets`", Target, TargetSettings),
             _section("Each of `targets`, or `defaults`", TargetSettings, Thresholds),
             _section("Each of `targets`, or `defaults`: detection", Thresholds),

@@ -19,6 +19,7 @@ _BY_SHAPE = re.compile(
     | \bhf_[A-Za-z0-9]{20,}
     """
 )
+_PLAIN_WORDS = re.compile(r"(?i:bearer) [a-z]{2,15}(?![\w~+/=-])|[\w-]+: [a-z]{2,15} [a-z]")
 
 
 def register(*secrets: str) -> None:
@@ -28,10 +29,27 @@ def register(*secrets: str) -> None:
         _known[:] = sorted([*_known, *fresh], key=len, reverse=True)
 
 
-def scrub(text: str) -> str:
+def _without_known(text: str) -> str:
     for secret in _known:
         text = text.replace(secret, MASK)
-    return _BY_SHAPE.sub(lambda found: (found[1] or found[2] or found[3] or "") + MASK, text)
+    return text
+
+
+def _masked(found: re.Match[str]) -> str:
+    return (found[1] or found[2] or found[3] or "") + MASK
+
+
+def scrub(text: str) -> str:
+    return _BY_SHAPE.sub(_masked, _without_known(text))
+
+
+def clean_prose(text: str, limit: int = 300) -> str:
+    """As `clean`, for what a person wrote: in "secret: rotation failed", the second word is no secret."""
+
+    def mask(found: re.Match[str]) -> str:
+        return found[0] if _PLAIN_WORDS.match(found.string, found.start()) else _masked(found)
+
+    return one_line(_BY_SHAPE.sub(mask, _without_known(text[: limit + 8192])), limit)
 
 
 def clean(text: str, limit: int = 300) -> str:

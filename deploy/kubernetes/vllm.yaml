@@ -78,9 +78,13 @@ spec:
                 - python3
                 - -ISc
                 - |
-                  import http.client, sys
+                  import http.client, os, ssl, sys
                   try:
-                      watchdog = http.client.HTTPConnection("127.0.0.1", 9188, timeout=3)
+                      if os.environ.get("WATCHDOG_TLS"):  # its certificate names no loopback address
+                          unchecked = ssl._create_unverified_context()
+                          watchdog = http.client.HTTPSConnection("127.0.0.1", 9188, timeout=3, context=unchecked)
+                      else:
+                          watchdog = http.client.HTTPConnection("127.0.0.1", 9188, timeout=3)
                       watchdog.request("GET", "/live")
                       status = watchdog.getresponse().status
                   except Exception:
@@ -98,15 +102,19 @@ spec:
                 - python3
                 - -ISc
                 - |
-                  import http.client, sys
-                  def status(port, path, timeout):
+                  import http.client, os, ssl, sys
+                  def status(port, path, timeout, tls=False):
                       try:
-                          server = http.client.HTTPConnection("127.0.0.1", port, timeout=timeout)
+                          if tls:
+                              unchecked = ssl._create_unverified_context()
+                              server = http.client.HTTPSConnection("127.0.0.1", port, timeout=timeout, context=unchecked)
+                          else:
+                              server = http.client.HTTPConnection("127.0.0.1", port, timeout=timeout)
                           server.request("GET", path)
                           return server.getresponse().status
                       except Exception:
                           return None
-                  verdict = status(9188, "/ready", 3)
+                  verdict = status(9188, "/ready", 3, os.environ.get("WATCHDOG_TLS"))
                   if verdict not in (200, 503):
                       verdict = status(8000, "/health", 10)
                   sys.exit(verdict != 200)

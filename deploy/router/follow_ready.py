@@ -36,7 +36,9 @@ def is_ready(watchdog, name):
 
 def follow(router, watchdog, taken_out):
     targets = json.loads(call(f"{watchdog}/api/v1/targets", token=os.environ.get("VLLM_WATCHDOG_API_TOKEN")))["targets"]
-    workers = {worker["url"]: worker.get("id", worker["url"]) for worker in json.loads(call(f"{router}/workers"))["workers"]}
+    workers = {
+        worker["url"]: worker.get("id", worker["url"]) for worker in json.loads(call(f"{router}/workers"))["workers"]
+    }
     ready = {t["url"]: is_ready(watchdog, t["name"]) for t in targets if t["url"] in workers.keys() | taken_out}
     # If none is ready, the watchdog may be the one that is cut off. A router without workers serves nobody.
     any_stays = any(ready.get(url, True) for url in workers)

@@ -2,6 +2,9 @@
 
 import random
 
+from vllm_watchdog.backtest.samples import Page
+from vllm_watchdog.servers import profiles
+
 MODEL = {"model_name": "qwen"}
 NAMES = (
     "num_requests_running",
@@ -49,6 +52,34 @@ def history(instance, start, seconds, events=(), interval=15, old=False, job="vl
 
 def as_result(series):
     return [{"metric": labels, "values": [[at, str(v)] for at, v in samples]} for labels, samples in series if samples]
+
+
+def page_of(series):
+    return Page(as_result(series), 0, profiles()["vllm"], "vllm:")
+
+
+def labelled(series, **labels):
+    """Prometheus gives `up` only the labels of the target, and none that came from its page."""
+    of_target = {name: value for name, value in labels.items() if not name.startswith(("model_", "exported_"))}
+    return [(own | (labels if ":" in own["__name__"] else of_target), samples) for own, samples in series]
+
+
+def as_sglang(series):
+    names = {
+        "num_requests_running": {"__name__": "sglang:num_running_reqs"},
+        "num_requests_waiting": {"__name__": "sglang:num_queue_reqs"},
+        "generation_tokens_total": {"__name__": "sglang:realtime_tokens_total", "mode": "decode"},
+        "prompt_tokens_total": {"__name__": "sglang:realtime_tokens_total", "mode": "prefill_compute"},
+    }
+    for labels, samples in series:
+        prefix, _, name = labels["__name__"].partition(":")
+        if prefix != "vllm" or name in names:
+            yield {k: v for k, v in labels.items() if k != "engine"} | names.get(name, {}), samples
+
+
+def steady(name, value, since, until, **labels):
+    """A series of kube-state-metrics."""
+    return {"__name__": name, "job": "kube-state-metrics"} | labels, [(at, value) for at in range(since, until, 30)]
 
 
 def write_openmetrics(file, series):

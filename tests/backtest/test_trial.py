@@ -5,13 +5,12 @@ from collections import defaultdict
 
 import pytest
 
-from tests.backtest.history import as_result, history
+from tests.backtest.history import history, page_of
 from tests.detection.soak import Day
 from tests.rig import EPOCH, now
 from tests.virtual_time import virtual
 from vllm_watchdog.backtest import Refused, Trial
 from vllm_watchdog.backtest.prometheus import parse_selector
-from vllm_watchdog.backtest.samples import Page
 from vllm_watchdog.config import Thresholds
 from vllm_watchdog.config.values import parse_moment
 from vllm_watchdog.incidents import Subject
@@ -23,7 +22,7 @@ HOURS = 8 * 3600
 
 def tried(series, interval, seconds=HOURS, **options):
     trial = Trial(Subject("e", "http://e", {}), Thresholds(), interval, **options)
-    return trial.run([Page(as_result(series), 0)], EPOCH + seconds)
+    return trial.run([page_of(series)], EPOCH + seconds)
 
 
 @pytest.mark.parametrize("old", [False, True])
@@ -68,7 +67,7 @@ def test_a_gap_does_not_end_an_outage_and_a_removal_after_a_long_one_does_not_hi
 def test_a_second_copy_of_a_series_does_not_count_twice():
     series = history("e", EPOCH, 100)
     copies = [(labels | {"replica": "b"}, samples) for labels, samples in series]
-    assert Page(as_result(series + copies), 0).observation(3) == Page(as_result(series), 0).observation(3)
+    assert page_of(series + copies).observation(3) == page_of(series).observation(3)
 
 
 @pytest.mark.parametrize("seed", range(4))
@@ -81,7 +80,7 @@ async def test_skipping_the_calm_loses_no_page_of_a_simulated_engine(seed):
         for line in render(day.sim).splitlines() if day.sim.listening else ():
             columns[line.rpartition(" ")[0]].append((EPOCH + now(), float(line.rpartition(" ")[2])))
     series = [({"__name__": head.partition("{")[0]} | labels_of(head.encode()), rows) for head, rows in columns.items()]
-    prefilterd, whole = (
+    prefiltered, whole = (
         [
             (i.reason, round(i.opened_at))
             for i in tried(series, 15, now(), prefilter=prefilter)
@@ -89,7 +88,7 @@ async def test_skipping_the_calm_loses_no_page_of_a_simulated_engine(seed):
         ]
         for prefilter in (True, False)
     )
-    assert prefilterd == whole
+    assert prefiltered == whole
 
 
 @pytest.mark.parametrize("text", ['{job="a b",pod=~"q.*"}', ' job="a b" , pod=~q.*,', 'up{job = "a b",pod=~"q.*"}'])

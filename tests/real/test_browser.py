@@ -5,8 +5,8 @@ import sys
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from tests.real.parts import watchdog
-from tests.real.programs import eventually, free_port, get, program, running
+from tests.real.parts import simulated, watchdog
+from tests.real.programs import eventually, free_port, get, post, program, running
 
 TOKEN = "token-for-the-browser"
 HOSTILE = "<img src=x onerror=\"document.title='owned'\"></script>&é/"
@@ -92,7 +92,7 @@ def test_sign_in_acknowledge_silence_and_look_back_on_a_phone_by_keyboard(browse
         page.get_by_label("Token").fill(token)
         page.keyboard.press("Enter")
         expect(page.locator("main")).to_contain_text("not the token" if token == "wrong" else "Still hung")
-    page.get_by_label("Note").focus()
+    page.get_by_label("Note", exact=True).focus()
     page.keyboard.type("Looking into it", delay=350)  # through two refreshes
     fits()
     page.keyboard.press("Enter")
@@ -113,6 +113,65 @@ def test_sign_in_acknowledge_silence_and_look_back_on_a_phone_by_keyboard(browse
     expect(page.locator(".days rect.dead").first).to_be_visible()
     fits()
     page.close()
+
+
+def test_a_draft_outlives_a_reload_and_somebody_elses_acknowledgement(browser, site):
+    page = browser.new_page()
+    page.goto(f"{site.url}/sign-in?back=target")
+    page.get_by_label("Your name").fill("night shift")
+    page.get_by_label("Token").fill(TOKEN)
+    page.keyboard.press("Enter")
+    note = page.get_by_label("Note", exact=True)
+    note.fill("Half a tho", timeout=40_000)
+    page.reload()
+    note.press("End")
+    (incident,) = get(f"{site.url}/api/v1/incidents").json()["incidents"]
+    path = f"{site.url}/api/v1/incidents/{incident['id']}"
+    post(f"{path}/ack", json={"by": "day shift"}, headers={"Authorization": f"Bearer {TOKEN}"})
+    expect(page.locator("main")).to_contain_text("Acknowledged by day shift")
+    page.keyboard.type("ught\n")
+    expect(note).to_have_value("")
+    assert ("Half a thought", "night shift") in [(e["text"], e["by"]) for e in get(path).json()["timeline"]]
+    page.close()
+
+
+def test_sign_out_ends_the_session(browser, tmp_path):
+    settings = {"targets": [{"url": f":{free_port()}"}], "api_token": TOKEN, "protect_reads": True}
+    with watchdog(tmp_path, settings) as dog:
+        # It would answer the browser's own prompt, if one came up.
+        context = browser.new_context(http_credentials={"username": "", "password": TOKEN})
+        page = context.new_page()
+        page.goto(dog.url)
+        page.get_by_label("Token").fill(TOKEN)
+        page.keyboard.press("Enter")
+        expect(page.locator(".targets")).to_be_visible()
+        copied, other_tab = context.cookies(), context.new_page()
+        other_tab.goto(dog.url)
+        page.get_by_role("button", name="Sign out").press("Enter")
+        for tab in (page, other_tab):
+            expect(tab.locator("h1")).to_have_text("Sign in", timeout=15_000)
+        context.add_cookies(copied)
+        assert page.goto(dog.url).status == 401
+        context.close()
+
+
+def test_on_a_phone_a_fleets_broken_engine_is_on_the_first_screen_and_keeps_the_focus(browser, tmp_path):
+    with simulated(tmp_path) as engine:
+        targets = [{"name": f"e{n}", "url": engine.url, "labels": {"pair": str(n // 2)}} for n in range(30)]
+        targets[29] |= {"url": f":{free_port()}", "startup_limit": 1}
+        with watchdog(tmp_path, {"targets": targets, "groups": [{"by": "pair"}]}) as dog:
+            page = browser.new_page(viewport={"width": 390, "height": 720})
+            page.goto(dog.url)
+            broken = page.get_by_role("link", name="e29 is dead")
+            expect(broken).to_be_in_viewport(timeout=30_000)
+            expect(page.get_by_text("14 groups with nothing broken")).to_be_visible(timeout=30_000)
+            page.locator("#sound-groups summary").press("Enter")
+            broken.focus()
+            page.wait_for_timeout(4500)  # two refreshes
+            expect(broken).to_be_focused()
+            expect(page.get_by_role("link", name="pair=3")).to_be_visible()
+            assert page.evaluate("document.documentElement.scrollWidth") <= 390
+            page.close()
 
 
 def test_a_form_on_another_port_changes_nothing(browser, site):

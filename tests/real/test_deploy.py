@@ -15,6 +15,8 @@ from types import SimpleNamespace
 
 import yaml
 
+from tests.test_tls import issue
+
 from .kubernetes import environment
 from .programs import ROOT, WATCHDOG, eventually, free_port, get, program, running
 
@@ -44,7 +46,7 @@ def simulated(scenario, folder, port=None):
 class Pod:
     """Runs the manifest's commands as a kubelet would, with free ports in place of 8000 and 9188."""
 
-    def __init__(self, folder):
+    def __init__(self, folder, tls=False):
         self.folder, self.engine_port, self.port = folder, free_port(), free_port()
         self.environ = {
             **PATH,
@@ -54,6 +56,13 @@ class Pod:
             "VLLM_WATCHDOG_STATE_DIR": str(folder / "state"),
             "VLLM_WATCHDOG_API_TOKEN": "sidecar-token",
         }
+        self.vllm_environ = {}
+        if tls:
+            issue(folder, "first")
+            patch = yaml.safe_load((DEPLOY / "kubernetes/tls.yaml").read_text())["spec"]["template"]["spec"]
+            for each in patch["initContainers"][0]["env"]:
+                self.environ[each["name"]] = str(folder / "now" / Path(each["value"]).name)
+            self.vllm_environ = {each["name"]: each["value"] for each in patch["containers"][0]["env"]}
 
     def _local(self, text):
         return re.sub(r"\b(8000|9188)\b", lambda port: str(self.port if port[0] == "9188" else self.engine_port), text)
@@ -72,7 +81,7 @@ class Pod:
 
     def passes(self, kind):
         probe = VLLM[f"{kind}Probe"]
-        environ = {**PATH, "http_proxy": f"http://127.0.0.1:{free_port()}"}
+        environ = {**PATH, **self.vllm_environ, "http_proxy": f"http://127.0.0.1:{free_port()}"}
         command = [self._local(word) for word in probe["exec"]["command"]]
         done = subprocess.run(command, env=environ, timeout=probe["timeoutSeconds"], capture_output=True)
         assert not done.stderr
@@ -114,6 +123,14 @@ def test_a_hang_fails_both_probes_and_the_replacement_may_load(tmp_path):
             assert get(f"{engine.url}/health").is_success
             assert [incident["target"] for incident in pod.api("incidents")] == ["ml/vllm-abc"]
         eventually(lambda: pod.probes() == {"liveness"}, 5, "liveness to pass")
+
+
+def test_the_probes_and_the_hook_work_over_tls(tmp_path):
+    pod = Pod(tmp_path, tls=True)
+    with pod.engine("hang-busy") as engine, pod.sidecar():
+        eventually(lambda: not pod.probes(), 60, "both probes to fail")
+        assert get(f"{engine.url}/health").is_success
+        subprocess.run(SIDECAR["lifecycle"]["preStop"]["exec"]["command"], env=pod.environ, check=True, timeout=10)
 
 
 def test_the_pre_stop_hook_closes_the_incident_and_the_shutdown_opens_none(tmp_path):

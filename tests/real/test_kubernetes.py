@@ -67,6 +67,10 @@ def test_the_sidecar_manifest_is_accepted(cluster, namespace):
     pod = cluster.get(namespace, "deployment/vllm")["spec"]["template"]["spec"]
     rights = pod["initContainers"][0]["securityContext"]
     assert pod["shareProcessNamespace"] and rights["readOnlyRootFilesystem"] and rights["capabilities"]["add"]
+    cluster.kubectl("-n", namespace, "patch", "deployment", "vllm", "--patch-file", manifest.with_name("tls.yaml"))
+    (sidecar,) = cluster.get(namespace, "deployment/vllm")["spec"]["template"]["spec"]["initContainers"]
+    assert sidecar["livenessProbe"]["httpGet"] == {"path": "/healthz", "port": "watchdog", "scheme": "HTTPS"}
+    assert load(environ=environment(sidecar, "ml", "vllm-abc")).tls
 
 
 def test_the_chart_with_every_option(cluster, namespace, tmp_path):
@@ -88,6 +92,7 @@ def test_the_chart_with_every_option(cluster, namespace, tmp_path):
         "extraVolumes": [{"name": "ca", "configMap": {"name": "ca"}}],
         "extraVolumeMounts": [{"name": "ca", "mountPath": "/etc/ca"}],
         "ingress": {"enabled": True, "host": "watchdog.example", "className": "nginx", "tlsSecret": "tls"},
+        "tls": {"secretName": "own-tls"},
         "podDisruptionBudget": {"enabled": True},
         "networkPolicy": {"enabled": True},
         "nodeSelector": {"pool": "system"},
@@ -105,6 +110,10 @@ def test_the_chart_with_every_option(cluster, namespace, tmp_path):
         "ml",
     )
     assert "/etc/ca" in [mount["mountPath"] for mount in pod["containers"][0]["volumeMounts"]] and pod["affinity"]
+    assert pod["containers"][0]["livenessProbe"]["httpGet"]["scheme"] == "HTTPS"
+    assert installed_config(cluster, namespace)["tls"]["cert_file"] == "/etc/vllm-watchdog-tls/tls.crt"
+    (scraped,) = cluster.get(namespace, "servicemonitor/vllm-watchdog")["spec"]["endpoints"]
+    assert (scraped["scheme"], scraped["tlsConfig"]["serverName"]) == ("https", f"vllm-watchdog.{namespace}.svc")
     for kind in ("ingress", "poddisruptionbudget", "networkpolicy"):
         assert cluster.get(namespace, f"{kind}/vllm-watchdog")["spec"]
     pod["volumes"].append({"name": "state", "persistentVolumeClaim": {"claimName": "state"}})

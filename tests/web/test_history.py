@@ -40,7 +40,7 @@ async def test_incidents_are_filtered_even_after_their_target_and_their_place_in
         every = (await get(rig, "/api/v1/incidents?limit=500"))["incidents"]
         assert {await rig.code(f"/incidents/{incident['id']}") for incident in every} == {200}
         assert (await rig.web.get("/incidents?page=2")).text.count('href="./incidents/') == 10
-        for query in ("since=soon", "state=sad", "label=qwen", "since=1h&until=2h"):
+        for query in ("since=soon", "state=sad", "label=" + "a," * 21, "since=1h&until=2h"):
             assert await rig.code(f"/api/v1/incidents?{query}") == await rig.code(f"/incidents?{query}") == 422
 
 
@@ -99,7 +99,7 @@ async def test_a_long_incident_keeps_its_charts_through_a_restart_and_in_its_evi
 async def test_a_dead_engines_last_numbers_are_not_shown_as_current():
     async with Rig(Simulator(users=3)) as rig:
         await outage(rig, 30)
-        assert set(re.findall(r'<b class="line\d">(\S+)', (await rig.web.get("/target")).text)) == {"none"}
+        assert set(re.findall(r'<span><b class="\w+">([^<]+)', (await rig.web.get("/target")).text)) == {"no reading"}
 
 
 @virtual

@@ -180,10 +180,10 @@ class Dispatcher:
             if incident.acknowledged_at is not None and sender.wakes:
                 self._queue(channel, self._notice(incident, Kind.ACKNOWLEDGED, severity))
 
-    def acknowledge(self, incident: Incident, note: str) -> None:
+    def acknowledge(self, incident: Incident, note: str, by: str = "") -> None:
         """Whoever was paged hears of it, silenced or not."""
         if incident.acknowledged_at is None or note not in ("", incident.acknowledgement):
-            incident.acknowledge(self._clock.wall(), note)
+            incident.acknowledge(self._clock.wall(), note, by)
             self._ledger.save(incident)
             self._tell_the_paged(incident, Kind.ACKNOWLEDGED)
 

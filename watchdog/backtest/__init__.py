@@ -1,7 +1,9 @@
-"""Plays the history in a Prometheus server to the judge."""
+"""Plays the history in a Prometheus server to the judge, and to the lifecycle of incidents."""
 
+from .cluster import Cluster
 from .engines import Engine, find_engines
+from .outcome import Outcome, sum_up
 from .prometheus import Prometheus, Refused
 from .trial import Trial
 
-__all__ = ["Engine", "Prometheus", "Refused", "Trial", "find_engines"]
+__all__ = ["Cluster", "Engine", "Outcome", "Prometheus", "Refused", "Trial", "find_engines", "sum_up"]

@@ -1,73 +1,131 @@
-"""Finds the engines that a Prometheus server has scraped, and how often it did."""
+"""Finds the engines that a Prometheus server has scraped, and names them."""
 
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
 from statistics import median
-from typing import Any
 
-from ..servers import profiles
-from .prometheus import Prometheus, Refused, TooMuch, matcher
+from ..servers import Profile, profiles
+from .prometheus import Prometheus, Refused, matcher
 
-IDENTITY = ("instance", "cluster", "namespace", "pod")
 HOUR, DAY = 3600, 86400
 MOST_ENGINES = 20_000
-VLLM = profiles()["vllm"]
-PREFIXES = [
-    prefix for profile in profiles().values() if profile.kind == "vllm" for prefix in profile.prefixes if prefix
-]
-PREFIX = f"({'|'.join(PREFIXES)})"
-RUNNING = matcher("__name__", f"{PREFIX}num_requests_running", "=~")
+# Behind a collector or a federation, `instance` and `pod` are the collector's, and the engine's own are `exported_`.
+_EXPORTED = ("exported_instance", "exported_namespace", "exported_pod")
+_PLACE = ("cluster", "namespace", "pod")
+IDENTITY = ("instance", *_PLACE, *_EXPORTED)
+_DESCRIPTION = ("node", "role", "model_name", "server")
+_KINDS = ("vllm", "sglang")
 
 
-@dataclass
+@dataclass(eq=False)
 class Engine:
-    labels: dict[str, str]
-    hours: set[float] = field(default_factory=set)  # the ends of those in which it has samples
+    profile: Profile
+    prefix: str
+    identity: dict[str, str]  # its job, and those of IDENTITY that it has
+    name: str = ""
+    labels: dict[str, str] = field(default_factory=dict)  # as its alerts would have them
+    hours: dict[float, str] = field(default_factory=dict)  # the ends of those in which it has samples, and its model
+    describes_others: bool = False  # as a router's gauges do
 
     @property
     def matchers(self) -> str:
-        return ",".join(matcher(name, self.labels.get(name, "")) for name in ("job", *IDENTITY))
+        return ",".join(matcher(name, self.identity.get(name, "")) for name in ("job", *IDENTITY))
+
+    @property
+    def scrape_matchers(self) -> str:
+        """For `up`, which lacks the labels that came from the page itself."""
+        own = (matcher(name, self.identity.get(name, "")) for name in ("job", "instance", *_EXPORTED))
+        maybe = (matcher(name, any_of([self.identity.get(name, ""), ""]), "=~") for name in _PLACE)
+        return ",".join([*own, *maybe])
+
+    @property
+    def shown(self) -> str:
+        return self.labels.get("pod") or self.name
+
+    def model_at(self, at: float) -> str:
+        """While it loads, that is the model that it goes on to serve."""
+        later = (hour for hour in self.hours if hour >= at)
+        return self.hours[min(later, default=max(self.hours))]
 
     def interval(self, server: Prometheus) -> float:
         middle = sorted(self.hours)[len(self.hours) // 2]
-        found = server.query(f"{{{RUNNING},{self.matchers}}}[2h]", middle)
+        found = server.query(f"{_running(self.profile, self.prefix)}{{{self.matchers}}}[2h]", middle)
         gaps = [later[0] - earlier[0] for series in found for earlier, later in pairwise(series["values"])]
         return max(1.0, round(float(median(gaps)), 1)) if gaps else 60.0
 
 
-def find_engines(server: Prometheus, selector: Sequence[str], since: float, until: float) -> list[Engine]:
-    """Where two jobs scrape one engine, the one with more history counts."""
-    series = f"{{{','.join([RUNNING, *selector])}}}"
-    query = f"count by (job,{','.join(IDENTITY)}) (count_over_time({series}[1h]))"
+def any_of(values: Iterable[str]) -> str:
+    """A pattern for RE2, which refuses some of the escapes that Python's `re.escape` writes."""
+    return "|".join("".join(f"\\{c}" if c in "\\.+*?()|[]{}^$" else c for c in value) for value in values)
+
+
+def _running(profile: Profile, prefix: str) -> str:
+    return prefix + profile.series["running"][0].partition(" ")[0]
+
+
+def _dialects() -> list[tuple[Profile, str]]:
+    readable = (profile for profile in profiles().values() if profile.kind in _KINDS)
+    return [(profile, prefix) for profile in readable for prefix in profile.prefixes if prefix]
+
+
+def find_engines(
+    server: Prometheus, selector: Sequence[str], period: tuple[float, float], group_by: Sequence[str] = ()
+) -> list[Engine]:
+    """`group_by` are further labels to keep. Where two jobs scrape one engine, the one with more history counts."""
+    kept = ",".join(dict.fromkeys(("job", *IDENTITY, *_DESCRIPTION, *group_by)))
+    first, last = (int(at // HOUR) * HOUR + HOUR for at in period)
     engines: dict[tuple[str, ...], Engine] = {}
-    for start in range(int(since // HOUR) * HOUR + HOUR, int(until) + HOUR, DAY):
-        for row in _hourly(server, query, start, min(start + DAY - HOUR, int(until) + HOUR)):
-            key = tuple(row["metric"].get(name, "") for name in ("job", *IDENTITY))
-            engines.setdefault(key, Engine(row["metric"])).hours.update(float(at) for at, _ in row["values"])
-        if len(engines) > MOST_ENGINES:
-            raise Refused(f"there are over {MOST_ENGINES:,} engines; narrow --selector or --since")
+    for profile, prefix in _dialects():
+        query = f"count by ({kept}) (count_over_time({_running(profile, prefix)}{{{','.join(selector)}}}[1h]))"
+        for row in server.series(query, first, last, HOUR, at_once=DAY):
+            labels = row["metric"]
+            key = tuple(labels.get(name, "") for name in ("job", *IDENTITY))
+            if key not in engines:
+                engines[key] = Engine(profile, prefix, {n: labels[n] for n in ("job", *IDENTITY) if n in labels})
+            _learn(engines[key], labels, [float(at) for at, _ in row["values"]])
+            if len(engines) > MOST_ENGINES:
+                raise Refused(f"there are over {MOST_ENGINES:,} engines; narrow --selector or --since")
     if not engines:
-        raise Refused(_why_none(server, selector, until))
-    return list({key[1:]: engine for key, engine in sorted(engines.items(), key=lambda e: len(e[1].hours))}.values())
+        raise Refused(_why_none(server, selector, period[1]))
+    by_history = sorted(engines.items(), key=lambda pair: len(pair[1].hours))
+    found = list({key[1:]: engine for key, engine in by_history}.values())
+    _name(found)
+    return found
 
 
-def _hourly(server: Prometheus, query: str, start: int, end: int) -> Iterator[dict[str, Any]]:
-    try:
-        yield from server.query_range(query, start, end, HOUR)
-    except TooMuch:
-        if end - start < HOUR:
-            raise
-        middle = start + (end - start) // HOUR // 2 * HOUR
-        yield from _hourly(server, query, start, middle)
-        yield from _hourly(server, query, middle + HOUR, end)
+def _learn(engine: Engine, labels: dict[str, str], hours: list[float]) -> None:
+    engine.hours |= dict.fromkeys(hours, labels.get("model_name", ""))
+    engine.describes_others |= "server" in labels
+    own = labels | {name: labels[f"exported_{name}"] for name in _PLACE if f"exported_{name}" in labels}
+    hidden = ("instance", "model_name", "server", *_EXPORTED)
+    engine.labels |= {name: value for name, value in own.items() if name not in hidden}
+
+
+def _name(engines: list[Engine]) -> None:
+    """By `instance`. Those that share one at the same time get a suffix; a later pod on the same address does not."""
+    by_instance: defaultdict[str, list[Engine]] = defaultdict(list)
+    for engine in engines:
+        by_instance[engine.identity.get("instance") or engine.labels.get("pod", "vllm")].append(engine)
+    for instance, sharing in by_instance.items():
+        hours = [hour for engine in sharing for hour in engine.hours]
+        # Two pods that follow each other have one hour in common.
+        at_once = len(hours) - len(set(hours)) >= min(len(sharing), len(set(hours)))
+        differing = [name for name in IDENTITY[::-1] if len({e.identity.get(name) for e in sharing}) > 1]
+        telling = next(([n] for n in differing if len({e.identity.get(n) for e in sharing}) == len(sharing)), differing)
+        for engine in sharing:
+            suffix = [engine.identity[name] for name in telling if name in engine.identity] if at_once else []
+            engine.name = "/".join([instance, *suffix])
 
 
 def _why_none(server: Prometheus, selector: Sequence[str], until: float) -> str:
-    if selector and (jobs := server.query(f"count by (job) (count_over_time({{{RUNNING}}}[1h]))", until)):
+    queries = (f"count by (job) (count_over_time({_running(*dialect)}[1h]))" for dialect in _dialects())
+    if selector and (jobs := server.query(" or ".join(queries), until)):
         names = ", ".join(repr(row["metric"].get("job", "")) for row in sorted(jobs, key=str)[:10])
-        return f"no vLLM series matches --selector; without it there are some, in the jobs {names}"
+        return f"no engine's series matches --selector; without it there are some, in the jobs {names}"
     return (
-        f"{server.url} has no vllm:num_requests_running{' that matches --selector' * bool(selector)} in that period."
-        " Check that it scrapes vLLM and keeps that series, and that --since is within its retention"
+        f"{server.url} has no vllm:num_requests_running or sglang:num_running_reqs"
+        f"{' that matches --selector' if selector else ''} in that period."
+        " Check that it scrapes the engines and keeps that series, and that --since is within its retention"
     )

@@ -4,7 +4,7 @@ import json
 import re
 import ssl
 import time
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +16,7 @@ from ..redact import clean
 REPLY_LIMIT = 32 * 2**20
 TRIES = 4
 _TOO_MUCH = re.compile(r"too many (samples|chunks|series)|exceed|timed out|limit of|max\w*Samples", re.IGNORECASE)
+_NEEDS_NAMES = re.compile(r"__name__|metric name", re.IGNORECASE)
 _MATCHER = re.compile(r"""\s*(\w+)\s*(=~|!~|!=|=)\s*("(?:[^"\\\n]|\\.)*"|'(?:[^'\\\n]|\\.)*'|[^\s,"'{}]*)\s*(?:,|$)""")
 
 
@@ -25,6 +26,10 @@ class Refused(Exception):
 
 class TooMuch(Refused):
     """A shorter range may pass."""
+
+
+class NeedsNames(Refused):
+    """It takes no pattern for a series' name, as Google's managed Prometheus does not."""
 
 
 def matcher(name: str, value: str, operator: str = "=") -> str:
@@ -47,6 +52,7 @@ class Prometheus:
     def __init__(self, url: str, headers: Mapping[str, str], ca_file: Path | None = None) -> None:
         self.url = re.sub(r"/*(/(api/v1(/\w+)?|graph|query|vmui)/*)?([?#].*)?$", "", url, count=1)
         self.warnings: set[str] = set()
+        self._takes_patterns = True
         self._http = httpx.Client(
             headers={"User-Agent": f"vllm-watchdog/{__version__}", **headers},
             verify=ssl.create_default_context(cafile=ca_file),
@@ -56,12 +62,32 @@ class Prometheus:
     def query(self, text: str, at: float) -> list[dict[str, Any]]:
         return self._ask("query", {"query": text, "time": f"{at:.3f}"})
 
-    def samples(self, text: str, at: float) -> list[dict[str, Any]]:
-        """As `query`, but each series' pairs may be joined, since making a list of each takes most of the time."""
-        return self._ask("query", {"query": text, "time": f"{at:.3f}"}, joined=True)
+    def samples(self, names: Sequence[str], matchers: str, seconds: int, at: float) -> list[dict[str, Any]]:
+        """Raw samples. A series' pairs may be joined in one list, since a list for each takes most of the time."""
 
-    def query_range(self, text: str, start: float, end: float, step: int) -> list[dict[str, Any]]:
-        return self._ask("query_range", {"query": text, "start": f"{start:.3f}", "end": f"{end:.3f}", "step": step})
+        def ask(name: str) -> list[dict[str, Any]]:
+            return self._ask("query", {"query": f"{{{name},{matchers}}}[{seconds}s]", "time": f"{at:.3f}"}, joined=True)
+
+        if self._takes_patterns:
+            try:
+                return ask(matcher("__name__", "|".join(names), "=~"))
+            except NeedsNames:
+                self._takes_patterns = False
+        return [series for name in names for series in ask(matcher("__name__", name))]
+
+    def series(self, text: str, start: int, end: int, step: int, *, at_once: int) -> Iterator[dict[str, Any]]:
+        """A query's value at each step. It is asked in pieces, so one series may come as several rows."""
+        while start <= end:
+            last = min(end, start + at_once - step)
+            try:
+                rows = self._ask("query_range", {"query": text, "start": start, "end": last, "step": step})
+            except TooMuch:
+                if at_once < 2 * step:
+                    raise
+                at_once = at_once // step // 2 * step
+                continue
+            yield from rows
+            start = last + step
 
     def _ask(self, route: str, params: dict[str, Any], *, joined: bool = False) -> list[dict[str, Any]]:
         for attempt in range(TRIES):
@@ -102,4 +128,5 @@ class Prometheus:
                 f"{self.url} has no Prometheus API (HTTP {status}). It may need a sign-in, or a path prefix such as"
                 " /prometheus or /select/0/prometheus"
             )
-        return (TooMuch if _TOO_MUCH.search(said) else Refused)(f"{self.url} refused a query (HTTP {status}): {said}")
+        kind = TooMuch if _TOO_MUCH.search(said) else NeedsNames if _NEEDS_NAMES.search(said) else Refused
+        return kind(f"{self.url} refused a query (HTTP {status}): {said}")

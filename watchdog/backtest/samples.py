@@ -1,23 +1,25 @@
 """One engine's raw samples, fetched in pages and lined up by scrape."""
 
 import math
-import re
 from collections.abc import Iterator, Mapping
 from itertools import chain
 from typing import Any
 
 from ..observations import Fault, NoAnswer, Reading, Scrape
 from ..probes.metrics import meaning, names_of
-from .engines import HOUR, PREFIX, VLLM, Engine
+from ..servers import Profile
+from .engines import HOUR, Engine
 from .prometheus import Prometheus, TooMuch, matcher
 
 PAGE = 60_000  # samples
 LONGEST_PAGE = 86400
 SLOW_FAILURE = 2  # a scrape that took so long to fail met silence, and not a closed port
 _SERVER_WIDE = {"up": "up", "process_start_time_seconds": "start", "http_requests_total": "responses"}
-_WANTED = ",".join(
+_PROGRESS = {"generation_tokens", "throughput"}
+_PARTS = ("finished_reason", "reason", "handler", "status", "mode")
+_NO_RANK = ""
+_UNWANTED = ",".join(
     [
-        matcher("__name__", f"{PREFIX}({'|'.join(names_of(VLLM))})|{'|'.join(_SERVER_WIDE)}", "=~"),
         matcher("method", "GET|HEAD|OPTIONS", "!~"),
         matcher("status", "3xx|4xx", "!~"),
         matcher("sleep_state", "weights_offloaded|discard_all", "!~"),
@@ -27,7 +29,9 @@ Column = list[float]  # NaN where a scrape lacks it
 
 
 class Page:
-    def __init__(self, result: list[dict[str, Any]], after: float) -> None:
+    def __init__(self, result: list[dict[str, Any]], after: float, profile: Profile, prefix: str) -> None:
+        self._profile = profile
+        self._prefix = prefix
         flat = [list(chain.from_iterable(series["values"])) for series in result]  # time, value, time, value
         moments = [values[::2] for values in flat]
         distinct = (times for times in moments if times is moments[0] or times != moments[0])
@@ -37,9 +41,21 @@ class Page:
         self.slow_failures: set[float] = set()
         self.fixed: dict[str, Mapping[str, float]] = {}
         self._models: list[tuple[str, Column]] = []
-        self._sources: dict[tuple[str, str], list[tuple[str, ...]]] = {}
+        self._sources: dict[tuple[str, str], tuple[int, set[tuple[str, ...]]]] = {}
         for series, times, values in zip(result, moments, flat, strict=True):
             self._take(series["metric"], self._column(times, values[1::2]))
+        self._gather_ranks()
+
+    def _gather_ranks(self) -> None:
+        """Where progress is not told by rank, the ranks count as one. Without any, there is nothing to judge."""
+        shared = self.ranks.pop(_NO_RANK, {})
+        if not any(table.keys() & _PROGRESS for table in self.ranks.values()):
+            for table in self.ranks.values():
+                for name in table.keys() & {"running", "waiting"}:
+                    shared[name] = _joined(shared[name], table[name], adds=True) if name in shared else table[name]
+            self.ranks = {"0": shared} if shared.keys() & _PROGRESS else {}
+        if _NO_RANK in self.fixed:
+            self.fixed.setdefault("0", self.fixed.pop(_NO_RANK))
 
     def _column(self, times: list[float], texts: list[str]) -> Column:
         if len(times) >= len(self.times) > 0 and times[-len(self.times)] == self.times[0]:
@@ -49,39 +65,60 @@ class Page:
 
     def _take(self, labels: dict[str, str], column: Column) -> None:
         series = labels.get("__name__", "")
-        rank, model, given, fixed = meaning(VLLM, re.sub(f"^{PREFIX}", "", series), labels)
-        rank, fields = rank or "0", [field for field, _ in given]
+        rank, model, given, fixed = meaning(self._profile, series.removeprefix(self._prefix), labels)
+        rank = rank or _NO_RANK
+        fields = dict(given)
         if series in _SERVER_WIDE:
-            fields = [_SERVER_WIDE[series], *["failed"] * (labels.get("status") == "5xx")]
-        if series in _SERVER_WIDE or fields == ["rejections"]:
-            table, rank = self.server, ""
-        elif fields == ["cache"]:
+            fields = {_SERVER_WIDE[series]: 0} | ({"failed": 0} if labels.get("status") == "5xx" else {})
+        if "cache" in fields:
             self.fixed[rank] = fixed
-            return
-        else:
-            table = self.ranks.setdefault(rank, {})
-        if fields == ["running"]:
+        elif series in _SERVER_WIDE or "rejections" in fields:
+            self._add(self.server, "server", fields, labels, column)
+        elif fields:
+            self._add(self.ranks.setdefault(rank, {}), rank, fields, labels, column)
+        if "running" in fields:
             self._models.append((model, column))
-        part = tuple(labels.get(name, "") for name in ("finished_reason", "reason", "handler", "status"))
-        for name in fields:
-            # The parts of one total add up. Anything else is another name for it, or another Prometheus's copy.
-            adds = part not in (seen := self._sources.setdefault((rank, name), []))
-            seen.append(part)
-            table[name] = _joined(table[name], column, adds=adds) if name in table else column
+
+    def _add(
+        self, table: dict[str, Column], owner: str, fields: dict[str, int], labels: dict[str, str], column: Column
+    ) -> None:
+        """The parts of one total add up. Another name for it, or another Prometheus's copy, only fills its gaps."""
+        part = tuple(labels.get(name, "") for name in _PARTS)
+        for name, preference in fields.items():
+            best, parts = self._sources.setdefault((owner, name), (preference, set()))
+            if name not in table:
+                table[name] = column
+            elif preference < best:
+                table[name] = _joined(column, table[name], adds=False)
+                parts = set()
+                self._sources[owner, name] = (preference, parts)
+            else:
+                table[name] = _joined(table[name], column, adds=preference == best and part not in parts)
+            if preference <= best:
+                parts.add(part)
+
+    @property
+    def answered_at(self) -> float:
+        """The last scrape that had the engine's series."""
+        columns = [table["running"] for table in self.ranks.values() if "running" in table]
+        places = reversed(range(len(self.times) if columns else 0))
+        return next((self.times[i] for i in places if any(not math.isnan(each[i]) for each in columns)), -math.inf)
 
     def observation(self, place: int) -> Scrape | NoAnswer | None:
         """None where the server answered without engine series."""
         at, server = self.times[place], _row(self.server, place)
-        rows = {rank: row for rank, table in self.ranks.items() if "running" in (row := _row(table, place))}
+        rows = {rank: _row(table, place) for rank, table in self.ranks.items()}
+        rows = {rank: row for rank, row in rows.items() if "running" in row and row.keys() & _PROGRESS}
         if not rows:
             fault = Fault.TIMEOUT if at in self.slow_failures else Fault.REFUSED
             return NoAnswer(at, at, fault, "Prometheus could not scrape it") if server.get("up") == 0 else None
         for row in rows.values():
-            row.pop("throughput" if "generation_tokens" in row else "", None)
+            if "generation_tokens" in row:
+                row.pop("throughput", None)
         return Scrape(
             at,
             at,
-            {rank: Reading(**row, **self.fixed.get(rank, {}), has_load=True) for rank, row in rows.items()},
+            {rank: Reading(**{**row, **self.fixed.get(rank, {})}, has_load=True) for rank, row in rows.items()},
             server.get("start"),
             server.get("rejections"),
             responses=server.get("responses"),
@@ -99,24 +136,39 @@ def _row(table: dict[str, Column], place: int) -> dict[str, float]:
     return {name: column[place] for name, column in table.items() if 0 <= column[place] < 1e18}
 
 
+def _fetch(server: Prometheus, engine: Engine, seconds: int, end: float) -> list[dict[str, Any]]:
+    names = [engine.prefix + name for name in names_of(engine.profile)]
+    names += ["process_start_time_seconds", *["http_requests_total"] * engine.profile.counts_responses]
+    own = server.samples(names, f"{engine.matchers},{_UNWANTED}", seconds, end)
+    return own + [_failures(up) for up in server.samples(["up"], engine.scrape_matchers, seconds, end)]
+
+
+def _failures(up: dict[str, Any]) -> dict[str, Any]:
+    """A scrape that succeeded says nothing of an engine whose series it lacked."""
+    flat = list(chain.from_iterable(up["values"]))
+    return up | {"values": [[at, text] for at, text in zip(flat[::2], flat[1::2], strict=True) if text == "0"]}
+
+
 def pages(server: Prometheus, engine: Engine, since: float, until: float, interval: float) -> Iterator[Page]:
     """From its first sample, and on for as long as Prometheus tried to scrape it."""
     start, longest = max(since, min(engine.hours) - HOUR), float(LONGEST_PAGE)
     seconds = min(longest, interval * 300)
     while start < until:
         end = min(until, start + seconds)
-        span = f"[{math.ceil(end - start)}s]"
+        span = math.ceil(end - start)
         try:
-            result = server.samples(f"{{{_WANTED},{engine.matchers}}}{span}", end)
+            result = _fetch(server, engine, span, end)
         except TooMuch:
             if seconds < 4 * interval:
                 raise
             seconds = longest = seconds / 2
             continue
-        page, series, start = Page(result, start), len(result), end
+        page = Page(result, start, engine.profile, engine.prefix)
+        series = len(result)
         del result
+        start = end
         if 0 in page.server.get("up", ()):
-            took = server.query(f"scrape_duration_seconds{{{engine.matchers}}}{span}", end)
+            took = server.query(f"scrape_duration_seconds{{{engine.scrape_matchers}}}[{span}s]", end)
             page.slow_failures = {at for each in took for at, text in each["values"] if float(text) >= SLOW_FAILURE}
         if page.times:
             seconds = min(longest, max(4, PAGE / series) * interval)

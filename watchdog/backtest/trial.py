@@ -3,10 +3,12 @@
 import math
 from collections import deque
 from collections.abc import Iterable
+from dataclasses import replace
+from typing import NamedTuple
 
 from .. import observations as seen
 from ..config import Thresholds
-from ..detection import State, reasons
+from ..detection import Assessment, State, reasons
 from ..incidents import Incident, Subject
 from ..replay import Player
 from .prefilter import Prefilter
@@ -25,25 +27,38 @@ def widened(limits: Thresholds, interval: float) -> Thresholds:
     return limits.model_copy(update=longer | {"interval": interval, "canary": False})
 
 
+class Moment(NamedTuple):
+    """How an engine stood from `at` on, as far as its groups care."""
+
+    at: float
+    assessment: Assessment
+    outage: Incident | None  # a copy, as it was then
+
+
 class Trial:
     def __init__(self, subject: Subject, limits: Thresholds, interval: float, *, prefilter: bool = True) -> None:
         self.limits, self._subject = widened(limits, interval), subject
         self._prefilter = Prefilter(self.limits) if prefilter else None
         self._player: Player | None = None
         self.first_at = self.last_at = self._fed_at = self._awake_until = -math.inf
+        self.answered_at = -math.inf  # its last scrape that succeeded
+        self.incidents: list[Incident] = []
+        self.moments: list[Moment] = []
+        self._standing: tuple[object, ...] = ()
         self.unseen = 0.0  # seconds of gaps
-        self.removed = False  # its last outage was only its removal
+        self.removals: list[Incident] = []  # outages that seem to have been only its removal
         lead = max(self.limits.saturated_alert_after, self.limits.crawl_after, CALM_AFTER)
         self._skipped: deque[tuple[Page, int]] = deque(maxlen=int(lead / interval) + 3)
-        self._gap = 3.5 * interval + 10
+        self.gap = 3.5 * interval + 10
 
     def run(self, pages: Iterable[Page], until: float) -> list[Incident]:
         for page in pages:
             costs = self._player.latest.baseline.costs if self._player else {}
             marks = self._prefilter.marks(page, costs) if self._prefilter else range(len(page.times))
             self.first_at = page.times[0] if self.last_at == -math.inf else self.first_at
+            self.answered_at = max(self.answered_at, page.answered_at)
             for place, at in enumerate(page.times):
-                if at - self.last_at > self._gap:
+                if at - self.last_at > self.gap:
                     self._bridge(at)
                 self.last_at = at
                 self._skipped.append((page, place))
@@ -51,9 +66,9 @@ class Trial:
                     self._awake_until = max(self._awake_until, at + max(CALM_AFTER, 3 * self.limits.interval))
                 while self._skipped and at <= self._awake_until:
                     self._feed(*self._skipped.popleft())
-        if until - self.last_at > self._gap:
+        if until - self.last_at > self.gap:
             self._leave()
-        return self._player.incidents if self._player else []
+        return self.incidents
 
     def _bridge(self, at: float) -> None:
         self._skipped.clear()
@@ -70,25 +85,42 @@ class Trial:
         if self._player is None:
             self._player = Player(self._subject, event.at, 0)
             self._player.observe(configured)
-        elif event.at - self._fed_at > self._gap:
+            self.incidents = self._player.incidents
+        elif event.at - self._fed_at > self.gap:
             self._player.resume(configured, served=self._fed_at > -math.inf)
         restarts, self._fed_at = self._player.latest.restarts, event.at
         self._player.observe(event)
-        latest, incidents = self._player.latest, self._player.incidents
+        latest = self._player.latest
+        self._note_standing(latest)
         if latest.restarts > restarts:
             self._awake_until = max(self._awake_until, event.at + RESTARTS_ADD_UP_FOR)
-        if (
-            latest.verdict.state.badness > State.SLEEPING.badness
-            or not latest.answers
-            or (incidents and incidents[-1].closed_at is None)
-        ):
-            self._awake_until = max(self._awake_until, event.at + self._gap)
+        if latest.verdict.state.badness > State.SLEEPING.badness or not latest.answers or self._open:
+            self._awake_until = max(self._awake_until, event.at + self.gap)
+
+    @property
+    def _open(self) -> Incident | None:
+        return self.incidents[-1] if self.incidents and self.incidents[-1].closed_at is None else None
+
+    def _note_standing(self, latest: Assessment) -> None:
+        outage = self._open if self._open and self._open.is_outage else None
+        state = latest.verdict.state
+        standing = (
+            State.HEALTHY if state in (State.SATURATED, State.DEGRADED) else state,
+            outage and (outage.id, outage.state, outage.serves_again),
+        )
+        if standing != self._standing:
+            self._standing = standing
+            # The calm that follows is skipped, so it counts as working until the next moment says otherwise.
+            ranks = tuple(rank._replace(moved_at=math.inf) for rank in latest.ranks)
+            self.moments.append(Moment(latest.at, latest._replace(ranks=ranks), outage and replace(outage)))
 
     def _leave(self) -> None:
-        incidents = self._player.incidents if self._player else []
-        if incidents and (last := incidents[-1]).closed_at is None:
+        if last := self._open:
             last.close(self.last_at, "Prometheus no longer scrapes it.")
             meaning = reasons.named(last.state, last.reason)
             if meaning and meaning.silent and self.last_at - last.began_at <= LEAVING:
-                self.removed = True
-                incidents.pop()
+                self.removals.append(self.incidents.pop())
+                self.moments = [moment for moment in self.moments if not moment.outage or moment.outage.id != last.id]
+            elif self.moments:
+                self.moments.append(self.moments[-1]._replace(at=self.last_at, outage=None))
+            self._standing = ()

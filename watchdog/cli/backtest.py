@@ -11,22 +11,19 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from threading import Event
 
-from ..backtest import Engine, Prometheus, Refused, Trial, find_engines, samples
+from ..backtest import Cluster, Engine, Outcome, Prometheus, Refused, Trial, find_engines, samples, sum_up
 from ..backtest.prometheus import parse_selector
 from ..config import Config, ConfigError, Overrides, load
-from ..config.values import parse_moment
-from ..incidents import Incident, Subject
+from ..config.values import parse_period
+from ..detection import Severity
+from ..incidents import Subject
 from ..redact import clean
-from ..text import count, duration, utc
+from ..text import count, utc
 from . import options
 from .terminal import progress_bar, say, show_incident
 
 AT_ONCE = 2
 LONGEST_DAYS = 400
-LIMITS = (
-    "Without canaries it cannot see a hang that began while idle, bad output or wrong answers. A pause, a long compile,"
-    " and stale gauges on vLLM 0.9.1 to 0.10.1 can look like a hang. Groups and silences are not applied."
-)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -42,37 +39,70 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(args: argparse.Namespace) -> int:
-    config, now = load(args.config) if args.config else Config(), time.time()
+    config = load(args.config) if args.config else Config()
+    cluster = Cluster()
     try:
-        since, until = parse_moment(args.since, now), min(now, parse_moment(args.until, now))
-        if not 0 < until - since <= LONGEST_DAYS * 86400:
-            raise ValueError(f"--since must be before --until, by at most {LONGEST_DAYS} days")
+        period = _period(args)
         server = _server(args)
         with progress_bar("Reading", None) as advance:
-            engines = find_engines(server, parse_selector(args.selector), since, until)
-            results = _try_all(server, engines, config, (since, until), advance)
+            group_by = [label for rule in config.groups for label in rule.by]
+            engines = find_engines(server, parse_selector(args.selector), period, group_by)
+            cluster.read(server, engines, period)
+            trials = _try_all(server, engines, config, period, advance)
     except (Refused, ValueError) as error:
         raise ConfigError(clean(str(error), 1000)) from None
-    trials = [trial for trial, _ in results if trial.last_at > since]
-    if not trials:
-        raise ConfigError(f"{server.url} has no samples of vLLM within that period")
-    incidents = sorted((incident for _, found in results for incident in found), key=lambda i: i.opened_at)
-    first, last = min(trial.first_at for trial in trials), max(trial.last_at for trial in trials)
-    pages = sum(incident.is_outage for incident in incidents)
-    weekly, notes = round(pages * 7 * 86400 / max(60, last - first), 1), [*_notes(trials), *sorted(server.warnings)]
+    outcome = sum_up({engine: trial for engine, trial in trials.items() if trial.last_at > period[0]}, cluster, config)
+    outcome.notes += sorted(server.warnings)
+    if not outcome.engines and not outcome.skipped:
+        raise ConfigError(f"{server.url} has no samples of an engine within that period")
     if args.json:
-        report = {"engines": len(trials), "pages": pages, "pages_per_week": weekly, "notes": notes}
-        print(json.dumps({"incidents": [incident.to_json() for incident in reversed(incidents)]} | report, indent=2))
-        return 0
-    for incident in incidents:
-        show_incident(incident)
-    reasons = Counter(incident.reason for incident in incidents).most_common()
-    say(f"{count(len(trials), 'engine')}, from {utc(first)} to {utc(last)}.")
-    say(f"{count(pages, 'page')}, or {weekly:g} a week, and {count(len(incidents) - pages, 'warning')}.")
-    if reasons:
-        say(", ".join(f"{number} {reason}" for reason, number in reasons))
-    print("", *notes, sep="\n")
+        print(json.dumps(_to_json(outcome), indent=2))
+    else:
+        _show(outcome, has_groups=bool(config.groups))
     return 0
+
+
+def _period(args: argparse.Namespace) -> tuple[float, float]:
+    now = time.time()
+    since, until = parse_period(args.since, args.until, now)
+    until = min(until, now)
+    if not 0 < until - since <= LONGEST_DAYS * 86400:
+        raise ValueError(f"--since must be before --until, by at most {LONGEST_DAYS} days")
+    return since, until
+
+
+def _to_json(outcome: Outcome) -> dict[str, object]:
+    return {
+        "incidents": [incident.to_json() for incident in reversed(outcome.incidents)],
+        "engines": outcome.engines,
+        "pages": outcome.pages,
+        "pages_per_week": outcome.weekly(outcome.pages),
+        "pages_per_week_with_groups": outcome.weekly(outcome.pages_with_groups),
+        "pages_per_week_without_groups": outcome.weekly(outcome.pages_without_groups),
+        "skipped": [{"target": name, "reason": why} for name, why in outcome.skipped.items()],
+        "notes": outcome.notes,
+    }
+
+
+def _show(outcome: Outcome, *, has_groups: bool) -> None:
+    for incident in outcome.incidents:
+        show_incident(incident)
+    for name, why in outcome.skipped.items():
+        say(clean(f"Skipped {name}: {why}.", 1000))
+    if not outcome.engines:
+        say("No source is left to judge.")
+        return
+    warnings = sum(incident.alert_severity == Severity.WARNING for incident in outcome.incidents)
+    say(f"{count(outcome.engines, 'engine')}, from {utc(outcome.since)} to {utc(outcome.until)}.")
+    weekly = outcome.weekly(outcome.pages)
+    say(f"{count(outcome.pages, 'page')}, or {weekly:g} a week, and {count(warnings, 'warning')}.")
+    say(
+        f"Pages a week: {outcome.weekly(outcome.pages_without_groups):g} without groups,"
+        f" {outcome.weekly(outcome.pages_with_groups):g} with {'your groups' if has_groups else 'groups by model'}."
+    )
+    if reasons := Counter(incident.reason for incident in outcome.incidents).most_common():
+        say(", ".join(f"{number} {reason}" for reason, number in reasons))
+    print("", *outcome.notes, sep="\n")
 
 
 def _server(args: argparse.Namespace) -> Prometheus:
@@ -93,14 +123,16 @@ def _try_all(
     config: Config,
     period: tuple[float, float],
     advance: Callable[[float, float], None],
-) -> list[tuple[Trial, list[Incident]]]:
-    over, (since, until) = Event(), period
+) -> dict[Engine, Trial]:
+    over = Event()
+    since, until = period
 
-    def try_one(engine: Engine) -> tuple[Trial, list[Incident]]:
-        name, interval = engine.labels.get("instance") or engine.labels.get("pod", "vllm"), engine.interval(server)
-        own = (target for target in config.targets if name in (target.name, (target.url or "").partition("://")[2]))
-        labels = {key: value for key, value in engine.labels.items() if key != "instance"}
-        trial = Trial(Subject(name, f"http://{name}", labels), next(own, config.defaults), interval)
+    def try_one(engine: Engine) -> Trial:
+        interval = engine.interval(server)
+        own = next((t for t in config.targets if engine.name in (t.name, (t.url or "").partition("://")[2])), None)
+        engine.labels |= (own or config.defaults).labels
+        url = f"http://{engine.identity.get('exported_instance') or engine.identity.get('instance', engine.name)}"
+        trial = Trial(Subject(engine.name, url, engine.labels), own or config.defaults, interval)
 
         def pages() -> Iterator[samples.Page]:
             done = since
@@ -112,23 +144,11 @@ def _try_all(
                 done = page.times[-1]
             advance(until - done, len(engines) * (until - since))
 
-        return trial, trial.run(pages(), until)
+        trial.run(pages(), until)
+        return trial
 
     with ThreadPoolExecutor(AT_ONCE) as pool:
         try:
-            return list(pool.map(try_one, engines))
+            return dict(zip(engines, pool.map(try_one, engines), strict=True))
         finally:
             over.set()
-
-
-def _notes(trials: list[Trial]) -> Iterator[str]:
-    rarest = max((trial.limits for trial in trials), key=lambda limits: limits.interval)
-    yield (
-        f"Scrapes are up to {duration(rarest.interval)} apart, so a hang counts from {duration(rarest.hung_after)}, and"
-        f" shorter trouble is missed{', as are slowness and errors' * (rarest.interval > 90)}."
-    )
-    if unseen := sum(trial.unseen for trial in trials):
-        yield f"Gaps in the data add up to {duration(unseen)} over all engines. They count as neither up nor down."
-    if removed := sum(trial.removed for trial in trials):
-        yield f"Not counted: {count(removed, 'engine')} that went down within 5 min of being removed from Prometheus."
-    yield LIMITS

@@ -2,11 +2,12 @@
 
 import argparse
 import os
+import ssl
 from typing import Any
 
 import httpx
 
-from ..config import ConfigError, load
+from ..config import Config, ConfigError, load
 from ..config.values import parse_listen, parse_url
 from ..redact import clean
 from . import options
@@ -19,8 +20,32 @@ def add_server_arguments(parser: argparse.ArgumentParser) -> None:
         default=os.environ.get("VLLM_WATCHDOG_SERVER"),
         help="the watchdog; default: $VLLM_WATCHDOG_SERVER, or where the settings say that it listens",
     )
+    parser.add_argument(
+        "--ca-file",
+        metavar="FILE",
+        help="PEM file of the CA that signed the watchdog's certificate",
+    )
     options.add_config(parser)
     parser.epilog = "The token comes from api_token in the settings, or from VLLM_WATCHDOG_API_TOKEN."
+
+
+def add_by(parser: argparse.ArgumentParser) -> None:
+    login = os.environ.get("SUDO_USER") or os.environ.get("USER", "")
+    parser.add_argument("--by", default=login, metavar="NAME", help="for the record; default: your login name")
+
+
+def _trust(config: Config, ca_file: str | None, *, local: bool) -> ssl.SSLContext:
+    """On its own host the watchdog is known by the certificate in its settings, which names no loopback address."""
+    own = config.tls.cert_file if config.tls and not ca_file else None
+    try:
+        context = ssl.create_default_context(cafile=ca_file or (own if local else None))
+        if own and not local and os.access(own, os.R_OK):
+            context.load_verify_locations(own)
+    except OSError as error:
+        raise ConfigError(f"cannot load certificates from {ca_file or own}: {error.strerror}") from None
+    context.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN
+    context.check_hostname = not local
+    return context
 
 
 class Client:
@@ -29,18 +54,22 @@ class Client:
         host, port = parse_listen(config.listen)
         local = f"127.0.0.1:{port}" if host in ("0.0.0.0", "::") else config.listen
         try:
-            self._url = parse_url(args.server or local).rstrip("/")
+            self._url = parse_url(args.server or local, config.scheme).rstrip("/")
         except ValueError as error:
             raise ConfigError(f"--server: {error}") from None
         headers = {"Authorization": f"Bearer {config.api_token}"} if config.api_token else {}
-        self._http = httpx.Client(headers=headers, trust_env=False, timeout=30)
+        trust = _trust(config, args.ca_file, local=not args.server)
+        self._http = httpx.Client(headers=headers, verify=trust, trust_env=False, timeout=30)
 
     def call(self, method: str, path: str, body: Any = None) -> Any:
         try:
             reply = self._http.request(method, f"{self._url}/api/v1/{path}", json=body)
             answer = reply.json() if reply.content else {}
         except httpx.HTTPError as error:
-            raise ConfigError(f"no watchdog answers at {self._url} ({error}); name it with --server") from None
+            if "CERTIFICATE" in str(error):
+                raise ConfigError(f"{self._url} is not trusted ({error}); give its CA with --ca-file") from None
+            hint = "name it with --server, and with https:// if it has tls"
+            raise ConfigError(f"no watchdog answers at {self._url} ({error}); {hint}") from None
         except ValueError:
             answer = None
         if not isinstance(answer, dict) or answer.get("detail") == "Not Found":

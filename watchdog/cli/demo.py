@@ -15,6 +15,7 @@ from ..service import Service
 from ..service.reloader import Loaded
 from ..simulator import SCENARIOS, Simulator
 from ..simulator.listener import Listener, serving
+from ..simulator.router import Router
 from . import options
 from .logging_setup import set_up_logging
 from .serving import bind, serve
@@ -30,7 +31,11 @@ CAST = (
     ("tools", "erroring", 8, 75),
     ("embeddings-1", "embedding", None, None),
     ("embeddings-2", "crash", 50, 75),
+    ("prefill", "hang-busy", 15, 80),
+    ("decode-1", "busy", None, None),
+    ("decode-2", "busy", None, None),
 )
+SPLIT = "llama"  # the model that is split into roles, behind a gateway
 CRASH_LOG = (
     "ERROR 01-01 00:00:00 [core.py:700] EngineCore encountered a fatal error.\n"
     "ERROR 01-01 00:00:00 [core.py:700] torch.OutOfMemoryError: CUDA out of memory. Tried to allocate 1.50 GiB.\n"
@@ -51,6 +56,13 @@ def execute(args: argparse.Namespace) -> int:
     return 0
 
 
+def _labels(name: str) -> dict[str, str]:
+    kind = name.partition("-")[0]
+    if kind in ("prefill", "decode"):
+        return {"service": SPLIT, "role": kind}
+    return {"service": kind} if kind == "embeddings" else {}
+
+
 class Demo:
     def __init__(self, log_file: Path) -> None:
         self._log_file = log_file
@@ -62,11 +74,14 @@ class Demo:
         listener, pager, loop = bind(listen), bind("127.0.0.1:0"), asyncio.get_running_loop()
         self._started = loop.time()
         sims = {name: SCENARIOS[scenario].simulator() for name, scenario, _, _ in CAST}
+        for name, sim in sims.items():
+            sim.model = _labels(name).get("service", name)
+        # Each request passes through the prefill worker first.
+        sims["gateway"] = Simulator(router=Router([sims["prefill"]], lists=SPLIT))
         servers = {name: Listener(sim) for name, sim in sims.items()}
         targets = [
-            {"name": name, "url": server.url, "labels": {"demo": "simulated"}}
+            {"name": name, "url": server.url, "labels": _labels(name)}
             | ({"log_file": self._log_file} if name == "coder" else {})
-            | ({"labels": {"demo": "simulated", "service": "embeddings"}} if name.startswith("embeddings") else {})
             for name, server in servers.items()
         ]
         receivers = [{"type": "webhook", "url": f"http://127.0.0.1:{pager.getsockname()[1]}"}]
@@ -79,7 +94,7 @@ class Demo:
             }
         )
         service = Service(Loaded(config, None))
-        say("Seven simulated vLLM servers, watched at the default settings. Ctrl-C ends it.")
+        say("Ten simulated vLLM servers and a gateway, watched at the default settings. Ctrl-C ends it.")
         say("Status page: ", marked(f"{config.base_url}/"), "\n")
         for sim in sims.values():
             sim.start()
@@ -89,6 +104,7 @@ class Demo:
             await serve(service, listener)
         for task in tasks:
             task.cancel()
+        await asyncio.gather(*tasks, return_exceptions=True)
 
     def _tell(self, name: str, word: str, text: str) -> None:
         say(f"{asyncio.get_running_loop().time() - self._started:4.0f} s  {name:<13}", marked(word, 11), text)
@@ -106,7 +122,7 @@ class Demo:
                 if name == "coder" and begins:
                     with self._log_file.open("a") as log:
                         log.write(CRASH_LOG)
-            spared = [name for name in sims if name not in self._pages]
+            spared = [name for name in sims if not {name, f"service={_labels(name).get('service')}"} & set(self._pages)]
             say(f"\nPaged in this round: {', '.join(self._pages)}. Left alone: {', '.join(spared)}.\n")
             self._pages.clear()
             await asyncio.sleep(ROUND - played)
@@ -129,11 +145,8 @@ class Demo:
         if alert["status"] == "resolved":
             self._tell(name, "RESOLVED", notes["summary"])
         elif alert["labels"]["severity"] == "warning":
-            self._tell(
-                name,
-                "warned",
-                f"{notes['summary']} Its group still serves." if name.startswith("embeddings") else notes["summary"],
-            )
+            grouped = " Its group decides whether to page." if "service" in alert["labels"] else ""
+            self._tell(name, "warned", notes["summary"] + grouped)
         else:
             self._pages.append(name)
             self._tell(name, "PAGED", f"{notes.get('cause') or notes['summary']} {alert['generatorURL']}")

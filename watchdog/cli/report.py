@@ -10,7 +10,7 @@ from ..text import duration, percent
 from . import options
 from .client import Client, add_server_arguments
 
-HEADS = ("Available", "Outages", "Warnings", "Down", "To recover", "Not watched")
+HEADS = ("Service", "Replicas", "Outages", "Warnings", "Down", "To recover", "Not watched")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -36,10 +36,13 @@ def execute(args: argparse.Namespace) -> int:
         print()
         for name, *cells in table:
             print(name.ljust(widths[0]), *map(str.rjust, cells, widths[1:]), sep="  ")
+    print("\nService: the share of watched time in which some replica served. Replicas: the same for each, averaged.")
     return 0
 
 
 def _row(name: str, line: dict[str, Any]) -> list[str]:
     times = (line[key] for key in ("down_seconds", "mean_seconds_to_recover", "unwatched_seconds"))
     counts = (f"{line[key]:,}" for key in ("incidents", "warnings"))
-    return [clean(name), percent(line["availability"]), *counts, *(duration(each) if each else "-" for each in times)]
+    service = percent(line["service_availability"]) if "service_availability" in line else ""
+    shares = (service, percent(line["availability"]))
+    return [clean(name), *shares, *counts, *(duration(each) if each else "-" for each in times)]

@@ -37,6 +37,7 @@ def execute(args: argparse.Namespace) -> int:
     from ..service.reloader import Reloader
     from ..text import count
     from ..watching import Scale
+    from . import certificate
     from .logging_setup import set_up_logging
     from .serving import bind, raise_file_limit, serve
 
@@ -48,6 +49,8 @@ def execute(args: argparse.Namespace) -> int:
     loaded = reloader.load()
     config = loaded.config
     set_up_logging(config.log_format, config.log_level)
+    if config.tls:
+        certificate.load(config.tls)  # so that a bad one is refused before anything is announced
     raise_file_limit(len(config.targets))
     try:
         service = Service(loaded, reloader)

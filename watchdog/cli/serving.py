@@ -10,6 +10,7 @@ import socket
 import sys
 import threading
 from collections.abc import Iterator
+from functools import partial
 
 import uvicorn
 from uvicorn.protocols.http.h11_impl import H11Protocol
@@ -18,6 +19,7 @@ from ..config import ConfigError
 from ..config.values import parse_listen
 from ..service import Service, systemd
 from ..web import create_app
+from .certificate import Certificate
 from .heap import collect_when_grown
 
 FILES_PER_TARGET = 4
@@ -89,12 +91,15 @@ async def serve(service: Service, listener: socket.socket) -> None:
         access_log=False,
         timeout_graceful_shutdown=1,
     )
+    tls = service.config.tls
+    certificate = Certificate(tls, partial(setattr, service, "certificate_problem")) if tls else None
     server, loop = _Server(settings), asyncio.get_running_loop()
     for number in (signal.SIGTERM, signal.SIGINT):
         loop.add_signal_handler(number, setattr, server, "should_exit", True)
     loop.add_signal_handler(signal.SIGHUP, service.reloader.requested.set if service.reloader else lambda: None)
     async with service.running():
         settings.load()
+        settings.ssl = certificate.context if certificate else None
         sys.setswitchinterval(THREAD_TURN)
         collector = asyncio.create_task(collect_when_grown())
         systemd.notify("READY=1")

@@ -7,9 +7,9 @@ from urllib.parse import quote
 
 from ..config import ConfigError
 from ..incidents import matches
-from ..redact import clean
+from ..redact import clean_prose
 from . import options
-from .client import Client, add_server_arguments
+from .client import Client, add_by, add_server_arguments
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -19,6 +19,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--for", "--duration", dest="duration", default="1h", metavar="TIME", help="default: 1h")
     parser.add_argument("--comment", default="", help="why")
     parser.add_argument("--end", metavar="ID", help="end a silence now")
+    add_by(parser)
     add_server_arguments(parser)
 
 
@@ -39,7 +40,8 @@ def _add(client: Client, args: argparse.Namespace) -> Any:
     if len(match) < len(args.match):
         raise ConfigError("one silence takes one target and one value for each label; use * or make several")
     seconds = options.seconds("--for", args.duration)
-    silence = client.call("POST", "silences", {"match": match, "duration": seconds, "comment": args.comment})
+    new = {"match": match, "duration": seconds, "comment": args.comment, "by": args.by}
+    silence = client.call("POST", "silences", new)
     own = {name: value for name, value in match.items() if name not in ("severity", "alertname")}
     known = [target["labels"] | {"target": target["name"]} for target in client.call("GET", "targets")["targets"]]
     if not any(
@@ -51,4 +53,5 @@ def _add(client: Client, args: argparse.Namespace) -> Any:
 
 def _describe(silence: Any) -> str:
     match = " ".join(f"{name}={value}" for name, value in silence["match"].items())
-    return clean(f"{silence['id']}  {match}  until {silence['ends_at'][:19]}Z  {silence['comment']}", 1000)
+    by = f"  by {silence['created_by']}" if silence.get("created_by") else ""
+    return clean_prose(f"{silence['id']}  {match}  until {silence['ends_at'][:19]}Z{by}  {silence['comment']}", 1000)

@@ -36,13 +36,19 @@ def say(*parts: str | Text | tuple[str, str]) -> None:
 
 
 def show_incident(incident: "Incident", *, timeline: bool = False) -> None:
+    labels = incident.target_labels
+    name = incident.target if incident.of_group else labels.get("pod", incident.target)
     say(
         utc(incident.opened_at),
-        f"  {incident.severity}: {clean(incident.target)} is ",
+        f"  {incident.alert_severity}: {clean(name)} is ",
         marked(incident.state),
         f" ({incident.reason})",
     )
+    if where := [f"{label} {labels[label]}" for label in ("model", "node", "namespace") if label in labels]:
+        say((f"  {clean(', '.join(where))}", "dim"))
     say(f"  {clean(incident.summary, 1000)}")
+    if incident.silenced and not timeline:
+        say(f"  {clean(incident.last('silence'))}")
     if incident.closed_at is not None and not timeline:
         say(f"  {clean(incident.outcome)}")
     for event in incident.timeline[1:] if timeline else ():

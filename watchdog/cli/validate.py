@@ -7,7 +7,7 @@ from ..config import load
 from ..config.discovery import Discovery
 from ..logs import Catalogue
 from ..text import count
-from . import options
+from . import certificate, options
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -18,6 +18,8 @@ def execute(args: argparse.Namespace) -> int:
     config = load(args.config)
     if config.causes:
         Catalogue.load(config.causes)
+    if config.tls:
+        certificate.load(config.tls)
     parts = {
         "target": len(config.targets),
         "discovery source": len(config.discovery),

@@ -11,9 +11,14 @@ from .discovery import AnyDiscovery, Shard
 from .groups import GroupRule
 from .receivers import AnyReceiver, Heartbeat, Maintenance
 from .target import Target, TargetSettings
-from .values import FilePath, Listen, Period, Secret, Section, Url, as_list, parse_listen
+from .values import FilePath, HeaderName, Listen, Period, Secret, Section, Url, as_list, parse_listen
 
 Lower = BeforeValidator(lambda value: str(value).strip().lower())
+
+
+class Tls(Section):
+    cert_file: FilePath = Field(description="PEM certificate, with its chain. It is read again when it changes.")
+    key_file: FilePath = Field(description="Its private key, without a password.")
 
 
 class Config(Section):
@@ -26,12 +31,16 @@ class Config(Section):
     heartbeat: Heartbeat | None = None
     maintenance: list[Maintenance] = []
     listen: Listen = Field("127.0.0.1:9188", description="Address of the page, the API and the metrics. Not reloaded.")
+    tls: Tls | None = None
     external_url: Url | None = Field(None, description="How people reach this watchdog, for the link in a page.")
     state_dir: FilePath | None = Field(
         None, description="Keeps incidents, unsent alerts, silences and evidence across restarts. Not reloaded."
     )
     api_token: Secret | None = Field(None, description="Turns on the routes that change anything.")
     protect_reads: bool = Field(False, description="Require the token for all but `/ready`, `/live` and `/healthz`.")
+    user_header: HeaderName | None = Field(
+        None, description="The header in which a trusted proxy says who acknowledged, noted or silenced."
+    )
     remind_every: Period = Field(3600, description="Between reminders of an open incident.")
     retention: Period = Field(30 * 86400, description="How long [history](history.md) is kept.")
     causes: Annotated[list[FilePath], BeforeValidator(as_list)] = Field(
@@ -43,11 +52,15 @@ class Config(Section):
     )
 
     @property
+    def scheme(self) -> str:
+        return "https" if self.tls else "http"
+
+    @property
     def base_url(self) -> str:
         """Where links to this watchdog point."""
         host, port = parse_listen(self.listen)
         own = f"{socket.gethostname()}:{port}" if host in ("0.0.0.0", "::") else self.listen
-        return (self.external_url or f"http://{own}").rstrip("/")
+        return (self.external_url or f"{self.scheme}://{own}").rstrip("/")
 
     @field_validator("targets")
     @classmethod

@@ -30,7 +30,9 @@ _PART = r"(\d+(?:\.\d*)?|\.\d+)\s*([a-z]+)\s*"
 _PASTED_ROUTE = re.compile(r"(/v1(/(models|chat/completions|completions|embeddings))?|/metrics|/health)$")
 _LABEL_NAME = re.compile(r"(?!__)[a-zA-Z_][a-zA-Z0-9_]*")
 RESERVED_LABELS = frozenset({"alertname", "target", "severity"})
-TEN_YEARS = 3650 * 86400
+DAY = 86400
+TEN_YEARS = 3650 * DAY
+_DAYS_BACK = {"today": 0, "yesterday": 1}
 
 
 class Section(BaseModel):
@@ -54,19 +56,31 @@ def parse_duration(value: Any) -> float:
     return seconds
 
 
-def parse_moment(value: str, now: float) -> float:
+def parse_moment(value: str, now: float, *, end_of_day: bool = False) -> float:
     """So long ago, or a date or time, which is in UTC unless it says otherwise."""
-    text = re.sub(r"(?i)^now\s*-\s*|^-|\s+ago$|\s*UTC$", "", value.strip())
+    text = re.sub(r"(?i)^now\s*-\s*|^-|\s+ago$|\s*UTC$|^last\s+(?=\d)", "", value.strip()).lower()
+    whole_day = DAY - 0.001 if end_of_day else 0
     try:
+        if text in _DAYS_BACK:
+            return (now // DAY - _DAYS_BACK[text]) * DAY + whole_day
         if re.fullmatch(r"\d{10}(\.\d+)?|\d{13}", text):
             return float(text) / (1000 if float(text) > 1e10 else 1)
         if not re.match(r"\d{4}-", text):
-            return now - (0 if text.lower() == "now" else parse_duration(text))
+            return now - (0 if text == "now" else parse_duration(text))
         # In a query, the + of an offset arrives as a space.
         moment = datetime.fromisoformat(re.sub(r"(?<=:\d\d) (?=\d\d:?\d\d$)", "+", text.upper()))
-        return max(0, moment.replace(tzinfo=moment.tzinfo or UTC).timestamp())
+        is_a_date = len(text) <= len("2026-03-01")
+        return max(0, moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()) + (whole_day if is_a_date else 0)
     except ValueError:
         raise ValueError(f"{value[:40]!r} is not a time; write it like 7d, 2026-03-01 or 2026-03-01T14:00Z") from None
+
+
+def parse_period(since: str, until: str, now: float) -> tuple[float, float]:
+    """An empty end is open. A date as its end takes in that whole day."""
+    return (
+        parse_moment(since, now) if since.strip() else -math.inf,
+        parse_moment(until, now, end_of_day=True) if until.strip() else math.inf,
+    )
 
 
 def parse_share(value: Any) -> float:
@@ -192,10 +206,15 @@ def _labels(labels: dict[str, str]) -> dict[str, str]:
     return {name: value for name, value in labels.items() if value}
 
 
+def _header_name(name: str) -> str:
+    if not re.fullmatch(r"[\w!#$%&'*+.^`|~-]+", name, re.ASCII):
+        raise ValueError("a header's name may hold only letters, digits and dashes")
+    return name
+
+
 def _headers(headers: dict[str, str]) -> dict[str, str]:
     for name, value in headers.items():
-        if not re.fullmatch(r"[\w!#$%&'*+.^`|~-]+", name, re.ASCII):
-            raise ValueError("a header's name may hold only letters, digits and dashes")
+        _header_name(name)
         if not (value.isascii() and value.strip().isprintable()):
             raise ValueError(f"the header {name} must be one line of printable ASCII")
         if re.search("auth|key|token|secret|cookie|pass", name, re.IGNORECASE) or len(value) >= 20:
@@ -223,5 +242,6 @@ FilePath = Annotated[Path, AfterValidator(_path)]
 CaFile = Annotated[FilePath, AfterValidator(_certificates)]
 Pairs = Annotated[dict[str, str], BeforeValidator(_pairs)]
 Labels = Annotated[Pairs, AfterValidator(_labels)]
+HeaderName = Annotated[str, AfterValidator(_header_name)]
 Headers = Annotated[Pairs, AfterValidator(_headers)]
 Command = Annotated[list[str], BeforeValidator(_command), Field(min_length=1)]

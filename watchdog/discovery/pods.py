@@ -12,7 +12,7 @@ from ..redact import clean
 USUAL_PORT = 8000
 PORT_NAMES = ("vllm", "http", "api")
 SET_UP_WITHIN = 30  # the Ready condition is first written, as False, this soon after the pod starts
-_CANNOT_START = (
+CANNOT_START = (
     "ErrImagePull",  # which takes turns with the next
     "ImagePullBackOff",
     "ErrImageNeverPull",
@@ -127,7 +127,7 @@ def _telling_container(status: Any, container: str) -> Any:
 
 def _holds_up(init: Any) -> bool:
     ended = init.get("state", {}).get("terminated") or {}
-    return bool(ended.get("exitCode")) or _waits_for(init) in ("CrashLoopBackOff", *_CANNOT_START)
+    return bool(ended.get("exitCode")) or _waits_for(init) in ("CrashLoopBackOff", *CANNOT_START)
 
 
 def _status(pod: Any, container: Any, *, served: bool) -> PodStatus:
@@ -144,7 +144,7 @@ def _status(pod: Any, container: Any, *, served: bool) -> PodStatus:
         message = status.get("message", "")
     elif waits_for == "CrashLoopBackOff":
         trouble = "crash_loop"
-    elif waits_for in _CANNOT_START:
+    elif waits_for in CANNOT_START:
         trouble = "cannot_start"
         reason = waits_for
         message = state["waiting"].get("message", "")

@@ -2,7 +2,8 @@
 
 from . import report
 from .condition import Condition, Subject, TargetCondition
-from .incident import Audience, Event, Incident
+from .incident import Audience, Event, Incident, IncidentId
+from .label_query import LabelQuery
 from .ledger import Filter, Ledger
 from .silences import Silence, Silences, matches
 from .store import StateDirInUse, Store, Unreadable
@@ -17,6 +18,8 @@ __all__ = [
     "Event",
     "Filter",
     "Incident",
+    "IncidentId",
+    "LabelQuery",
     "Ledger",
     "Silence",
     "Silences",

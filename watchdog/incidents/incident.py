@@ -1,6 +1,8 @@
 """One outage of one target, or of a group. Times are on the wall clock, since they outlive the process."""
 
+import re
 import secrets
+import zlib
 from dataclasses import asdict, dataclass, field
 from typing import Any, Literal, NamedTuple, Self
 
@@ -22,6 +24,33 @@ class Event:
     at: float
     kind: EventKind
     text: str
+    by: str = ""  # the person, if it was one who gave a name
+
+    @property
+    def signed(self) -> str:
+        return f"{self.text} ({self.by})" if self.by else self.text
+
+
+class IncidentId(NamedTuple):
+    """An id says whose incident it is and when it opened, so that another replica can find its own for that fault."""
+
+    subject: int  # a checksum of its name
+    opened_at: int
+
+    @classmethod
+    def new(cls, target: str, opened_at: float) -> str:
+        return f"{_checksum(target):08x}{int(opened_at) % 2**32:08x}{secrets.token_hex(2)}"
+
+    @classmethod
+    def read(cls, text: str) -> "IncidentId | None":
+        return cls(int(text[:8], 16), int(text[8:16], 16)) if re.fullmatch("[0-9a-f]{20}", text) else None
+
+    def is_of(self, target: str) -> bool:
+        return self.subject == _checksum(target)
+
+
+def _checksum(name: str) -> int:
+    return zlib.crc32(name.encode(errors="replace"))
 
 
 class Audience(NamedTuple):
@@ -39,7 +68,7 @@ class Incident:
     severity: str
     opened_at: float
     began_at: float
-    id: str = field(default_factory=lambda: secrets.token_hex(6))
+    id: str = ""
     state: str = ""
     reason: str = ""
     summary: str = ""
@@ -68,6 +97,7 @@ class Incident:
     serves_again: bool = False  # it has worked since it last failed, and waits for that to last
     acknowledged_at: float | None = None
     acknowledgement: str = ""
+    acknowledged_by: str = ""
     silenced: bool = False
     owes_new_page: bool = False  # a group has lost its last replica since it was paged
     last_replica_lost: bool = False  # and that was paged, under a label of its own
@@ -75,6 +105,9 @@ class Incident:
     events_cut: int = 0
     audience: Audience = field(default_factory=Audience)
     unknown: dict[str, Any] = field(default_factory=dict)  # what a later release stored, kept for it
+
+    def __post_init__(self) -> None:
+        self.id = self.id or IncidentId.new(self.target, self.opened_at)
 
     @property
     def is_outage(self) -> bool:
@@ -85,6 +118,15 @@ class Incident:
         """Whether its server still serves, though not every model."""
         meaning = reasons.named(self.state, self.reason)
         return meaning is not None and meaning.partial
+
+    @property
+    def group_key(self) -> dict[str, str]:
+        """The labels that a group's name is made of."""
+        return {k: v for k, v in self.target_labels.items() if f",{k}={v}," in f",{self.target},"}
+
+    @property
+    def model(self) -> str:
+        return (self.whereabouts | self.target_labels).get("model", "")
 
     @property
     def alert_severity(self) -> str:
@@ -101,8 +143,8 @@ class Incident:
             own["last_replica"] = "lost"
         return {**self.target_labels, **own, "severity": severity or self.alert_severity}
 
-    def note(self, at: float, kind: EventKind, text: str) -> None:
-        self.timeline.append(Event(at, kind, text))
+    def note(self, at: float, kind: EventKind, text: str, by: str = "") -> None:
+        self.timeline.append(Event(at, kind, text, by))
         while len(self.timeline) > MOST_EVENTS and self._cut_one():
             pass
 
@@ -122,14 +164,20 @@ class Incident:
         mark.text = f"{self.events_cut:,} events from here on are left out."
         return True
 
-    def acknowledge(self, at: float, note: str) -> None:
+    def acknowledge(self, at: float, note: str, by: str = "") -> None:
         self.acknowledged_at = at
         self.acknowledgement = note
-        self.note(at, "acknowledged", note or "Somebody is on it.")
+        self.acknowledged_by = by
+        self.note(at, "acknowledged", note or "Somebody is on it.", by)
 
     def withdraw_acknowledgement(self) -> None:
         self.acknowledged_at = None
         self.acknowledgement = ""
+        self.acknowledged_by = ""
+
+    @property
+    def notes_by_people(self) -> int:
+        return sum(event.kind in _BY_PEOPLE for event in self.timeline)
 
     def close(self, at: float, outcome: str, recovered_at: float | None = None) -> None:
         self.closed_at = at
@@ -141,7 +189,7 @@ class Incident:
         self.note(at, "closed", outcome)
 
     def last(self, kind: EventKind) -> str:
-        return next((event.text for event in reversed(self.timeline) if event.kind == kind), "")
+        return next((event.signed for event in reversed(self.timeline) if event.kind == kind), "")
 
     def to_record(self) -> dict[str, Any]:
         record = {name: value for name, value in vars(self).items() if name not in _NOT_STORED}
@@ -150,7 +198,7 @@ class Incident:
     @classmethod
     def from_record(cls, record: dict[str, Any]) -> Self:
         known = {name: value for name, value in record.items() if name in cls.__dataclass_fields__}
-        known["timeline"] = [Event(event["at"], event["kind"], event["text"]) for event in record["timeline"]]
+        known["timeline"] = [Event(e["at"], e["kind"], e["text"], e.get("by", "")) for e in record["timeline"]]
         # If one of the two times is damaged, the other stands in for it.
         times = [at for at in map(known.get, ("opened_at", "began_at")) if isinstance(at, int | float)]
         known["opened_at"] = times[0]
@@ -172,5 +220,9 @@ class Incident:
             "outcome": self.outcome or None,
             "acknowledged_at": None if self.acknowledged_at is None else rfc3339(self.acknowledged_at),
             "acknowledgement": self.acknowledgement or None,
-            "timeline": [{"at": rfc3339(event.at), "kind": event.kind, "text": event.text} for event in self.timeline],
+            "acknowledged_by": self.acknowledged_by or None,
+            "timeline": [
+                {"at": rfc3339(event.at), "kind": event.kind, "text": event.text, "by": event.by or None}
+                for event in self.timeline
+            ],
         }

@@ -4,20 +4,21 @@ import contextlib
 import heapq
 import json
 import math
-from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, field
-from functools import cached_property, lru_cache
-from itertools import islice
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from itertools import chain, islice
 from typing import NamedTuple
 
 from ..detection import Severity
 from .database import Database
-from .incident import Incident
-from .silences import matches
+from .incident import Incident, IncidentId
+from .label_query import LabelQuery, Labels, lowered
 from .store import Store
 
 MOST_CLOSED, MOST_CLOSED_IN_MEMORY = 100_000, 2000  # with a state directory, and without
 RECENT = 50
+REPLICAS_AGREE_WITHIN = 300  # on when one fault began or ended
 
 
 class Entry(NamedTuple):
@@ -41,6 +42,19 @@ class Entry(NamedTuple):
     def alert_severity(self) -> str:
         return Severity.WARNING if self.grouped else self.severity
 
+    @property
+    def kinds(self) -> set[str]:
+        """The words by which a filter's `state` picks it."""
+        kinds = {self.state, self.alert_severity, "open" if self.closed_at is None else "closed"}
+        if not self.of_group:  # as a report counts them
+            kinds.add("outage" if self.severity == Severity.CRITICAL else "warned")
+        return kinds
+
+    @property
+    def searched(self) -> Labels:
+        own = {"target": self.target.lower(), "state": self.state, "reason": self.reason}
+        return _lowered(self.labels) | own | {"severity": self.alert_severity}
+
     @classmethod
     def of(cls, i: Incident) -> "Entry":
         labels = json.dumps(i.whereabouts | i.target_labels)
@@ -55,32 +69,22 @@ class Filter:
     target: str | None = None
     since: float = -math.inf
     until: float = math.inf
-    state: str = ""  # also open, closed, or a severity
-    labels: Mapping[str, str] = field(default_factory=dict)
+    kinds: frozenset[str] = frozenset()  # any of these
+    labels: str = ""  # as typed
 
     def takes(self, entry: Entry) -> bool:
-        standing = "open" if entry.closed_at is None else "closed"
+        """Apart from its labels."""
         return (
             self.target in (None, entry.target)
             and entry.began_at <= self.until
             and (entry.closed_at is None or entry.closed_at >= self.since)
-            and self.state in ("", standing, entry.state, entry.alert_severity)
-            and (not self.labels or _has(self._wanted, *self._about(entry)))
+            and (not self.kinds or bool(self.kinds & entry.kinds))
         )
-
-    @cached_property
-    def _wanted(self) -> tuple[tuple[str, str], ...]:
-        return tuple((name, pattern.lower()) for name, pattern in self.labels.items())
-
-    def _about(self, entry: Entry) -> tuple[str, ...]:
-        target = entry.target if "target" in self.labels else ""  # without it, many entries share a cached answer
-        return entry.labels, target, entry.reason, entry.alert_severity
 
 
 @lru_cache(maxsize=4096)
-def _has(wanted: tuple[tuple[str, str], ...], labels: str, target: str, reason: str, severity: str) -> bool:
-    known = labels_in(labels) | {"target": target, "reason": reason, "severity": severity}
-    return matches(dict(wanted), {name: str(value).lower() for name, value in known.items()})
+def _lowered(labels: str) -> dict[str, str]:
+    return lowered(labels_in(labels))
 
 
 def labels_in(text: str | None) -> dict[str, str]:
@@ -154,14 +158,32 @@ class Ledger:
         return [Entry.of(incident) for incident in self.newest_first()]
 
     async def get(self, key: str) -> Incident | None:
-        return self.by_id.get(key) or (await self._store.look_up(lambda db: _load(db, [key]))).get(key)
+        if key in self.by_id:
+            return self.by_id[key]
+        stored = await self._store.look_up(lambda db: _load(db, [key]))
+        return self.by_id.get(key) or stored.get(key)  # somebody may have added a note meanwhile
 
-    async def find(self, wanted: Filter, limit: int, offset: int = 0) -> tuple[list[Incident], int]:
-        """A page of those that match, and the number of them all."""
+    async def twin_of(self, key: str) -> Incident | None:
+        """This watchdog's own incident for the fault that another replica of it gave this id."""
+        if (other := IncidentId.read(key)) is None:
+            return None
+        held = self.held()
+        near = Filter(None, other.opened_at - REPLICAS_AGREE_WITHIN, other.opened_at + REPLICAS_AGREE_WITHIN)
+        found = await self._store.look_up(lambda db: [e for e in entries(db, near, held) if other.is_of(e.target)])
+        nearest = min(found, key=lambda entry: abs(entry.opened_at - other.opened_at), default=None)
+        return await self.get(nearest.id) if nearest else None
+
+    async def find(
+        self, wanted: Filter, limit: int, offset: int = 0, watched: Sequence[Labels] = ()
+    ) -> tuple[list[Incident], int]:
+        """A page of those that match, and the number of them all. `watched` has the labels of today's targets."""
         held, in_memory = self.held(), dict(self.by_id)
 
         def search(db: Database) -> tuple[list[Incident], int]:
-            ids = [entry.id for entry in entries(db, wanted, held)]
+            query = LabelQuery.read(
+                wanted.labels, lambda: chain(watched, (entry.searched for entry in entries(db, Filter(), held)))
+            )
+            ids = [e.id for e in entries(db, wanted, held) if not query.terms or query.takes(e.searched)]
             page = ids[offset : offset + limit]
             found = _load(db, [key for key in page if key not in in_memory]) | in_memory
             return [found[key] for key in page if key in found], len(ids)

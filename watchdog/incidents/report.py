@@ -1,20 +1,20 @@
 """Availability, incidents and time to recover over a period, by target and by label."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
-from typing import Any
+from typing import Any, NamedTuple
 
 from ..detection import Severity
 from ..text import rfc3339
 from .database import Database
-from .ledger import Entry, Filter, entries, labels_in
-from .uptime import Span
+from .ledger import Entry, labels_in
+from .past import Pair, Past, own_time, pasts
+from .service_time import ServiceTime
+from .stretches import DAY, Stretch, by_day, common, joined, without
 
-DAY = 86400
 LONGEST_DAYS = 400
-Stretch = tuple[float, float]
 _UNSHARED = ("pod", "instance")  # by these, the table of labels would repeat that of the targets
 
 
@@ -37,11 +37,12 @@ class _Tally:
                 mine[day] += seconds
         self.watched += other.watched
         self.recoveries += other.recoveries
-        self.incidents, self.warnings = self.incidents + other.incidents, self.warnings + other.warnings
+        self.incidents += other.incidents
+        self.warnings += other.warnings
         self.targets += 1
 
     def to_json(self, period: Stretch, dates: dict[int, str]) -> dict[str, Any]:
-        unwatched = _by_day(_without([period], self.watched))
+        unwatched = by_day(without([period], self.watched))
         up, down, times = sum(self.up.values()), sum(self.down.values()), self.recoveries
         return {
             "availability": _share(up, down),
@@ -69,88 +70,82 @@ def _share(up: float, down: float) -> float | None:
     return round(up / (up + down), 6) if up + down else None
 
 
-def _without(stretches: Iterable[Stretch], holes: Iterable[Stretch]) -> list[Stretch]:
-    """The time in any of the first and none of the second."""
-    edges = []
-    for kind, each in enumerate((stretches, holes)):
-        for start, end in each:
-            edges += [(start, kind, 1), (end, kind, -1)] * (start < end)
-    depth, since, found = [0, 0], 0.0, []
-    for at, kind, step in sorted(edges):
-        if depth[0] and not depth[1] and at > since:
-            found.append((since, at))
-        depth[kind], since = depth[kind] + step, at
-    return found
-
-
-def _by_day(stretches: Iterable[Stretch]) -> defaultdict[int, float]:
-    days: defaultdict[int, float] = defaultdict(float)
-    for since, until in stretches:
-        for day in range(int(since // DAY), int(until // DAY) + 1):
-            days[day] += min(until, (day + 1) * DAY) - max(since, day * DAY)
-    return days
-
-
-def _tally(spans: Sequence[Span], incidents: Sequence[Entry], period: Stretch) -> _Tally:
-    def within(since: float, until: float | None) -> Stretch:
-        return max(period[0], since), min(period[1], period[1] if until is None else until)
-
-    def spent(*standings: str) -> list[Stretch]:
-        return [within(span.since, span.until) for span in spans if span.standing in standings]
-
+def _tally(past: Past, wanted: Mapping[str, str]) -> _Tally:
+    incidents = past.entries(wanted)
     pages = [entry for entry in incidents if entry.severity == Severity.CRITICAL]
-    outages = [within(entry.began_at, entry.ended_at) for entry in pages]
-    down = _without(outages, _without([period], spent("up", "resting", "blind")))
+    up, resting = past.spent("up", wanted), past.spent("resting", wanted)
+    down = common(past.outages(wanted), past.watched)
     return _Tally(
-        _by_day(_without(spent("up"), outages)),
-        _by_day(down),
-        _by_day(_without(spent("resting"), outages)),
-        _without([*spent("up", "resting"), *down], []),
+        by_day(up),
+        by_day(down),
+        by_day(resting),
+        joined([*up, *resting, *down]),
         [entry.ended_at - entry.began_at for entry in pages if entry.recovered and entry.ended_at is not None],
         len(pages),
         len(incidents) - len(pages),
     )
 
 
-def build(
-    db: Database, held: list[Entry], period: Stretch, by: Sequence[str], shown: slice = slice(None)
-) -> dict[str, Any]:
-    """The rows of `targets` and `labels` are made as they are taken, worst first. `shown` picks among them."""
-    total, targets, own = _Tally(), [], defaultdict(list)
-    labelled: defaultdict[tuple[str, str], _Tally] = defaultdict(_Tally)
-    for entry in held:
-        own[entry.target].append(entry)
-    stored = db.execute("SELECT DISTINCT target FROM spans UNION SELECT DISTINCT target FROM incidents")
-    for name in sorted({str(name) for (name,) in stored} | own.keys()):
-        rows = db.execute(
-            "SELECT target, since, until, standing, labels FROM spans"
-            " WHERE target = ?3 AND coalesce(until, ?2) > ?1 AND since <= ?2 ORDER BY since",
-            *period,
-            name,
-        )
-        spans = list(map(Span._make, rows))
-        found = entries(db, Filter(name, *period), own[name])
-        incidents = [e for e in found if not e.of_group and (e.ended_at is None or e.ended_at >= period[0])]
-        if not spans and not incidents:
-            continue
-        labels, tally = labels_in(spans[-1].labels if spans else incidents[0].labels), _tally(spans, incidents, period)
-        targets.append(({"name": name, "labels": labels}, tally))
-        total.add(tally)
-        for pair in labels.items():
-            if pair[0] in by if by else pair[0] not in _UNSHARED:
-                labelled[pair].add(tally)
+class Table:
+    """Worst first. A row is made only as it is taken, since it has a figure for each day."""
+
+    def __init__(self, lines: list[tuple[dict[str, Any], _Tally]], period: Stretch) -> None:
+        self._lines = sorted(lines, key=_worst_first)
+        self._period = period
+
+    def __len__(self) -> int:
+        return len(self._lines)
+
+    def rows(self, shown: slice = slice(None)) -> Iterator[dict[str, Any]]:
+        dates = _dates(self._period)
+        return (head | tally.to_json(self._period, dates) for head, tally in self._lines[shown])
+
+
+def _dates(period: Stretch) -> dict[int, str]:
     days = range(int(period[0] // DAY), int((period[1] - 1e-3) // DAY) + 1)
-    dates = {day: datetime.fromtimestamp(day * DAY, UTC).date().isoformat() for day in days}
+    return {day: datetime.fromtimestamp(day * DAY, UTC).date().isoformat() for day in days}
 
-    def table(rows: list[tuple[dict[str, Any], _Tally]]) -> Iterator[dict[str, Any]]:
-        rows.sort(key=lambda row: -sum(row[1].down.values()) / (sum(row[1].up.values()) + 1))
-        return (head | tally.to_json(period, dates) for head, tally in rows[shown])
 
-    labels_table = [({"label": k, "value": v, "targets": t.targets}, t) for (k, v), t in sorted(labelled.items())]
-    return {
-        "since": rfc3339(period[0]),
-        "until": rfc3339(period[1]),
-        "total": {"targets": total.targets} | total.to_json(period, dates),
-        "targets": table(targets),
-        "labels": table(labels_table),
-    }
+class Report(NamedTuple):
+    head: dict[str, Any]
+    targets: Table
+    labels: Table
+
+
+def build(db: Database, held: list[Entry], period: Stretch, by: Sequence[str]) -> Report:
+    total = _Tally()
+    targets = []
+    labelled: defaultdict[Pair, _Tally] = defaultdict(_Tally)
+    services: dict[Pair, ServiceTime] = {}
+    watchdog_ran = own_time(db, period)
+    by = [label.lower() for label in by]
+    for past in pasts(db, held, period):
+        whole = _tally(past, {})
+        targets.append(({"name": past.name, "labels": past.labels}, whole))
+        total.add(whole)
+        watchdog_ran += past.watched
+        for label, value in past.pairs:
+            if label.lower() in by if by else label not in _UNSHARED:
+                labelled[label, value].add(whole if past.always_had(label, value) else _tally(past, {label: value}))
+                services.setdefault((label, value), ServiceTime((label, value))).add(past)
+    watchdog_ran = joined(watchdog_ran)
+    older = _served_before(db, period[0])
+    labels = []
+    for pair, tally in sorted(labelled.items()):
+        share = services[pair].share(watchdog_ran, period, is_older=pair in older)
+        head = {"label": pair[0], "value": pair[1], "targets": tally.targets, "service_availability": share}
+        labels.append((head, tally))
+    whole_fleet = {"targets": total.targets} | total.to_json(period, _dates(period))
+    head = {"since": rfc3339(period[0]), "until": rfc3339(period[1]), "total": whole_fleet}
+    return Report(head, Table(targets, period), Table(labels, period))
+
+
+def _worst_first(row: tuple[dict[str, Any], _Tally]) -> tuple[float, float]:
+    head, tally = row
+    service = head.get("service_availability")
+    return 1 if service is None else service, -sum(tally.down.values()) / (sum(tally.up.values()) + 1)
+
+
+def _served_before(db: Database, moment: float) -> set[Pair]:
+    rows = db.execute("SELECT DISTINCT labels FROM spans WHERE since < ? AND standing = 'up'", moment)
+    return {pair for (labels,) in rows for pair in labels_in(labels).items() if pair[0] not in _UNSHARED}

@@ -27,9 +27,11 @@ class Silence:
     starts_at: float
     ends_at: float
     comment: str
+    created_by: str = ""
 
     def to_json(self) -> dict[str, Any]:
-        return asdict(self) | {"starts_at": rfc3339(self.starts_at), "ends_at": rfc3339(self.ends_at)}
+        times = {"starts_at": rfc3339(self.starts_at), "ends_at": rfc3339(self.ends_at)}
+        return asdict(self) | times | {"created_by": self.created_by or None}
 
 
 class Silences:
@@ -44,9 +46,9 @@ class Silences:
         self._windows = [(window, window.triggers()) for window in windows]
         self._open_windows = (0, [])
 
-    def add(self, match: Mapping[str, str], seconds: float, comment: str) -> Silence:
+    def add(self, match: Mapping[str, str], seconds: float, comment: str, by: str = "") -> Silence:
         now = self._wall()
-        silence = Silence(secrets.token_hex(4), dict(match), now, now + seconds, comment)
+        silence = Silence(secrets.token_hex(4), dict(match), now, now + seconds, comment, by)
         self._silences[silence.id] = silence
         self._store.put("silence", silence.id, asdict(silence))
         return silence
@@ -68,7 +70,9 @@ class Silences:
     def covering(self, labels: Mapping[str, str]) -> str:
         """Say what silences these labels now, if anything does."""
         if silence := next(iter(self.of(labels)), None):
-            return f"Silenced until {utc(silence.ends_at)}" + (f": {silence.comment}" if silence.comment else "")
+            by = f" by {silence.created_by}" if silence.created_by else ""
+            why = f": {silence.comment}" if silence.comment else ""
+            return f"Silenced until {utc(silence.ends_at)}{by}{why}"
         for window in self.open_windows():
             if matches(window.match, labels):
                 return f"In the maintenance window {window.cron} ({window.timezone})"

@@ -9,6 +9,7 @@ from ..detection import State
 from .store import Store
 
 PULSE = 30  # the most that is lost when the watchdog is killed
+WATCHDOG = ""  # the target of the spans in which the watchdog itself ran
 Standing = Literal["up", "resting", "blind"]  # an outage is in its incident
 _STANDINGS: dict[State, Standing] = {State.STARTING: "resting", State.SLEEPING: "resting", State.MISCONFIGURED: "blind"}
 
@@ -74,6 +75,7 @@ class UptimeLog:
 
     def tick(self, *, last: bool = False) -> None:
         self._check_for_a_gap()
+        self.note(WATCHDOG, State.HEALTHY, dict)
         if last or abs(self._seen_at - self._saved_at) >= PULSE:
             self._saved_at = self._seen_at
             self._store.put("pulse", "at", self._seen_at)

@@ -30,9 +30,11 @@ from .responder import Responder
 from .rollouts import Rollouts
 from .routes import Routes
 from .siblings import Siblings
+from .sign_outs import SignOuts
 from .task_queue import KeyedTaskQueue
 
 TICK = 1
+_NOT_RELOADED = ("listen", "tls", "state_dir", "log_format", "log_level")
 LONGEST_PAUSE = 15
 RESTARTS_KEPT = 30 * 86400
 log = logging.getLogger(__name__)
@@ -58,6 +60,7 @@ class Service:
         self.store = store = Store(self.config.state_dir)
         self.ledger = ledger = Ledger(store)
         self.silences = Silences(store, clock.wall)
+        self.sign_outs = SignOuts(store)
         self.bundles = Bundles(self.config.state_dir)
         self.chart_store = ChartStore(store)
         self.labels = TargetLabels(store)
@@ -86,11 +89,12 @@ class Service:
             AutoRestart(self.fleet, self.labels, self.monitor, self.restarter, self._background, clock.wall()),
             clock,
         )
+        self.certificate_problem = ""
         self.heartbeats: Counter[str] = Counter()
         self._ticked_at = clock.now()
 
     def apply(self, loaded: Loaded) -> None:
-        fixed = {name: getattr(self.config, name) for name in ("listen", "state_dir", "log_format", "log_level")}
+        fixed = {name: getattr(self.config, name) for name in _NOT_RELOADED}
         for name in [name for name, value in fixed.items() if getattr(loaded.config, name) != value]:
             log.warning("The change to %s takes effect at the next start", name)
         self.config = config = loaded.config.model_copy(update=fixed)
@@ -139,6 +143,7 @@ class Service:
         now = self._trusted_time.now()
         before = now - self.config.retention
         self.silences.prune(now)
+        self.sign_outs.prune(now)
         self._rollouts.prune(before)
         self.restarter.prune(min(before, now - RESTARTS_KEPT))
         kept = set(self.ledger.by_id)
@@ -175,6 +180,8 @@ class Service:
             )
         found += self.dispatcher.problems()
         found += self.store.problems()
+        if self.certificate_problem:
+            found.append(self.certificate_problem)
         if self.reloader and self.reloader.problem:
             found.append(f"The changed settings were refused: {self.reloader.problem}")
         if self.clock.late:

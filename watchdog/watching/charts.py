@@ -12,6 +12,7 @@ from .plot import Plot, Row, Shade
 WIDTH, HEIGHT = 600, 100
 SHORTEST_WINDOW = 30
 CANARY_HOLDS_FOR = 90
+NO_VALUE = "none"
 
 
 class Window(NamedTuple):
@@ -39,20 +40,28 @@ class Chart(NamedTuple):
     lines: list[tuple[str, str, str]]  # name, last value, path
     dots: bool
 
+    @property
+    def has_values(self) -> bool:
+        return any(last != NO_VALUE for _, last, _ in self.lines)
+
 
 def _amount(value: float) -> str:
     return f"{value:,.0f}" if value >= 100 else f"{round(value, 3):.3g}"
 
 
+def _percent(share: float) -> str:
+    return f"{share:.0%}" if share >= 0.01 else f"{round(share * 100, 4):.2g}%"
+
+
 CHARTS: tuple[tuple[str, dict[str, str], Callable[[float], str]], ...] = (
     ("Tokens per second", {"tokens_per_second": ""}, _amount),
     ("Requests", {"running": "running", "waiting": "waiting"}, _amount),
-    ("KV cache in use", {"kv_cache_usage": ""}, "{:.0%}".format),
+    ("KV cache in use", {"kv_cache_usage": ""}, _percent),
     ("Canary: time to first token", {"canary_seconds": ""}, brief),
     ("Time for a token", {"token_seconds": "", "usual_token_seconds": "usual"}, brief),
     ("Slowdown: 1 is its usual speed", {"slowdown": ""}, _amount),
     ("Load: 1 is all that it can serve", {"load": ""}, _amount),
-    ("Server errors", {"error_share": ""}, "{:.0%}".format),
+    ("Server errors", {"error_share": ""}, _percent),
     ("Preemptions per second", {"preemptions_per_second": ""}, _amount),
     ("Wrong answers in a row", {"wrong_answers": ""}, _amount),
     ("Restarts", {"restarts": ""}, _amount),
@@ -104,10 +113,18 @@ def charts(rows: Sequence[Row], shown: Window, gap: float, *, unanswered: bool =
         for name, line in points.items():
             current = line and shown.end - line[-1][0] <= gap + CANARY_HOLDS_FOR * dots
             alive = rows and shown.end - rows[-1][0] <= gap
-            last = "unanswered" if dots and unanswered else style(line[-1][1]) if current and alive else "none"
+            last = "unanswered" if dots and unanswered else style(line[-1][1]) if current and alive else NO_VALUE
             lines.append((name, last, _path(line, shown, top, -1 if dots else gap)))
         drawn.append(Chart(title, style(top), lines, dots))
     return drawn
+
+
+def step_chart(title: str, steps: Sequence[tuple[float, float]], shown: Window) -> Chart:
+    """Of a count that holds from each moment until the next."""
+    ends = [at for at, _ in steps[1:]] + [shown.end]
+    points = [(at, value) for (since, value), until in zip(steps, ends, strict=True) for at in (since, until)]
+    top = _top([value for _, value in steps])
+    return Chart(title, _amount(top), [("", _amount(steps[-1][1]), _path(points, shown, top, math.inf))], dots=False)
 
 
 def picture(plot: Plot) -> str:

@@ -5,10 +5,9 @@ from typing import Annotated, Any
 
 from fastapi import APIRouter, HTTPException, Query, Request, Response
 from fastapi.responses import JSONResponse, StreamingResponse
-from pydantic import BaseModel, Field
+from pydantic import AliasChoices, BaseModel, Field
 
 from ..config.values import Pairs, Period
-from ..incidents import Incident, Silence
 from ..observations import Drain
 from ..redact import clean
 from ..service import Service
@@ -16,63 +15,23 @@ from ..service.auto_restart import should_kill
 from ..text import rfc3339
 from ..threads import in_background
 from ..watching import Watch
-from . import history
+from . import changes, history
+from .access import Access
+from .changes import find_incident, find_watch
 from .exposition import CONTENT_TYPE, SLICE, exposition
 from .summary import markdown
-
-LONGEST_NOTE = 1000
 
 
 class NewSilence(BaseModel, extra="forbid"):
     match: Pairs = Field(max_length=20)
     duration: Period
     comment: str = ""
+    by: str = Field("", validation_alias=AliasChoices("by", "created_by"))
 
 
-class Acknowledgement(BaseModel, extra="forbid"):
+class Note(BaseModel, extra="forbid"):
     note: str = ""
-
-
-def find_watch(service: Service, name: str) -> Watch:
-    if not name and len(service.watches) == 1:
-        return next(iter(service.watches.values()))
-    if name not in service.watches:
-        raise HTTPException(404, f"No target is named {clean(name)!r}." if name else "Name one of the targets.")
-    return service.watches[name]
-
-
-async def find_incident(service: Service, incident_id: str) -> Incident:
-    if incident := await service.ledger.get(clean(incident_id, 100)):
-        return incident
-    raise HTTPException(404, "No such incident. It may be past its retention, or from before a restart.")
-
-
-async def acknowledge(service: Service, incident_id: str, note: str) -> Incident:
-    incident = await find_incident(service, incident_id)
-    if incident.closed_at is not None:
-        raise HTTPException(409, "This incident has closed, so there is nothing to acknowledge.")
-    if len(note) > LONGEST_NOTE:
-        raise HTTPException(422, f"A note has at most {LONGEST_NOTE:,} characters.")
-    service.dispatcher.acknowledge(incident, clean(note, LONGEST_NOTE))
-    await service.store.settled()
-    return incident
-
-
-async def add_silence(service: Service, match: dict[str, str], seconds: float, comment: str) -> Silence:
-    match = {name.strip(): value.strip() for name, value in match.items()}  # a mask would match every target
-    if any(len(text) > 300 or not text.isprintable() for text in (*match, *match.values())):
-        raise HTTPException(422, "Each name and pattern in match must be one line of at most 300 characters.")
-    if not match:
-        raise HTTPException(422, 'match is empty; to silence everything, give {"target": "*"}.')
-    silence = service.silences.add(match, seconds, clean(comment))
-    await service.store.settled()
-    return silence
-
-
-async def end_silence(service: Service, silence_id: str) -> None:
-    if not service.silences.remove(silence_id):
-        raise HTTPException(404, "No such silence. It may have ended.")
-    await service.store.settled()
+    by: str = Field("", validation_alias=AliasChoices("by", "acknowledged_by"))
 
 
 def _group_json(service: Service, name: str) -> dict[str, Any]:
@@ -147,7 +106,7 @@ def read_routes(service: Service) -> APIRouter:
     async def incidents(
         request: Request, limit: Annotated[int, Query(ge=1, le=500)] = 50, offset: Annotated[int, Query(ge=0)] = 0
     ) -> Response:
-        found, total = await service.ledger.find(history.wanted(service, request), limit, offset)
+        found, total = await history.incidents(service, request, limit, offset)
         return JSONResponse({"incidents": [incident.to_json() for incident in found], "total": total})
 
     @router.get("/api/v1/report")
@@ -183,16 +142,27 @@ def change_routes(service: Service) -> APIRouter:
     router = APIRouter()
 
     @router.post("/api/v1/incidents/{incident_id}/ack")
-    async def ack(incident_id: str, body: Acknowledgement | None = None) -> Response:
-        return JSONResponse((await acknowledge(service, incident_id, body.note if body else "")).to_json())
+    async def ack(request: Request, incident_id: str, body: Note | None = None) -> Response:
+        incident = await find_incident(service, incident_id)
+        by = Access(service, request).who(body.by if body else "")
+        await changes.acknowledge(service, incident, body.note if body else "", by)
+        return JSONResponse(incident.to_json())
+
+    @router.post("/api/v1/incidents/{incident_id}/notes")
+    async def note(request: Request, incident_id: str, body: Note) -> Response:
+        incident = await find_incident(service, incident_id)
+        await changes.add_note(service, incident, body.note, Access(service, request).who(body.by))
+        return JSONResponse(incident.to_json(), 201)
 
     @router.post("/api/v1/silences")
-    async def silence(new: NewSilence) -> Response:
-        return JSONResponse((await add_silence(service, new.match, new.duration, new.comment)).to_json(), 201)
+    async def silence(request: Request, new: NewSilence) -> Response:
+        by = Access(service, request).who(new.by)
+        made = await changes.add_silence(service, new.match, new.duration, new.comment, by)
+        return JSONResponse(made.to_json(), 201)
 
     @router.delete("/api/v1/silences/{silence_id}")
     async def lift(silence_id: str) -> Response:
-        await end_silence(service, silence_id)
+        await changes.end_silence(service, silence_id)
         return Response(status_code=204)
 
     @router.post("/api/v1/relearn")

@@ -90,13 +90,14 @@ class Gate:
         if not config.api_token:
             return JSONResponse({"detail": "Changes are off. Set api_token to turn them on."}, 403)
         access = Access(self._service, request)
-        if access.bearer or (reading and access.signed_in):
+        if access.bearer or (reading and access.may_read):
             return None
         refusal: Response = JSONResponse({"detail": "The API token is missing or wrong."}, 401)
         if reading and _wants_page(request):
             refusal = render(self._service, request, "sign_in.html", 401)
-        if "x-refresh" not in request.headers:  # which must not bring up the browser's own prompt
-            refusal.headers["WWW-Authenticate"] = 'Basic realm="vllm-watchdog"' if reading else "Bearer"
+        # Basic would bring up a browser's own prompt, from which there is no signing out.
+        offers_basic = reading and not access.is_browser
+        refusal.headers["WWW-Authenticate"] = 'Basic realm="vllm-watchdog"' if offers_basic else "Bearer"
         return refusal
 
 

@@ -9,7 +9,7 @@ from fastapi.responses import RedirectResponse
 from ..config.values import parse_duration
 from ..redact import clean
 from ..service import Service
-from . import api
+from . import changes
 from .access import Access, same
 from .rendering import render
 
@@ -31,7 +31,7 @@ async def _read(request: Request) -> tuple[dict[str, str], Response]:
 def silence_for(service: Service, name: str) -> dict[str, str]:
     """A group's silence covers its members too, since their alerts carry its labels."""
     if name not in service.monitor.groups:
-        return {"target": api.find_watch(service, name).target.name}
+        return {"target": changes.find_watch(service, name).target.name}
     return service.monitor.groups[name].key
 
 
@@ -47,30 +47,45 @@ def routes(service: Service) -> APIRouter:
         (form, back), access = await _read(request), Access(service, request)
         if not access.token or not same(form.get("token", "").strip(), access.token):
             return render(service, request, "sign_in.html", 403, here=_back(form.get("back", "")), wrong=True)
-        access.sign_in(back)
+        access.sign_in(back, form.get("name", ""))
         return back
 
     @router.post("/change")
     async def change(request: Request) -> Response:
         (form, back), access = await _read(request), Access(service, request)
+        if form.get("do") == "sign-out":  # which needs no proof, so that it works from an older tab too
+            access.sign_out(back)
+            await service.store.settled()
+            return back
         if not access.proof or not same(form.get("proof", ""), access.proof):
             note = "Nothing was changed. Sign in, and send it again."
             return render(service, request, "sign_in.html", 403, here=_back(form.get("back", "")), detail=note)
-        subject, note = form.get("subject", ""), form.get("note", "")
-        match form.get("do"):
-            case "acknowledge":
-                await api.acknowledge(service, subject, note)
-            case "silence":
-                await api.add_silence(service, silence_for(service, subject), _seconds(form.get("for", "")), note)
-            case "lift":
-                await api.end_silence(service, subject)
-            case "sign-out":
-                access.sign_out(back)
-            case _:
-                raise HTTPException(422, "The form does not say what to do.")
+        await _apply(service, form, access.who())
         return back
 
     return router
+
+
+async def _apply(service: Service, form: dict[str, str], by: str) -> None:
+    subject, note = form.get("subject", ""), form.get("note", "")
+    match form.get("do"):
+        case "acknowledge" | "note":
+            incident = await changes.find_incident(service, subject)
+            # It may have closed, or somebody may have acknowledged it, while the note was typed.
+            if form["do"] == "acknowledge" and incident.closed_at is None and incident.acknowledged_at is None:
+                await changes.acknowledge(service, incident, note, by)
+            elif note.strip():
+                await changes.add_note(service, incident, note, by)
+        case "silence":
+            match = silence_for(service, subject)
+            earlier = [silence for silence in service.silences.active() if silence.match == match]
+            await changes.add_silence(service, match, _seconds(form.get("for", "")), note, by)
+            for silence in earlier:
+                service.silences.remove(silence.id)
+        case "lift":
+            await changes.end_silence(service, subject)
+        case _:
+            raise HTTPException(422, "The form does not say what to do.")
 
 
 def _seconds(text: str) -> float:

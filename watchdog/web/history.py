@@ -2,77 +2,101 @@
 
 import json
 import math
+import re
 from typing import Any
 
 from fastapi import HTTPException, Request
 
-from ..config.values import as_list, parse_moment
+from ..config.values import DAY, as_list, parse_period
 from ..detection import State
-from ..incidents import Filter, report
+from ..incidents import Filter, Incident, LabelQuery, report
 from ..incidents.database import Database
+from ..incidents.label_query import lowered
 from ..redact import clean
 from ..service import Service
 
-STATES = ("open", "closed", "critical", "warning", *(state.value for state in reversed(State) if state.badness > 2))
-MOST_LABELS = 20
-_TABLES = ("targets", "labels")
+_FAULTS = (state.value for state in reversed(State) if state.badness > State.SLEEPING.badness)
+STATES = ("open", "closed", "critical", "warning", "outage", "warned", *_FAULTS)
 
 
-def _period(service: Service, request: Request, since: float, until: float) -> tuple[float, float]:
-    ends = {"since": since, "until": until}
-    for name in ends:
-        try:
-            if text := request.query_params.get(name, "").strip():
-                ends[name] = parse_moment(text, service.clock.wall())
-        except ValueError as error:
-            raise HTTPException(422, clean(f"{name}: {error}.")) from None
-    if ends["since"] > ends["until"]:
+def _period(service: Service, request: Request) -> tuple[float, float]:
+    since, until = (request.query_params.get(name, "").strip() for name in ("since", "until"))
+    is_page = not request.scope["path"].startswith("/api/")
+    for text in (since, until):
+        if is_page and re.fullmatch(r"[1-9]\d{0,8}", text):  # to a program, that is seconds
+            raise HTTPException(422, f"Give {text} a unit, such as {text}h or {text}d.")
+    try:
+        period = parse_period(since, until, service.clock.wall())
+    except ValueError as error:
+        raise HTTPException(422, clean(f"{error}.")) from None
+    if period[0] > period[1]:
         raise HTTPException(422, "since is later than until.")
-    return ends["since"], ends["until"]
+    return period
 
 
-def wanted(service: Service, request: Request) -> Filter:
+def states_in(text: str) -> frozenset[str]:
+    return frozenset(text.lower().replace("resolved", "closed").replace(",", " ").split())
+
+
+def checked_filter(text: str) -> str:
+    try:
+        LabelQuery.check(text)
+    except ValueError as error:
+        raise HTTPException(422, str(error)) from None
+    return text
+
+
+async def incidents(service: Service, request: Request, limit: int, offset: int) -> tuple[list[Incident], int]:
     query = request.query_params
-    state = query.get("state", "").strip().lower().replace("resolved", "closed")
-    if state and state not in (*STATES, *State):
-        raise HTTPException(422, f"state is one of {', '.join(STATES)}.")
-    pairs = [pair.partition("=") for text in query.getlist("label") for pair in as_list(text)]
-    if len(pairs) > MOST_LABELS or not all(equals for _, equals, _ in pairs):
-        raise HTTPException(422, f"label takes up to {MOST_LABELS} pairs such as model=qwen*, separated by commas.")
-    labels = {name.strip(): value.strip().strip("\"'") for name, _, value in pairs}
-    return Filter(query.get("target") or None, *_period(service, request, -math.inf, math.inf), state, labels)
+    kinds = states_in(",".join(query.getlist("state")))
+    if kinds - {*STATES, *State}:
+        raise HTTPException(422, f"state is one or more of {', '.join(STATES)}.")
+    labels = checked_filter(",".join(query.getlist("label")))
+    wanted = Filter(query.get("target") or None, *_period(service, request), kinds, labels)
+    watches = service.watches.items() if labels else ()
+    watched = [lowered(service.labels.of(watch) | {"target": name}) for name, watch in watches]
+    return await service.ledger.find(wanted, limit, offset, watched)
 
 
-def _asked(service: Service, request: Request) -> tuple[Any, ...]:
+def _report_period(service: Service, request: Request) -> tuple[float, float]:
     now = service.clock.wall()
-    since, until = _period(service, request, -math.inf, now)
+    since, until = _period(service, request)
     until = min(until, now)
     # Past the retention nothing is known, which a report would show as not watched.
-    since = max(until - 7 * report.DAY if since == -math.inf else since, now - service.config.retention)
+    since = max(until - 7 * DAY if since == -math.inf else since, now - service.config.retention)
     if since >= until:
         raise HTTPException(422, "That period is in the future, or past the retention.")
-    if until - since > report.LONGEST_DAYS * report.DAY:
+    if until - since > report.LONGEST_DAYS * DAY:
         raise HTTPException(422, f"A report covers at most {report.LONGEST_DAYS} days.")
-    return service.ledger.held(), (since, until), as_list(request.query_params.get("by", ""))
+    return since, until
 
 
-async def report_page(service: Service, request: Request, shown: slice) -> dict[str, Any]:
-    held, period, by = _asked(service, request)
+def _by(request: Request) -> list[str]:
+    return list(as_list(request.query_params.get("by", "").replace(" ", ",")))
+
+
+async def report_page(service: Service, request: Request, page: int, size: int) -> dict[str, Any]:
+    """Its `rows` are those of the longer table. A page past the last is the last."""
+    held, period, by = service.ledger.held(), _report_period(service, request), _by(request)
 
     def build(db: Database) -> dict[str, Any]:
-        made = report.build(db, held, period, by, shown)
-        return made | {name: list(made[name]) for name in _TABLES}
+        made = report.build(db, held, period, by)
+        rows = max(len(made.targets), len(made.labels))
+        first = min(page - 1, max(0, rows - 1) // size) * size
+        shown = slice(first, first + size)
+        tables = {"targets": list(made.targets.rows(shown)), "labels": list(made.labels.rows(shown))}
+        return made.head | tables | {"rows": rows, "has_labels": bool(made.labels)}
 
     return await service.store.look_up(build)
 
 
 async def report_json(service: Service, request: Request) -> bytes:
-    held, period, by = _asked(service, request)
+    held, period, by = service.ledger.held(), _report_period(service, request), _by(request)
 
     def build(db: Database) -> bytes:
         """Row by row, since one long call of `dumps` would stop the probes."""
         made = report.build(db, held, period, by)
-        tables = "".join(f', "{name}": [{",".join(map(json.dumps, made.pop(name)))}]' for name in _TABLES)
-        return f"{json.dumps(made)[:-1]}{tables}}}".encode()
+        targets, labels = (",".join(map(json.dumps, table.rows())) for table in (made.targets, made.labels))
+        return f'{json.dumps(made.head)[:-1]}, "targets": [{targets}], "labels": [{labels}]}}'.encode()
 
     return await service.store.look_up(build)

@@ -9,6 +9,7 @@ from fastapi import Request
 from fastapi.responses import HTMLResponse
 
 from .. import __version__, text
+from ..incidents.label_query import exactly
 from ..service import Service
 from .access import Access
 
@@ -23,16 +24,15 @@ def _templates() -> "jinja2.Environment":
     loader = jinja2.FileSystemLoader(Path(__file__).parent / "templates")
     templates = jinja2.Environment(loader=loader, autoescape=True, trim_blocks=True, lstrip_blocks=True)
     templates.filters.update(duration=text.duration, utc=text.utc, rfc3339=text.rfc3339, percent=text.percent)
+    templates.filters.update(exactly=exactly, count=text.count)
     return templates
 
 
 def render(service: Service, request: Request, template: str, status: int = 200, **values: Any) -> HTMLResponse:
-    path, query, access = (
-        request.scope["path"],
-        request.scope["query_string"].decode("latin-1"),
-        Access(service, request),
-    )
-    hidden = service.config.protect_reads and not (access.signed_in or access.bearer)
+    path = request.scope["path"]
+    query = request.scope["query_string"].decode("latin-1")
+    access = Access(service, request)
+    hidden = service.config.protect_reads and not access.may_read
     shared = {
         "root": "../" * (path.count("/") - 1) or "./",
         "here": quote(path[1:]) + f"?{query}" * bool(query),
@@ -41,5 +41,7 @@ def render(service: Service, request: Request, template: str, status: int = 200,
         "version": "" if hidden else __version__,
         "changes": bool(access.token),
         "proof": access.proof,
+        "user": access.who() if access.proof else "",
+        "asks_name": not service.config.user_header,
     }
     return HTMLResponse(_templates().get_template(template).render(shared | values), status)

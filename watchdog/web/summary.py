@@ -17,7 +17,7 @@ def markdown(incident: Incident, base_url: str, now: float) -> str:
         "Severity": incident.severity,
         "Began": utc(incident.began_at),
         "Detected": f"{utc(incident.opened_at)}, after {duration(incident.opened_at - incident.began_at)}",
-        "Acknowledged": incident.acknowledged_at and f"{utc(incident.acknowledged_at)} {incident.acknowledgement}",
+        "Acknowledged": incident.acknowledged_at and f"{utc(incident.acknowledged_at)} {incident.last('acknowledged')}",
         "Ended": f"{utc(ended)}. {incident.outcome}" if ended else f"Open for {duration(now - incident.began_at)}",
         "Where": ", ".join(filter(None, [incident.url, *(f"{name}={value}" for name, value in labels.items())])),
         "Members out": ", ".join(incident.members),
@@ -29,7 +29,7 @@ def markdown(incident: Incident, base_url: str, now: float) -> str:
     lines += [f"- **{name}:** {_plain(str(text))}" for name, text in facts.items() if text]
     lines += [f"- **Charts and evidence:** <{base_url}/incidents/{incident.id}>", "", "## Timeline", ""]
     lines += ["| Time | Event | What |", "| --- | --- | --- |"]
-    lines += [f"| {utc(event.at)} | {event.kind} | {_plain(event.text)} |" for event in incident.timeline]
+    lines += [f"| {utc(event.at)} | {event.kind} | {_plain(event.signed)} |" for event in incident.timeline]
     if incident.log_lines:
         lines += ["", "## Last log lines", "", *(f"    {one_line(line, 2000)}" for line in incident.log_lines)]
     return "\n".join(lines) + "\n"

@@ -64,6 +64,10 @@ affinity: {}
 extraVolumes: []
 extraVolumeMounts: []
 
+# TLS on the watchdog's own port, from a kubernetes.io/tls Secret. A renewal needs no restart.
+tls:
+  secretName: ""
+
 # For the status page. Set config.api_token and config.protect_reads before you expose it.
 ingress:
   enabled: false
@@ -88,6 +92,8 @@ serviceMonitor:
   interval: 15s
   # With protect_reads: {name: SECRET, key: KEY} of the API token.
   tokenSecret: {}
+  # With tls. Default: the Secret's ca.crt, and the name SERVICE.NAMESPACE.svc.
+  tlsConfig: {}
 
 prometheusRule:
   enabled: false

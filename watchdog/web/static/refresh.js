@@ -6,17 +6,26 @@ let heardAt = new Date();
 let title = document.title;
 let swappedAt = 0;
 let pressedAt = 0;
+const unfolded = new Map();
+
+addEventListener("click", ({ target }) => {
+  const fold = target.closest("summary")?.parentElement;
+  if (fold) unfolded.set(fold.id, !fold.open);
+});
 
 // A click is lost if its link is replaced between the press and the release.
 addEventListener("pointerdown", () => (pressedAt = Date.now()));
 for (const end of ["click", "pointercancel"]) addEventListener(end, () => (pressedAt = 0));
 
+// Times are shown and typed in UTC. The reader's own time is the tooltip.
 function showLocalTimes(root) {
-  for (const time of root.querySelectorAll("time")) {
-    time.title = time.textContent;
-    const style = { month: "short", day: "numeric", hour: "2-digit", minute: "2-digit", second: "2-digit", timeZoneName: "short" };
-    time.textContent = new Date(time.dateTime).toLocaleString([], style);
-  }
+  for (const time of root.querySelectorAll("time")) time.title = new Date(time.dateTime).toLocaleString([], { timeZoneName: "short" });
+}
+
+// What tells a control from the others once the page is replaced. Several links may lead to one place.
+function twins(root, control) {
+  const key = (each) => each.getAttribute("href") ?? each.dataset.draft ?? each.closest("details")?.id;
+  return [...root.querySelectorAll(control.tagName)].filter((each) => key(each) && key(each) === key(control));
 }
 
 function verdicts(root) {
@@ -38,7 +47,8 @@ function replace(live, fresh) {
 function swap(page) {
   const live = document.getElementById("live");
   const fresh = page.getElementById("live");
-  const focused = live.contains(document.activeElement) && document.activeElement.getAttribute("href");
+  const focused = document.activeElement;
+  const place = live.contains(focused) ? twins(live, focused).indexOf(focused) : -1;
   showLocalTimes(fresh);
   document.title = title = page.title;
   // Somebody who is copying may hold back the numbers for a while, but never a change of state.
@@ -46,8 +56,15 @@ function swap(page) {
   if (copying && Date.now() - swappedAt < HOLD && verdicts(live) === verdicts(fresh)) return;
   if (Date.now() - pressedAt < PATIENCE) return;
   swappedAt = Date.now();
+  for (const fold of fresh.querySelectorAll("details[id]")) fold.open = unfolded.get(fold.id) ?? fold.open;
   replace(live, fresh);
-  [...live.querySelectorAll("a")].find((link) => link.getAttribute("href") === focused)?.focus({ preventScroll: true });
+  restoreDrafts(live);
+  if (place >= 0 && !focused.isConnected) {
+    const again = twins(live, focused);
+    const twin = again[place] ?? again[0];
+    twin?.focus({ preventScroll: true });
+    twin?.setSelectionRange?.(focused.selectionStart, focused.selectionEnd);
+  }
 }
 
 async function refresh() {
@@ -59,7 +76,7 @@ async function refresh() {
     heardAt = new Date();
     lost.hidden = true;
   } catch {
-    lost.textContent = `Lost the watchdog. This is how things stood at ${heardAt.toLocaleTimeString()}.`;
+    lost.textContent = `Lost the watchdog. This is how things stood at ${heardAt.toISOString().slice(11, 19)} UTC.`;
     lost.hidden = false;
     document.title = `(stale) ${title}`;
   }

@@ -30,3 +30,7 @@ helm.sh/chart: {{ .Chart.Name }}-{{ .Chart.Version }}
 {{- required "set image.repository to the image that you built and pushed" $image.repository -}}
 {{- if $image.digest }}@{{ $image.digest }}{{ else }}:{{ $image.tag | default .Chart.AppVersion }}{{ end -}}
 {{- end -}}
+
+{{- define "watchdog.scheme" -}}
+{{ if or .Values.tls.secretName .Values.config.tls }}https{{ else }}http{{ end }}
+{{- end }}

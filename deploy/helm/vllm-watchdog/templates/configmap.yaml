@@ -4,6 +4,9 @@
 {{- range include "watchdog.namespaces" . | fromJsonArray }}
 {{- $blocks = append $blocks (dict "type" "kubernetes" "selector" $pods.selector "namespace" . "port" $pods.port "pod_labels" $pods.podLabels "defaults" $pods.defaults) }}
 {{- end }}
+{{- if .Values.tls.secretName }}
+{{- $_ := set $config "tls" (dict "cert_file" "/etc/vllm-watchdog-tls/tls.crt" "key_file" "/etc/vllm-watchdog-tls/tls.key") }}
+{{- end }}
 {{- $evicts := or (dig "restart" "evict" false $pods.defaults) (dig "defaults" "restart" "evict" false $config) }}
 {{- if and $evicts .Values.rbac.create (not .Values.rbac.evict) }}
 {{- fail "restart.evict needs the right to evict pods: set rbac.evict to true" }}

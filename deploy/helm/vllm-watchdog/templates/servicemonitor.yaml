@@ -13,6 +13,14 @@ spec:
   endpoints:
     - port: http
       interval: {{ .Values.serviceMonitor.interval }}
+      scheme: {{ include "watchdog.scheme" . }}
+      {{- if .Values.serviceMonitor.tlsConfig }}
+      tlsConfig: {{- toYaml .Values.serviceMonitor.tlsConfig | nindent 8 }}
+      {{- else if .Values.tls.secretName }}
+      tlsConfig:
+        ca: {secret: {name: {{ quote .Values.tls.secretName }}, key: ca.crt}}
+        serverName: {{ include "watchdog.name" . }}.{{ .Release.Namespace }}.svc
+      {{- end }}
       {{- with .Values.serviceMonitor.tokenSecret }}
       authorization:
         credentials: {{- toYaml . | nindent 10 }}

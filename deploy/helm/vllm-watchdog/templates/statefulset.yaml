@@ -1,4 +1,5 @@
 {{- $name := include "watchdog.name" . -}}
+{{- $scheme := include "watchdog.scheme" . | upper -}}
 apiVersion: apps/v1
 kind: StatefulSet
 metadata:
@@ -62,11 +63,11 @@ spec:
             - name: VLLM_WATCHDOG_SHARD_INDEX
               valueFrom: {fieldRef: {fieldPath: metadata.name}}
           readinessProbe:
-            httpGet: {path: /healthz, port: http}
+            httpGet: {path: /healthz, port: http, scheme: {{ $scheme }}}
             periodSeconds: 5
             timeoutSeconds: 5
           livenessProbe:
-            httpGet: {path: /healthz, port: http}
+            httpGet: {path: /healthz, port: http, scheme: {{ $scheme }}}
             initialDelaySeconds: 15
             timeoutSeconds: 5
             failureThreshold: 6
@@ -78,6 +79,9 @@ spec:
           volumeMounts:
             - {name: config, mountPath: /etc/vllm-watchdog, readOnly: true}
             - {name: state, mountPath: /var/lib/vllm-watchdog}
+            {{- if .Values.tls.secretName }}
+            - {name: tls, mountPath: /etc/vllm-watchdog-tls, readOnly: true}
+            {{- end }}
             {{- range $index, $secret := .Values.secrets.files }}
             - {name: secret-{{ $index }}, mountPath: /etc/vllm-watchdog-secrets/{{ $secret }}, readOnly: true}
             {{- end }}
@@ -89,6 +93,9 @@ spec:
         {{- toYaml . | nindent 8 }}
         {{- end }}
         - {name: config, configMap: {name: {{ $name }}}}
+        {{- with .Values.tls.secretName }}
+        - {name: tls, secret: {secretName: {{ quote . }}}}
+        {{- end }}
         {{- range $index, $secret := .Values.secrets.files }}
         - {name: secret-{{ $index }}, secret: {secretName: {{ quote $secret }}}}
         {{- end }}

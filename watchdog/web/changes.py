@@ -1,0 +1,68 @@
+"""What people change, whether by the API or by a form."""
+
+from fastapi import HTTPException
+
+from ..incidents import Incident, Silence
+from ..redact import clean, clean_prose
+from ..service import Service
+from ..watching import Watch
+
+LONGEST_NOTE = 1000
+MOST_NOTES = 200  # of one incident
+
+
+def find_watch(service: Service, name: str) -> Watch:
+    if not name and len(service.watches) == 1:
+        return next(iter(service.watches.values()))
+    if name not in service.watches:
+        raise HTTPException(404, f"No target is named {clean(name)!r}." if name else "Name one of the targets.")
+    return service.watches[name]
+
+
+async def find_incident(service: Service, incident_id: str) -> Incident:
+    key = clean(incident_id, 100)
+    if incident := await service.ledger.get(key) or await service.ledger.twin_of(key):
+        return incident
+    raise HTTPException(404, "No such incident. It may be past its retention, or from before a restart.")
+
+
+def _checked(incident: Incident, note: str) -> str:
+    if len(note) > LONGEST_NOTE:
+        raise HTTPException(422, f"A note has at most {LONGEST_NOTE:,} characters.")
+    if note and incident.notes_by_people >= MOST_NOTES:
+        raise HTTPException(422, f"An incident takes at most {MOST_NOTES} notes.")
+    return clean_prose(note, LONGEST_NOTE)
+
+
+async def acknowledge(service: Service, incident: Incident, note: str, by: str) -> None:
+    if incident.closed_at is not None:
+        raise HTTPException(409, "This incident has closed, so there is nothing to acknowledge.")
+    service.dispatcher.acknowledge(incident, _checked(incident, note), by)
+    await service.store.settled()
+
+
+async def add_note(service: Service, incident: Incident, note: str, by: str) -> None:
+    """It goes on the record, open or closed, and pages nobody."""
+    if not (text := _checked(incident, note)):
+        raise HTTPException(422, "The note is empty.")
+    incident.note(service.clock.wall(), "note", text, by)
+    service.ledger.save(incident)
+    await service.store.settled()
+
+
+async def add_silence(service: Service, match: dict[str, str], seconds: float, comment: str, by: str) -> Silence:
+    # These are not cleaned of secrets, since the mask is also a pattern that matches every target.
+    match = {name.strip(): value.strip() for name, value in match.items()}
+    if any(len(text) > 300 or not text.isprintable() for text in (*match, *match.values())):
+        raise HTTPException(422, "Each name and pattern in match must be one line of at most 300 characters.")
+    if not match:
+        raise HTTPException(422, 'match is empty; to silence everything, give {"target": "*"}.')
+    silence = service.silences.add(match, seconds, clean_prose(comment), by)
+    await service.store.settled()
+    return silence
+
+
+async def end_silence(service: Service, silence_id: str) -> None:
+    if not service.silences.remove(silence_id):
+        raise HTTPException(404, "No such silence. It may have ended.")
+    await service.store.settled()

@@ -1,0 +1,62 @@
+"""The charts on a target's page and on an incident's."""
+
+import contextlib
+import math
+from typing import NamedTuple
+
+from ..incidents import Filter, Incident, Unreadable
+from ..incidents.past import replicas_serving
+from ..service import Service
+from ..service.chart_store import LEAD, lately
+from ..watching import Watch, charts
+from ..watching.plot import Plot, Shade
+
+MEMBERS_CHARTED = 3
+LATE_CANARY = 5
+
+
+class Drawing(NamedTuple):
+    window: charts.Window
+    bands: list[charts.Band]
+    ranks: dict[str, list[charts.Chart]]
+    current: bool  # it ends now
+    title: str = ""
+
+
+def of_plot(plot: Plot, live: Watch | None, title: str = "") -> Drawing:
+    shown = charts.window(plot.end, plot.start, math.inf)
+    late = _with_late_canaries(live) if live else set()
+    ranks = {name: charts.charts(rows, shown, plot.gap, unanswered=name in late) for name, rows in plot.ranks.items()}
+    return Drawing(shown, charts.bands(plot.shades, shown), ranks, live is not None, title)
+
+
+def _with_late_canaries(watch: Watch) -> set[str]:
+    now = watch.clock.now()
+    waiting = ((rank, rank.canary_since) for rank in watch.assessment.ranks)
+    return {rank.name for rank, since in waiting if since is not None and max(rank.quiet, now - since) > LATE_CANARY}
+
+
+async def of_incident(service: Service, incident: Incident, title: str = "") -> list[Drawing]:
+    if incident.of_group:
+        with contextlib.suppress(Unreadable):
+            return await _of_group(service, incident)
+    live = service.watches.get(incident.target) if incident.closed_at is None else None
+    plot = await service.chart_store.plot(incident, lately(live, incident) if live else None)
+    return [of_plot(plot, live, title)] if plot else []
+
+
+async def _of_group(service: Service, incident: Incident) -> list[Drawing]:
+    """How many of its replicas served, and then the charts of the first that were out."""
+    end = incident.closed_at or service.clock.wall()
+    shown = charts.Window(incident.began_at - LEAD, end)
+    held, key = service.ledger.held(), incident.group_key
+    steps = await service.store.look_up(lambda db: replicas_serving(db, held, key, shown))
+    shades = [Shade(shown.start, "healthy", "before"), Shade(incident.began_at, incident.state, incident.reason)]
+    if incident.recovered and incident.recovered_at:
+        shades.append(Shade(incident.recovered_at, "healthy", "recovered"))
+    serving = charts.step_chart("Replicas serving", steps, shown)
+    drawings = [Drawing(shown, charts.bands(shades, shown), {"": [serving]}, incident.closed_at is None)]
+    for name in incident.members[:MEMBERS_CHARTED]:
+        own, _ = await service.ledger.find(Filter(name, incident.opened_at, end, frozenset({"outage"})), 1)
+        drawings += await of_incident(service, own[0], name) if own else []
+    return drawings
