@@ -90,7 +90,7 @@ def ways(folder, port):
         "vllm-no-lora": vllm("--enable-lora"),
         "vllm-missing-template": vllm("--chat-template", "/absent/template.jinja"),
         "vllm-broken-import": vllm(env=lambda: shadow(folder, "uvloop", "from asyncio import NotThere")),
-        "vllm-bad-variable": vllm(env=lambda: {"VLLM_WORKER_MULTIPROC_METHOD": "clone"}),
+        "vllm-bad-variable": vllm(env=lambda: {"VLLM_LOGGING_LEVEL": "LOUD"}),
         "vllm-middleware-500": vllm("--middleware", "middle.breaks", env=lambda: middleware, then=ask),
         "vllm-worker-segfault": vllm(
             env=lambda: {"PYTHONFAULTHANDLER": "1"}, then=signalled(signal.SIGSEGV, "::Worker")
@@ -120,6 +120,7 @@ def record(name):
             text = (folder / "log").read_text(errors="replace")
         for path, plain in ((folder, "/data"), (PARTS, "/opt"), (ROOT, "/srv"), (socket.gethostname(), "host")):
             text = text.replace(str(path), plain)
+        text = text.replace(sys.base_prefix, "/usr")
         text = re.sub(r"ssh-ed25519 \S+", "", text)
         (KEPT / f"{name}.log.gz").write_bytes(gzip.compress(text.encode(), mtime=0))
 

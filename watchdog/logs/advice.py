@@ -12,7 +12,8 @@ from .clue import Clue
 from .records import Record
 from .setting import VLLM, Setting
 
-_PACKAGE = re.compile(r"(?:(?:site|dist)-packages|/python)/(\w+)/|/(vllm\w*|sglang)/|/(transformers_modules)/")
+# An installed package comes first, since the environment's own folder is often named vllm.
+_PACKAGE = re.compile(r".*(?:(?:site|dist)-packages|/python)/(\w+)/|.*/(vllm\w*|sglang|transformers_modules)/")
 _FLAG = re.compile(r"(?<![\w-])--[a-z][a-z0-9-]{2,50}")
 _VARIABLE = re.compile(
     r"\b(?:VLLM|SGLANG|OLLAMA|NCCL|GLOO|HF|PYTORCH|TRITON|LD)_[A-Z0-9_]{2,50}|\bCUDA_(?:HOME|VISIBLE_DEVICES)"
@@ -77,8 +78,9 @@ def _worked_out(clue: Clue, setting: Setting, *, during_start: bool) -> Cause:
         *_named_settings(clue, setting),
         *(remedy for remedy in (entry.remedies if entry else ()) if not _FOR_ANOTHER_SERVER.search(remedy)),
         *([advice.format(**words)] if advice else []),
-        *(_about_the_crash(clue, setting, during_start=during_start) or [_search(clue, setting)]),
     ]
+    if not kind.get("of_the_host"):
+        remedies += _about_the_crash(clue, setting, during_start=during_start) or [_search(clue, setting)]
     title = " ".join(filter(None, [kind.get("title", "An error"), phase.get("when")]))
     where = f" It was raised in {package}." if package else ""
     explanation = f"The quoted line is the innermost error of the first process that failed.{where}"
@@ -88,7 +90,7 @@ def _worked_out(clue: Clue, setting: Setting, *, during_start: bool) -> Cause:
 
 
 def _package(clue: Clue) -> str:
-    found = next(filter(None, map(_PACKAGE.search, reversed(clue.frames))), None)
+    found = next(filter(None, map(_PACKAGE.match, reversed(clue.frames))), None)
     return found[found.lastindex or 1] if found else ""
 
 

@@ -25,6 +25,7 @@ phases:
     advice: Correct the command line or the model's config.json, as the message says.
 
 # Searched in the error's message. `restart` is for a kind on which the phase has no bearing.
+# `of_the_host` marks one that no other version would mend.
 # A key named after a server holds advice in place of the general one.
 kinds:
   - title: Memory ran out
@@ -36,10 +37,12 @@ kinds:
     llama.cpp: Lower the context (-c), the batch (-ub) or the layers on the GPU (-ngl), or use a smaller quantisation.
     Ollama: Lower num_ctx or OLLAMA_NUM_PARALLEL, unload other models, or use a smaller model.
   - title: A permission is missing
+    of_the_host: true
     pattern: 'PermissionError|(?i:permission denied|read-only file system)'
     restart: futile
     advice: Let the server's user write or read that path, or mount a volume there and point HOME and the caches to it.
   - title: Its port is taken
+    of_the_host: true
     pattern: '(?i)address already in use|EADDRINUSE'
     restart: unsure
     advice: Stop whatever listens on that port, or choose another.
@@ -52,12 +55,13 @@ kinds:
     restart: unsure
     advice: From the server's own host or pod, check the address that it tried to reach, with its DNS, proxy and credentials.
   - title: A file or program is missing
-    pattern: '(?i)FileNotFoundError|No such file|: not found|not a directory|does not exist'
+    of_the_host: true
+    pattern: '(?i)FileNotFoundError|No such file|: not found|not a directory|does(?: not|n.t) exist'
     restart: futile
     advice: >-
       Check that path from inside the container. For a program, install it or correct the variable that leads to it,
       such as PATH or CUDA_HOME.
-  - title: The model is not one that it can read
+  - title: A file of the model could not be read
     pattern: '(?i)error loading model|failed to load model|unable to load model|invalid magic|unknown model|JSONDecodeError|not a valid JSON'
     restart: futile
     advice: Download the model's files again. If they are whole, this version of {server} is too old for them.

@@ -932,8 +932,8 @@ causes:
 
   - id: adapter_unusable
     title: A LoRA adapter does not fit this server
-    pattern: 'LoRA rank \d{1,5} is greater than max_lora_rank|expected target modules in |does not support LoRA yet|is not supported for LoRA|No adapter found for (?!task )|Loading lora \S{1,200} failed|is greater than the number of GPU LoRA slots|vLLM only supports modules_to_save being None|The embedding LoRA size'
-    keywords: [' is greater than max_lor', 'expected target modules ', 'does not support LoRA ye',
+    pattern: 'LoRA rank \d{1,5} is greater than max_lora_rank|expected target modules in |is not supported for LoRA|No adapter found for (?!task )|Loading lora \S{1,200} failed|is greater than the number of GPU LoRA slots|vLLM only supports modules_to_save being None|The embedding LoRA size'
+    keywords: [' is greater than max_lor', 'expected target modules ', 
       'is not supported for LoR', 'No adapter found for ', 'Loading lora ', 'is greater than the numb',
       'vLLM only supports modul', 'The embedding LoRA size']
     rank: root
@@ -968,9 +968,9 @@ causes:
 
   - id: bad_argument
     title: An argument was refused
-    pattern: 'error: unrecognized arguments: |: error: argument |error: the following arguments are required|^(?:KeyError: .)?invalid tool call parser|--enable-auto-tool-choice requires --tool-call-parser|The supplied chat template string|Reasoning parser \S{1,62} not found'
+    pattern: 'error: unrecognized arguments: |: error: argument |error: the following arguments are required|^(?:KeyError: .)?invalid tool call parser|--enable-auto-tool-choice requires --tool-call-parser|Reasoning parser \S{1,62} not found'
     keywords: ['error: unrecognized argu', ': error: argument ', 'error: the following arg',
-      'invalid tool call parser', '--enable-auto-tool-choic', 'The supplied chat templa', 'Reasoning parser ']
+      'invalid tool call parser', '--enable-auto-tool-choic', 'Reasoning parser ']
     rank: root
     restart: futile
     fatal: true
@@ -1014,7 +1014,7 @@ causes:
     fatal: true
     startup: true
     explanation: >-
-      The path given with -m does not exist, or may not be read.
+      The path given with -m or --lora does not exist, or may not be read.
     remedies:
       - List the path from inside the container.
     source: https://github.com/ggml-org/llama.cpp/blob/master/ggml/src/gguf.cpp
