@@ -125,6 +125,7 @@ def is_limit(end: CanaryEnded) -> bool:
 # How often.
 
 TURN_SPACING = 6  # between canaries for `models`, however many there are
+IDLE_TURN_SPACING = 3
 TURN_PATIENCE = 20  # for the answer to one
 CONFIRM_AFTER = 5  # while a failure is not proved yet
 RECHECK_AFTER = 8  # once it is, so that a recovery shows within 10 s

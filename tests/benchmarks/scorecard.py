@@ -136,7 +136,7 @@ async def real(folder):
     """All five share one engine, and the cases take turns."""
     vllm, rows = Vllm(folder), {}
     settings = {"resolve_after": 3, "flapping_resolve_after": 3}  # so that the next case is a new incident
-    settings["expect"] = {"prompt": "What is the capital of France? One word.", "pattern": "paris", "max_tokens": 16}
+    settings["expect"] = {"prompt": "Monday, Tuesday, Wednesday,", "pattern": "thursday", "max_tokens": 16}
     engine = {"url": lambda _: vllm.url, "route": "/v1/chat/completions", "model": "gpt2", "settings": settings}
     contest = Contest({"gpt2": engine})
     async with contest.running(folder):

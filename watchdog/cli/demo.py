@@ -77,7 +77,7 @@ class Demo:
         for name, sim in sims.items():
             sim.model = _labels(name).get("service", name)
         # Each request passes through the prefill worker first.
-        sims["gateway"] = Simulator(router=Router([sims["prefill"]], lists=SPLIT))
+        sims["router"] = Simulator(router=Router([sims["prefill"]], lists=SPLIT))
         servers = {name: Listener(sim) for name, sim in sims.items()}
         targets = [
             {"name": name, "url": server.url, "labels": _labels(name)}
@@ -107,7 +107,7 @@ class Demo:
         await asyncio.gather(*tasks, return_exceptions=True)
 
     def _tell(self, name: str, word: str, text: str) -> None:
-        say(f"{asyncio.get_running_loop().time() - self._started:4.0f} s  {name:<13}", marked(word, 11), text)
+        say(f"{asyncio.get_running_loop().time() - self._started:4.0f} s  {name:<14}", marked(word, 11), text)
 
     async def _play(self, sims: dict[str, Simulator]) -> None:
         cues = [(at, at == begin, name, key) for name, key, begin, end in CAST for at in (begin, end) if at]

@@ -22,7 +22,9 @@ def share(f: Facts, due: Canaries, next_at: float) -> tuple[Canaries, float]:
         return _through_gateway(f, models, due, next_at)
     if f.rank.canary.outcome is not Outcome.PASSED or f.rank.canary.flying or f.quiet > f.limits.stall_after:
         return due, next_at  # the engine's own health comes first
-    turn = _turn(f, models, after=models.sent_at)
+    # On an idle engine a turn takes the place of a canary that is due anyway, and evicts no adapter that is in use.
+    spacing = policy.TURN_SPACING if f.flowing else policy.IDLE_TURN_SPACING
+    turn = _turn(f, models, models.sent_at, spacing)
     routine = len(f.scene.ranks) == 1 and all(not (sent.question or sent.confirming or sent.backup) for sent in due)
     if not routine:
         return due + turn, next_at
@@ -34,7 +36,7 @@ def share(f: Facts, due: Canaries, next_at: float) -> tuple[Canaries, float]:
     return due or (turn if f.flowing else ()), next_at
 
 
-def _turn(f: Facts, models: ModelsView, after: float, spacing: float = policy.TURN_SPACING) -> Canaries:
+def _turn(f: Facts, models: ModelsView, after: float, spacing: float) -> Canaries:
     if f.now + EARLY < max(after + spacing, models.next_at):
         return ()
     aim = 0 if len(f.scene.ranks) > 1 and f.name.isdigit() else None

@@ -114,10 +114,10 @@ def pasts(db: Database, held: list[Entry], period: Stretch) -> Iterator[Past]:
 
 def replicas_serving(db: Database, held: list[Entry], key: Mapping[str, str], period: Stretch) -> list[Stretch]:
     """Each moment at which a group's number of serving replicas changed, and that number."""
-    steps: Counter[float] = Counter({period[0]: 0})
+    steps: Counter[float] = Counter()
     for past in pasts(db, held, period):
         for since, until in past.spent("up", key):
             steps[since] += 1
             steps[until] -= 1
-    moments = sorted(at for at in steps if at < period[1])
+    moments = sorted(at for at in steps if at < period[1]) or [period[0]]
     return list(zip(moments, accumulate(steps[at] for at in moments), strict=True))

@@ -124,7 +124,9 @@ def step_chart(title: str, steps: Sequence[tuple[float, float]], shown: Window) 
     ends = [at for at, _ in steps[1:]] + [shown.end]
     points = [(at, value) for (since, value), until in zip(steps, ends, strict=True) for at in (since, until)]
     top = _top([value for _, value in steps])
-    return Chart(title, _amount(top), [("", _amount(steps[-1][1]), _path(points, shown, top, math.inf))], dots=False)
+    return Chart(
+        title, _amount(top), [("", _amount(steps[-1][1]), _path(points, shown, top, shown.seconds))], dots=False
+    )
 
 
 def picture(plot: Plot) -> str:

@@ -114,7 +114,7 @@ def headline(service: Service) -> tuple[int, str]:
     failing = sum(number for state, number in states.items() if state.failing)
     groups = sum(incident.of_group and incident.is_outage for incident in incidents)
     if failing or groups:
-        who = [f"{failing:,} of {states.total():,}"] if failing else []
+        who = [f"{failing:,} of {states.total():,}{' targets' if groups else ''}"] if failing else []
         who += [count(groups, "group")] if groups else []
         return failing + groups, f"{' and '.join(who)} {'needs' if failing + groups == 1 else 'need'} you"
     warnings = sum(not incident.is_outage for incident in incidents)

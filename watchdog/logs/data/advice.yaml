@@ -91,6 +91,9 @@ steps:
     advice: >-
       If it stays here, the first collective hangs. Try NCCL_P2P_DISABLE=1; across hosts, set NCCL_SOCKET_IFNAME and
       GLOO_SOCKET_IFNAME, and check that every node has started.
+  - what: waiting for a lock file
+    pattern: '(?i)baton|acquire.{0,20}lock|\.lock\b'
+    advice: Another process may be compiling or downloading. If none is, an earlier run left that lock behind; delete it.
   - what: waiting for its other processes
     pattern: '(?i)waiting for|placement group'
     advice: Read the logs of its other ranks and nodes; one has not started, or cannot reach this one.
