@@ -9,6 +9,7 @@ targets:
     labels: {team: search}           # added to its alerts
     #~ api_key: ${VLLM_API_KEY}      # or api_key_file
     #~ model: qwen3_32b              # default: the first base model served
+    #~ models: all                   # asks each adapter, or a gateway's models, in turn
     #~ server: auto                  # also sglang, llama.cpp and others; see docs/servers.md
     #~ log_file: /var/log/vllm.log   # gives alerts their cause
     #~ expect: {prompt: "What is 2+2?", pattern: "4|four"}   # pages on wrong answers
@@ -34,6 +35,7 @@ receivers:
 #~ external_url: https://ops.example/watchdog  # for the link in a page
 #~ state_dir: /var/lib/vllm-watchdog           # keeps incidents and unsent alerts across restarts
 #~ api_token: ${TOKEN}                         # turns on acknowledging, silences and drain
+#~ user_header: X-Forwarded-User               # who acknowledged, as a trusted proxy says
 #~ heartbeat: {url: "${PING_URL}", interval: 60s}
 
 #~ maintenance:

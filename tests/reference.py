@@ -37,7 +37,7 @@ def _section(title, model, base=BaseModel):
     inherited = set() if base is BaseModel else set(base.model_fields)
     fields = {name: f for name, f in model.model_fields.items() if name not in inherited and f.description}
     rows = [f"| `{name}` | {_default(field)} | {field.description} |" for name, field in fields.items()]
-    return "\n".join([f"## {title}", "", "| Key | Default | Meaning |", "| --- | --- | --- |", *rows])
+    return "\n".join([f"## {title}", "", "| Key | Default | Meaning |", "|---|---|---|", *rows])
 
 
 def _kinds(word, union, base):
@@ -74,7 +74,7 @@ def metrics():
         [(f.name, ("target", *f.labels), f.help) for f in TARGET_FAMILIES] + [INFO] + [f[:3] for f in OWN_FAMILIES]
     )
     rows = [f"| `{name}` | {', '.join(labels)} | {text} |" for name, labels, text in families]
-    return "\n".join(["| Name | Labels | Meaning |", "| --- | --- | --- |", *rows])
+    return "\n".join(["| Name | Labels | Meaning |", "|---|---|---|", *rows])
 
 
 def pages():

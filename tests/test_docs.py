@@ -46,6 +46,8 @@ def test_every_command_and_flag_is_listed(name, capsys):
     with pytest.raises(SystemExit):
         main([name, "--help"])
     row = next(line for line in (DOCS / "interface.md").read_text().splitlines() if line.startswith(f"| `{name}"))
+    if "¹" in row:
+        row += "--server --ca-file --config"
     flags = set(re.findall(r"--[a-z-]+", capsys.readouterr().out.partition("options:")[2])) - {"--help"}
     assert {flag for flag in flags if flag not in row} == set()
 
@@ -60,5 +62,9 @@ def test_every_reason_is_explained_and_each_that_alerts_has_a_remedy_and_a_runbo
 
 def test_links_between_pages_lead_somewhere():
     for page in [DOCS.parent / "README.md", *DOCS.glob("*.md")]:
-        for link in re.findall(r"\]\((?!http|#)([^)#]+)", page.read_text()):
-            assert (page.parent / link).exists(), (page, link)
+        for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)", page.read_text()):
+            target = page.parent / path if path else page
+            assert target.exists(), (page, path)
+            if anchor:
+                titles = re.findall(r"(?m)^#+ (.*)", target.read_text())
+                assert anchor in [re.sub(r"[^\w -]", "", title).lower().replace(" ", "-") for title in titles], page

@@ -68,3 +68,9 @@ def test_a_missing_file_is_named(tmp_path):
     variables = {"VLLM_WATCHDOG_TLS_CERT_FILE": str(tmp_path / "a.crt"), "VLLM_WATCHDOG_TLS_KEY_FILE": "b.key"}
     code, said = command("run", f":{free_port()}", **variables)
     assert code == 3 and "a.crt: No such file" in said
+
+
+def test_the_watchdogs_address_may_come_from_the_environment(site, tmp_path):
+    server = f"https://localhost:{site.port}"
+    assert command("status", "--ca-file", tmp_path / "ca.crt", VLLM_WATCHDOG_SERVER=server)[0] == 0
+    assert command("status", "--config", site.config, VLLM_WATCHDOG_SERVER="vllm")[0] == 0

@@ -60,6 +60,11 @@ def _plot(results):
     figure.savefig(PLOT, dpi=100)
 
 
+def _shown(stage, cases):
+    wrong = {name: case for name, case in cases.items() if case["fault"] == (case["alarms"][DETECTORS[0]] is None)}
+    return cases if stage == "real" else wrong
+
+
 def publish():
     results = json.loads(RESULTS.read_text())
     text = "\n\n".join(
@@ -68,7 +73,7 @@ def publish():
             [
                 ["Case", *DETECTORS],
                 *_totals(cases),
-                *([name, *(_cell(case, d) for d in DETECTORS)] for name, case in cases.items()),
+                *([name, *(_cell(case, d) for d in DETECTORS)] for name, case in _shown(stage, cases).items()),
             ]
         )
         for stage, cases in results.items()

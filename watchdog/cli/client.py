@@ -8,16 +8,18 @@ from typing import Any
 import httpx
 
 from ..config import Config, ConfigError, load
+from ..config.environment import is_an_address
 from ..config.values import parse_listen, parse_url
 from ..redact import clean
 from . import options
 
 
 def add_server_arguments(parser: argparse.ArgumentParser) -> None:
+    named = os.environ.get("VLLM_WATCHDOG_SERVER", "")
     parser.add_argument(
         "--server",
         metavar="URL",
-        default=os.environ.get("VLLM_WATCHDOG_SERVER"),
+        default=named if is_an_address(named) else None,
         help="the watchdog; default: $VLLM_WATCHDOG_SERVER, or where the settings say that it listens",
     )
     parser.add_argument(

@@ -45,11 +45,18 @@ def variables() -> dict[str, Place]:
     return places
 
 
+def is_an_address(server: str) -> bool:
+    """VLLM_WATCHDOG_SERVER is a kind of server to `run`, and a watchdog's address to the commands that ask one."""
+    return ":" in server
+
+
 def read_environment(environ: Mapping[str, str]) -> Iterator[tuple[str, Place, str]]:
     """Yield each variable's full name, place and value. An empty one counts as unset."""
     for name, value in sorted(environ.items()):
         short = name.removeprefix(PREFIX)
         if short == name or not value.strip():
+            continue
+        if short == "SERVER" and is_an_address(value):
             continue
         if short in variables():
             yield name, variables()[short], value
