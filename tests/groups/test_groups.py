@@ -51,7 +51,9 @@ async def test_members_warn_and_the_group_pages_once(rule, out, pages):
         metrics = (await rig.web.get("/metrics")).text
         assert f'group_replicas{{group="model=qwen",standing="out"}} {out}.0' in metrics
         assert 'target_info{target="e0",model="qwen",node="e0",team="a"} 1' in metrics
-        assert f"{8 - out} of 8 serving" in (await rig.web.get("/")).text
+        assert (f"{8 - out} of 8 serve" if 8 - out >= rule.get("min_replicas", 1) else " needed") in (
+            await rig.web.get("/")
+        ).text
         for page in rig.pager.alerts():
             assert page.labels == {
                 "alertname": "VllmGroupUnhealthy",

@@ -200,7 +200,7 @@ async def test_closed_incidents_of_format_1_are_listed_whole_and_reported(tmp_pa
         stored = [json.loads(body) for (body,) in db.execute("SELECT body FROM records WHERE kind = 'incident'")]
     await asyncio.sleep(3600)
     async with Rig(state_dir=tmp_path) as rig:
-        found, _ = await rig.service.ledger.find(Filter(state="closed", labels={"team": "search"}), 9)
+        found, _ = await rig.service.ledger.find(Filter(kinds=frozenset({"closed"}), labels="team=search"), 9)
         assert len(found) == len(stored) == 2
         for record in stored:
             assert any(incident.to_record().items() >= record.items() for incident in found)

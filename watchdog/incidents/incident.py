@@ -3,7 +3,7 @@
 import re
 import secrets
 import zlib
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple, Self
 
 from ..detection import Severity, State, reasons
@@ -29,6 +29,9 @@ class Event:
     @property
     def signed(self) -> str:
         return f"{self.text} ({self.by})" if self.by else self.text
+
+    def to_record(self) -> dict[str, Any]:
+        return {"at": self.at, "kind": self.kind, "text": self.text} | ({"by": self.by} if self.by else {})
 
 
 class IncidentId(NamedTuple):
@@ -193,7 +196,7 @@ class Incident:
 
     def to_record(self) -> dict[str, Any]:
         record = {name: value for name, value in vars(self).items() if name not in _NOT_STORED}
-        return self.unknown | record | {"timeline": [asdict(event) for event in self.timeline]}
+        return self.unknown | record | {"timeline": [event.to_record() for event in self.timeline]}
 
     @classmethod
     def from_record(cls, record: dict[str, Any]) -> Self:

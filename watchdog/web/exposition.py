@@ -124,7 +124,7 @@ TARGET_FAMILIES = (
     TargetFamily(
         "probes_total",
         ("probe", "result"),
-        "Probes made. The probe is metrics, health, models or canary; the result is ok or a word for the failure.",
+        "Probes made: metrics, health, models, canary or a model's turn. The result is ok or a word for the failure.",
         lambda w, _: w.probes.prober.client.results.items() if w.probes else [],
     ),
     TargetFamily(

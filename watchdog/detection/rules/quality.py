@@ -56,6 +56,9 @@ def _slow_steps(f: Facts, meaning: r.Reason) -> Verdict | None:
     spell = spell_of(f)
     if not f.speed or not spell or spell.very != (meaning is r.VERY_SLOW):
         return None
+    crawled = spell.ratio * (f.speed.usual_token_seconds or 0) > f.limits.crawl_step
+    if crawled and not f.rank.step_time.slow:
+        return None  # one quick step ends a crawl, long before the next window would show it
     seconds = f.speed.token_seconds
     where = f" on {spell.against}" if spell.against else ""
     summary = (
