@@ -135,3 +135,7 @@ async def test_a_slower_version_of_one_server_is_a_warning():
         await rig.pass_(300)
         (alert,) = warnings(rig, "slow")
         assert "on the version before" in alert.annotations["summary"]
+
+
+def test_long_prefills_behind_cached_prefixes_are_not_slow():
+    assert speed.false_alarm([speed.documents] * 5, seed=1077) is None

@@ -174,9 +174,15 @@ class Slowness:
         if self._is_very_slow(limits) and last.against is not Against.LAST_VERSION:
             return Spell(self._since, True, median(timed.ratio for timed in self._run[-3:]), last.against)
         least = min(limits.slow_ratio, ROLLOUT_RATIO) if last.against is Against.LAST_VERSION else limits.slow_ratio
-        if self._spell or (last.window.at - self._proved_since >= WARN_AFTER and ratio >= least):
+        lasted = last.window.at - self._proved_since >= WARN_AFTER
+        if self._spell or (lasted and ratio >= least and not self._uncounted_work_explains_the_run()):
             return Spell(self._since, False, ratio, last.against)
         return None
+
+    def _uncounted_work_explains_the_run(self) -> bool:
+        """Behind a cached prefix, most windows of a long prefill look slow, and its last looks quick."""
+        excess = sum(timed.window.seconds - timed.usual.seconds for timed in self._run)
+        return excess <= sum(timed.unsure for timed in self._run)
 
     def _is_very_slow(self, limits: Thresholds) -> bool:
         least = NEARLY * limits.very_slow_ratio
