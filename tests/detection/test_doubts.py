@@ -269,10 +269,9 @@ async def test_health_generate_finds_an_idle_hang_without_a_canary_and_its_end()
         assert rig.pager.alerts("resolved")
 
 
-@pytest.mark.parametrize("version", [(0, 34, 0), (1, 2, 0)])
 @virtual
-async def test_health_generate_is_not_asked_of_a_server_where_it_may_mean_something_else(version):
-    async with Rig(Simulator(version=version), target={"canary": False}) as rig:
+async def test_health_generate_is_not_asked_of_a_vllm_that_lacks_it():
+    async with Rig(Simulator(version=(0, 34, 0)), target={"canary": False}) as rig:
         await rig.pass_(30)
         assert rig.sim.requests["GET", "/health"] and not rig.sim.requests["GET", "/health_generate"]
 

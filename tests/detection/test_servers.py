@@ -209,6 +209,16 @@ async def test_vllm_1_keeps_health_generate():
         assert "/health_generate" in rig.pager.alerts()[0].annotations["summary"]
 
 
+@virtual
+async def test_health_generate_is_not_asked_of_sglang_where_it_sends_a_token():
+    async with rig_of("sglang") as rig:
+        await rig.pass_(20)
+        rig.sim.engine.freeze()
+        await rig.pass_(60)
+        assert rig.pager.alerts()
+        assert not rig.sim.requests["GET", "/health_generate"]
+
+
 def test_the_series_of_nim_1_need_no_prefix():
     page = b'num_requests_running{model_name="m"} 2\ngeneration_tokens_total{model_name="m"} 9\n'
     assert read_page(page, 0, 0).engines["0"].running == 2

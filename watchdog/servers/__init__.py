@@ -10,7 +10,7 @@ from typing import Literal
 
 import yaml
 
-NEWEST = (0, 999_999)
+NEWEST = (999_999,)
 
 
 class Quirk(StrEnum):

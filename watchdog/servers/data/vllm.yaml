@@ -11,7 +11,7 @@ python: true
 hides_queue: false
 counts_responses: true
 quirks:
-  health_generate: ["0.35", "1.0"]  # it has that route. Servers that number themselves higher give it other meanings
+  health_generate: ["0.35"]  # it has that route. Other servers give it other meanings
   silent_steps: ["0.9.1", "0.10.2"]  # no stats for a step without output: no trace of a prefill, or of an abort
   uncounted_refusals: ["0.29", "0.32"]  # a full queue answers 503, and no counter tells that from an error
 without_metrics: Without engine metrics a hang takes twice as long to page. Start vLLM without --disable-log-stats.
