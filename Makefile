@@ -5,7 +5,7 @@ REAL_PARTS ?= $(CURDIR)/.parts
 # These time real engines, and so need the machine to themselves.
 ENGINES := $(addprefix tests/real/,test_adapters.py test_inside.py test_layouts.py test_llama.py test_vllm.py)
 
-.PHONY: run test lint test-real test-old docs verdicts branches lifecycle
+.PHONY: run test lint test-real test-soak test-old docs verdicts branches lifecycle
 
 run: $(VENV)/installed
 	$(BIN)/vllm-watchdog $(if $(URL),run $(URL),demo)
@@ -22,7 +22,10 @@ lint: $(VENV)/installed-dev
 # Needs the programs that .ci/install-debian and .ci/install-parts install.
 test-real: $(VENV)/installed-real
 	$(BIN)/pytest --verbose --numprocesses 2 --dist loadfile tests/real $(addprefix --ignore=,$(ENGINES))
-	$(BIN)/pytest --verbose --durations 5 $(ENGINES)
+	$(BIN)/pytest --verbose --durations 5 -m "not soak" $(ENGINES)
+
+test-soak: $(VENV)/installed-real
+	$(BIN)/pytest --verbose -rP $(ENGINES)
 
 test-old: $(VENV)/installed-real
 	for version in 0.8.5 0.10.1; do \

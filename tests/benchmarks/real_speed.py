@@ -23,12 +23,12 @@ SHRUNK = 8  # prompts and replies, for one CPU core
 
 def ask(vllm, prompt, reply):
     with contextlib.suppress(httpx.HTTPError):
-        vllm.complete(random.choices(range(1000, 40_000), k=1 + prompt // SHRUNK), 2 + reply // SHRUNK)
+        vllm.complete(random.choices(range(1000, 40_000), k=prompt), reply)
 
 
-def capacity(vllm, requests):
+def capacity(vllm, requests, at_once):
     began = time.monotonic()
-    users = [threading.Thread(target=ask, args=(vllm, *next(requests)[1:3])) for _ in range(60)]
+    users = [threading.Thread(target=ask, args=(vllm, *next(requests)[1:3])) for _ in range(at_once)]
     for user in users:
         user.start()
     for user in users:
@@ -46,31 +46,42 @@ def replay(vllm, plan, until=lambda: False):
     return None
 
 
+def a_day(vllm, dog, requests, rate, seconds):
+    day = [(0, 0.1), (seconds / 5, 0.1), (seconds * 0.6, 1), (seconds * 0.8, 1 / 3), (seconds, 1 / 3)]
+    replay(vllm, arrivals(requests, rate, day))
+    incidents = get(f"{dog.url}/api/v1/incidents").json()["incidents"]
+    print(f"It serves {rate:.2f} a second. Alerts:", [(i["reason"], i["summary"]) for i in incidents], flush=True)
+
+
+def until_slow(vllm, dog, requests, rate):
+    def called_slow():
+        return dog.targets()[0]["reason"] == "slow"
+
+    after = replay(vllm, arrivals(requests, rate, [(0, 1 / 3), (300, 1 / 3)]), called_slow)
+    return f"after {after and round(after)} s: {dog.targets()[0]['summary']}"
+
+
+def rest(vllm, dog, requests, rate):
+    """Until the last slowdown has left the verdict, so that the next one is timed from its own start."""
+    replay(vllm, arrivals(requests, rate, [(0, 1 / 3), (60, 1 / 3)]))
+    replay(vllm, arrivals(requests, rate, [(0, 1 / 3), (120, 1 / 3)]), lambda: dog.state() == "healthy")
+    assert dog.state() == "healthy", dog.targets()
+
+
 def main(minutes=30, trace=None):
-    seconds = 60 * float(minutes)
-    requests = requests_of(Path(trace) if trace else chat, random.Random(1))
+    whole = requests_of(Path(trace) if trace else chat, random.Random(1))
+    requests = ((gap, 1 + prompt // SHRUNK, 2 + reply // SHRUNK, 0) for gap, prompt, reply, _ in whole)
     with tempfile.TemporaryDirectory() as folder:
         vllm = Vllm(Path(folder), "--max-num-seqs", "16")
         with vllm.running():
             eventually(lambda: get(f"{vllm.url}/health").is_success, 600, "vLLM")
-            rate = capacity(vllm, requests)
+            rate = capacity(vllm, requests, at_once=60)
             with watchdog(Path(folder), {"targets": [{"url": vllm.url}]}) as dog:
-
-                def incidents():
-                    return get(f"{dog.url}/api/v1/incidents").json()["incidents"]
-
-                day = [(0, 0.1), (seconds / 5, 0.1), (seconds * 0.6, 1), (seconds * 0.8, 1 / 3), (seconds, 1 / 3)]
-                replay(vllm, arrivals(requests, rate, day))
-                print(f"It serves {rate:.2f} a second. Alerts:", [(i["reason"], i["summary"]) for i in incidents()])
+                a_day(vllm, dog, requests, rate, 60 * float(minutes))
                 for times in (2, 5):
-                    steady = [(0, 1 / 3), (400, 1 / 3)]
                     with vllm.fault(f"slow {times}"):
-                        after = replay(vllm, arrivals(requests, rate, steady), lambda: dog.state() == "degraded")
-                        print(
-                            f"{times} times: after {after and round(after)} s: {dog.targets()[0]['summary']}",
-                            flush=True,
-                        )
-                    replay(vllm, arrivals(requests, rate, [(0, 1 / 3), (60, 1 / 3)]))
+                        print(f"{times} times:", until_slow(vllm, dog, requests, rate), flush=True)
+                    rest(vllm, dog, requests, rate)
 
 
 if __name__ == "__main__":

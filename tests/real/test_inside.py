@@ -20,7 +20,7 @@ LAYOUTS = {
 }
 
 
-@pytest.fixture(scope="module", params=LAYOUTS)
+@pytest.fixture(scope="module", params=["worker", pytest.param("single", marks=pytest.mark.soak)])
 def site(request, tmp_path_factory):
     folder, (flags, variables) = tmp_path_factory.mktemp(request.param), LAYOUTS[request.param]
     vllm = Vllm(folder, *flags)
@@ -78,6 +78,7 @@ def test_a_spin_keeps_the_ordinary_deadline_and_is_named(site):
     assert "No progress for 3" in notes["summary"] and f"{site.name} has been in `spin`" in notes["summary"]
 
 
+@pytest.mark.soak
 def test_a_compile_of_45_seconds_pages_nobody(site):
     eventually(lambda: all(incident["closed_at"] for incident in incidents(site)), 60, "calm")
     before = len(incidents(site))

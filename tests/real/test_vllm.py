@@ -92,6 +92,7 @@ def test_saturation_pages_nobody(site):
     assert not incidents(site)
 
 
+@pytest.mark.soak
 def test_another_load_stays_quiet_and_slow_steps_page_in_100_seconds(site):
     with site.vllm.users(1):
         eventually(lambda: "usual_token_seconds{" in get(f"{site.dog.url}/metrics").text, 150, "the baseline")
