@@ -4,7 +4,7 @@ It decides nothing, and errs towards marking. A rule that reads a new sign in th
 """
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import pairwise
 from operator import sub
 
@@ -20,21 +20,31 @@ _PRICED = ("running", "generation_tokens", "prompt_tokens", "cached_tokens", "st
 
 
 class Prefilter:
-    def __init__(self, limits: Thresholds) -> None:
+    def __init__(self, limits: Thresholds, costs: Callable[[], Mapping[str, Sequence[float]]]) -> None:
+        """`costs` gives the model of each rank, as far as the judge has learned it."""
         self._limits = limits
+        self._costs = costs
         self._queued: dict[str, float] = {}  # seconds by rank, of which short breaks take little away
 
-    def marks(self, page: Page, costs: Mapping[str, Sequence[float]]) -> set[int]:
-        """`costs` are the models that the judge has learned so far."""
+    def marks(self, page: Page) -> Iterator[bool]:
+        """One for each scrape. Each is worked out only when asked for, so that it uses what was learned up to then."""
         if self._limits.idle_alert_after:
-            return set(range(len(page.times)))
+            yield from [True] * len(page.times)
+            return
+        signs = self._signs(page)
+        stride = max(1, round(PRICED_EVERY / self._limits.interval))
+        slow = [self._slow(page, rank, stride) for rank in page.ranks]
+        for place in range(len(page.times)):
+            priced = [next(rank) for rank in slow] if place and place % stride == 0 else []
+            yield place in signs or any(priced)
+
+    def _signs(self, page: Page) -> set[int]:
         marked = {0, *(place for place, up in enumerate(page.server.get("up", ())) if up == 0)}
         marked |= _changes(page.server, "start") | _changes(page.server, "rejections")
         marked |= self._errors(page.server, "responses")
         for name, table in page.ranks.items():
             marked |= self._errors(table, "finished") | _changes(table, "preemptions")
             marked.update(_standing_still(table), self._long_queues(name, table))
-            marked.update(self._slow(page, name, CostModel(costs[name]) if name in costs else None))
         return marked
 
     def _errors(self, table: dict[str, Column], total: str) -> set[int]:
@@ -54,10 +64,9 @@ class Prefilter:
                 queued //= 1.2
         self._queued[rank] = queued
 
-    def _slow(self, page: Page, rank: str, model: CostModel | None) -> Iterator[int]:
+    def _slow(self, page: Page, rank: str, stride: int) -> Iterator[bool]:
         """A rough price for each minute's work. The judge must also see the loads that it has yet to learn."""
         limits = self._limits
-        stride = max(1, round(PRICED_EVERY / limits.interval))
         zeros = [0.0] * len(page.times)
         columns = [page.times, *(page.ranks[rank].get(name, zeros) for name in _PRICED)]
         rows = zip(*(column[::stride] for column in columns), strict=True)
@@ -65,16 +74,17 @@ class Prefilter:
         suspect = (1 + min(limits.slow_ratio, limits.very_slow_ratio)) / 2
         for number, (old, new) in enumerate(pairwise(rows), 1):
             if (timed := _timed_work(old, new, kv_tokens)) is None:
+                yield False
                 continue
             work, seconds = timed
-            if (
-                model is None
-                or not model.believed
+            numbers = self._costs().get(rank)
+            yield (
+                numbers is None
+                or not (model := CostModel(numbers)).believed
                 or seconds / work.steps > limits.crawl_step / 2
                 or seconds > suspect * (usual := model.seconds(work))
                 or (number % DOUBTED_EVERY == 0 and model.price(work).doubt > UNKNOWN_LOAD * usual)
-            ):
-                yield number * stride
+            )
 
 
 def _timed_work(old: Sequence[float], new: Sequence[float], kv_tokens: float) -> tuple[Work, float] | None:

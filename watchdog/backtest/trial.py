@@ -2,7 +2,7 @@
 
 import math
 from collections import deque
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -38,7 +38,7 @@ class Moment(NamedTuple):
 class Trial:
     def __init__(self, subject: Subject, limits: Thresholds, interval: float, *, prefilter: bool = True) -> None:
         self.limits, self._subject = widened(limits, interval), subject
-        self._prefilter = Prefilter(self.limits) if prefilter else None
+        self._prefilter = Prefilter(self.limits, self._costs) if prefilter else None
         self._player: Player | None = None
         self.first_at = self.last_at = self._fed_at = self._awake_until = -math.inf
         self.answered_at = -math.inf  # its last scrape that succeeded
@@ -53,22 +53,27 @@ class Trial:
 
     def run(self, pages: Iterable[Page], until: float) -> list[Incident]:
         for page in pages:
-            costs = self._player.latest.baseline.costs if self._player else {}
-            marks = self._prefilter.marks(page, costs) if self._prefilter else range(len(page.times))
+            marks = self._prefilter.marks(page) if self._prefilter else [True] * len(page.times)
             self.first_at = page.times[0] if self.last_at == -math.inf else self.first_at
             self.answered_at = max(self.answered_at, page.answered_at)
-            for place, at in enumerate(page.times):
+            for place, (at, marked) in enumerate(zip(page.times, marks, strict=True)):
                 if at - self.last_at > self.gap:
                     self._bridge(at)
                 self.last_at = at
                 self._skipped.append((page, place))
-                if place in marks:
+                if marked:
                     self._awake_until = max(self._awake_until, at + max(CALM_AFTER, 3 * self.limits.interval))
                 while self._skipped and at <= self._awake_until:
                     self._feed(*self._skipped.popleft())
         if until - self.last_at > self.gap:
             self._leave()
         return self.incidents
+
+    def _costs(self) -> Mapping[str, Sequence[float]]:
+        return self._player.latest.baseline.costs if self._player else {}
+
+    def _configured(self, at: float) -> seen.Configured:
+        return seen.Configured(at, self.limits.changed())
 
     def _bridge(self, at: float) -> None:
         self._skipped.clear()
@@ -81,13 +86,12 @@ class Trial:
         event = page.observation(place)
         if event is None:
             return
-        configured = seen.Configured(event.at, self.limits.changed())
         if self._player is None:
             self._player = Player(self._subject, event.at, 0)
-            self._player.observe(configured)
+            self._player.observe(self._configured(event.at))
             self.incidents = self._player.incidents
         elif event.at - self._fed_at > self.gap:
-            self._player.resume(configured, served=self._fed_at > -math.inf)
+            self._player.resume(self._configured(event.at), served=self._fed_at > -math.inf)
         restarts, self._fed_at = self._player.latest.restarts, event.at
         self._player.observe(event)
         latest = self._player.latest
