@@ -39,9 +39,13 @@ def crowd(folder, engines):
         )
 
 
+@contextlib.contextmanager
 def watching(folder, hosts, **settings):
     defaults = {"interval": 5, "process": "off"}  # a fleet's engines are on other hosts, where that is so by itself
-    return watchdog(folder, {"targets": hosts, "defaults": defaults, **settings}, command=INSTRUMENTED)
+    with watchdog(folder, {"targets": hosts, "defaults": defaults, **settings}, command=INSTRUMENTED) as dog:
+        yield dog
+    log = (folder / "watchdog.log").read_text()
+    assert "Traceback" not in log, log[-3000:]
 
 
 def cost_of(seconds, **processes):
@@ -211,7 +215,6 @@ def soak(folder, minutes=15):
                         f"{(turn + 1) / 2:4} min: {size:.0f} MB, {tasks} tasks, {files} files,"
                         f" {series} lines, {len(hook.posts)} posts"
                     )
-            assert "Traceback" not in (folder / "watchdog.log").read_text()
 
 
 if __name__ == "__main__":

@@ -28,12 +28,11 @@ def half_an_hour(init=history.Series.__init__):
     """The charts of a busy engine."""
     rng, series = random.Random(1), object.__new__(history.Series)
     init(series)
-    for number in range(-history.POINTS, 0):
+    for number in range(history.POINTS):
         speeds = [random.Random(number // 2 * each).uniform(0.02, 0.05) for each in (1, 9)]  # new every 10 s
         load = rng.uniform(200, 900), rng.randrange(30), 0, rng.random()
-        series.add(
-            5 * number + rng.random() / 9, *load, None if number % 12 else rng.random(), *speeds, 1, 0.5, 0, 0, 0, 0
-        )
+        canary = None if number % 12 else rng.random()
+        series.add(0, *load, canary, *speeds, 1, 0.5, 0, 0, 0, 0)  # the watchdog's clock has no time before 0
     return series
 
 

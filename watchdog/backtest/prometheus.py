@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import httpx
+from pydantic_core import from_json
 
 from .. import __version__
 from ..redact import clean
@@ -96,7 +97,7 @@ class Prometheus:
                 break
             time.sleep(2**attempt)
         try:
-            reply = json.loads(body.replace(b'"],[', b'",') if joined else body)
+            reply = from_json(body.replace(b'"],[', b'",') if joined else body)
             if reply["status"] == "success":
                 self.warnings.update(clean(str(warning)) for warning in reply.get("warnings", ())[:3])
                 return list(reply["data"]["result"] or ())

@@ -140,6 +140,8 @@ def _fetch(server: Prometheus, engine: Engine, seconds: int, end: float) -> list
     names = [engine.prefix + name for name in names_of(engine.profile)]
     names += ["process_start_time_seconds", *["http_requests_total"] * engine.profile.counts_responses]
     own = server.samples(names, f"{engine.matchers},{_UNWANTED}", seconds, end)
+    if not server.query(f"min_over_time(up{{{engine.scrape_matchers}}}[{seconds}s]) == 0", end):
+        return own  # as on most days, and this is much less to read
     return own + [_failures(up) for up in server.samples(["up"], engine.scrape_matchers, seconds, end)]
 
 
