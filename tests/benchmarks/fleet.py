@@ -17,8 +17,8 @@ import psutil
 
 from tests.benchmarks.crowd import address
 from tests.benchmarks.peers import blackbox, keep, probe_job, prometheus
-from tests.real.parts import alerts, pager, watchdog
-from tests.real.programs import eventually, free_port, get, running
+from tests.real.parts import alerts, pager, simulated, watchdog
+from tests.real.programs import WATCHDOG, eventually, free_port, get, running
 from vllm_watchdog.cli.serving import raise_file_limit
 from vllm_watchdog.incidents import Incident, Ledger, Store
 from vllm_watchdog.probes.metrics import names_of
@@ -183,12 +183,13 @@ def groups(folder):
 
 
 def sidecar(folder):
+    """As `run URL`, and then with a settings file, for which it loads a library that tells encodings apart."""
     for mode in ("busy", "idle"):
-        port = free_port()
-        simulator = [sys.executable, "-m", "vllm_watchdog.simulator", "--port", port, "--scenario", mode]
-        with running(simulator, folder / "sim.log"), watchdog(folder, {"targets": [f":{port}"]}) as dog:
-            eventually(lambda dog=dog: dog.state() == "healthy", 30)
-            print(f"sidecar, {mode}: % of a core, MB:", cost_of(60, ours=dog.process)["ours"])
+        with simulated(folder, mode) as engine, watchdog(folder, {"targets": [engine.url]}) as with_file:
+            listen = f"127.0.0.1:{free_port()}"
+            with running([*WATCHDOG, "run", engine.url, "--listen", listen], folder / "plain.log") as plain:
+                eventually(lambda listen=listen: get(f"http://{listen}/ready").is_success, 30)
+                print(f"sidecar, {mode}: % of a core, MB:", cost_of(60, plain=plain, with_file=with_file.process))
 
 
 def soak(folder, minutes=15):
