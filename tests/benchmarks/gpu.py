@@ -1,129 +1,114 @@
-"""Real vLLM on a GPU: python -m tests.benchmarks.gpu FOLDER faults, or FOLDER speed [MINUTES] [TRACE]
+"""What the process witness makes of real CUDA work: python -m tests.benchmarks.gpu. It needs a GPU, torch and Triton.
 
-It needs vLLM in this Python, a card of 80 GB, and gpt2's tokenizer.json in FOLDER. It leaves logs and evidence there.
-The model has the layers of Llama 8B and random weights, so it costs what a real one does and needs no download.
+A small PyTorch program stands in for vLLM's single-GPU engine core. The judge is told that a request is pending.
 """
 
-import contextlib
-import json
-import random
+import asyncio
+import os
+import signal
+import socket
+import subprocess
 import sys
+import threading
 import time
-from pathlib import Path
 
-from tests.benchmarks import real_speed
-from tests.benchmarks.speed import chat, requests_of
-from tests.real.parts import Vllm, alerts, pager, watchdog
-from tests.real.programs import eventually, get, running
+from vllm_watchdog import observations as seen
+from vllm_watchdog.detection import Judge
+from vllm_watchdog.inside import Inspector
 
-MODEL = {
-    "architectures": ["LlamaForCausalLM"],
-    "model_type": "llama",
-    "torch_dtype": "bfloat16",
-    "hidden_size": 4096,
-    "intermediate_size": 14336,
-    "num_hidden_layers": 32,
-    "num_attention_heads": 32,
-    "num_key_value_heads": 8,
-    "max_position_embeddings": 131_072,
-    "vocab_size": 50_257,
-}
-TOKENIZER = {"tokenizer_class": "GPT2Tokenizer", "chat_template": "{% for m in messages %}{{ m.content }}{% endfor %}"}
-FLAGS = "--host 127.0.0.1 --served-model-name gpt2 --load-format dummy --gpu-memory-utilization 0.8 --max-num-seqs 32"
-# The card takes turns between processes, so each of these costs vLLM about as much again as its own work.
-NEIGHBOUR = """
-import torch
-x = torch.ones(8192, 8192, device="cuda", dtype=torch.bfloat16)
-print(flush=True)
-while True:
-    x @ x
-"""
+SECONDS = 22
 
 
-@contextlib.contextmanager
-def watched(folder):
-    (folder / "config.json").write_text(json.dumps(MODEL))
-    (folder / "tokenizer_config.json").write_text(json.dumps(TOKENIZER))
-    vllm = Vllm(folder, *FLAGS.split(), start=[sys.executable, "-m", "vllm.entrypoints.cli.main", "serve", folder])
-    # Incidents close quickly, so that each case has its own.
-    target = {"url": vllm.url, "log_file": str(vllm.log), "resolve_after": 1, "flapping_resolve_after": 1}
-    with pager() as hook, vllm.running():
-        settings = {"targets": [target], "receivers": [{"type": "webhook", "url": hook.url}]}
-        with watchdog(folder, settings) as dog:
-            try:
-                vllm.until_served(dog)
-                print("Alerts while loading:", len(hook.posts))
-                yield vllm, dog, hook.posts
-            finally:
-                for incident in incidents(dog):
-                    bundle = get(f"{dog.url}/api/v1/incidents/{incident['id']}/evidence")
-                    if bundle.is_success:
-                        (folder / f"{incident['id']}.zip").write_bytes(bundle.content)
+def kernel_then_sleep(torch):
+    torch.cuda._sleep(int(SECONDS * 1.9e9))
+    (done := torch.cuda.Event(blocking=True)).record()
+    done.synchronize()
 
 
-def incidents(dog):
-    return get(f"{dog.url}/api/v1/incidents").json()["incidents"]
+def kernel_then_spin(torch):
+    torch.cuda._sleep(int(SECONDS * 1.9e9))
+    torch.ones(1, device="cuda").item()
 
 
-def cases(vllm):
-    """Name, users, what happens, and the most seconds that it is watched."""
-
-    @contextlib.contextmanager
-    def long_prefill():
-        yield vllm.complete(random.choices(range(1000, 40_000), k=120_000), 2)
-
-    return [
-        ("saturated", 80, contextlib.nullcontext(), 20),
-        ("long-prefill", 0, long_prefill(), 0),
-        ("kernel-of-20-s", 4, vllm.fault("kernel 20"), 25),
-        ("core-stopped", 4, vllm.stopped("EngineCore"), 45),
-        ("deadlock-idle", 0, vllm.fault("deadlock"), 45),
-        ("deadlock", 4, vllm.fault("deadlock"), 45),
-        ("kernel-of-45-s", 4, vllm.fault("kernel 45"), 45),
-        ("bad-index", 4, vllm.fault("bad-index"), 45),
-    ]
+def kernel_awaited_by_a_thread(torch):
+    (thread := threading.Thread(target=kernel_then_sleep, args=(torch,))).start()
+    thread.join()
 
 
-def faults(vllm, dog, posts):
-    def heard():
-        return alerts(posts, severities=("critical", "warning"))
-
-    for name, users, happening, seconds in cases(vllm):
-        eventually(lambda: dog.state() == "healthy" and all(i["closed_at"] for i in incidents(dog)), 90, "calm")
-        posts.clear()
-        with vllm.users(users):
-            time.sleep(3)
-            began = time.monotonic()
-            with happening:
-                while time.monotonic() < began + seconds and not heard():
-                    time.sleep(0.2)
-                time.sleep(2)  # for the evidence
-        print(f"{name}, watched for {time.monotonic() - began:.0f} s:", "" if heard() else "quiet")
-        for alert in heard():
-            print(f"  after {alert.at - began:.1f} s:", alert.labels["severity"], alert.annotations)
+def compile_for_the_card(torch):
+    end, width = time.monotonic() + 2 * SECONDS, 0
+    while time.monotonic() < end:
+        width += 1
+        torch.compile(lambda x, n=width: (x * n).softmax(1).sin(), dynamic=False)(
+            torch.ones(9, 64 + width, device="cuda")
+        )
+        torch._dynamo.reset()
 
 
-@contextlib.contextmanager
-def neighbours(number, log):
-    with contextlib.ExitStack() as stack:
-        log.write_text("")
-        for _ in range(number):
-            stack.enter_context(running([sys.executable, "-c", NEIGHBOUR], log))
-        eventually(lambda: log.read_text().count("\n") >= number, 60, "the neighbours")
-        yield
+def deadlock(torch):
+    (lock := threading.Lock()).acquire()
+    lock.acquire(timeout=SECONDS)
 
 
-def speed(vllm, dog, _posts, minutes=10, trace=None):
-    requests = requests_of(Path(trace) if trace else chat, random.Random(1))
-    rate = real_speed.capacity(vllm, requests, at_once=300)
-    real_speed.a_day(vllm, dog, requests, rate, 60 * float(minutes))
-    for number in (1, 4):
-        with neighbours(number, vllm.log.with_name("neighbours.log")):
-            print(f"{number} other processes on the card:", real_speed.until_slow(vllm, dog, requests, rate))
-        real_speed.rest(vllm, dog, requests, rate)
+def stopped(torch):
+    subprocess.Popen(["sh", "-c", f"sleep {SECONDS}; kill -CONT {os.getpid()}"])
+    os.kill(os.getpid(), signal.SIGSTOP)
+
+
+CASES = (kernel_then_sleep, kernel_then_spin, kernel_awaited_by_a_thread, compile_for_the_card, deadlock, stopped)
+
+
+def _process_input_queue():
+    return sys.stdin.readline()
+
+
+def core_loop():
+    import torch
+
+    torch.ones(1, device="cuda").item()
+    print("ready", flush=True)
+    while name := _process_input_queue():
+        globals()[name.strip()](torch)
+        print("done", flush=True)
+
+
+async def watch(core, port):
+    inside = Inspector(("127.0.0.1", port), time.monotonic)
+    await inside.find()
+    print(f"accelerated: {inside.family.accelerated}. {inside.hint}")
+    for case in CASES:
+        began, judge, changes = time.monotonic(), Judge(time.monotonic()), {}
+        judge.observe(seen.Configured(began, {"canary": False}))
+        judge.observe(seen.Scrape(began, began, {"0": seen.Reading(1, 0, 1, 1)}))
+        print(case.__name__, file=core.stdin, flush=True)
+        done = asyncio.create_task(asyncio.to_thread(core.stdout.readline))
+        while not done.done():
+            now = time.monotonic()
+            judge.observe(seen.Scrape(now, now, {"0": seen.Reading(1, 0, 1, 2)}))
+            if now - began >= 1.5:
+                judge.observe(await inside.look())
+                if now - inside.stacks_at >= 3:
+                    await inside.take_stacks()
+            verdict = judge.assess(time.monotonic()).verdict
+            changes.setdefault(f"{verdict.state}/{verdict.reason}", f"{now - began:.0f} s: {verdict.summary}")
+            await asyncio.wait([done], timeout=1)
+        print(f"{case.__name__}, {time.monotonic() - began:.0f} s", *changes.items(), sep="\n  ", flush=True)
 
 
 if __name__ == "__main__":
-    sys.stdout.reconfigure(line_buffering=True)
-    with watched(Path(sys.argv[1])) as site:
-        {"faults": faults, "speed": speed}[sys.argv[2]](*site, *sys.argv[3:])
+    if sys.argv[1:]:
+        core_loop()
+    else:
+        with socket.create_server(("127.0.0.1", 0)) as listener:
+            variables = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path), "PYTHONHOME": sys.base_prefix}
+            command = [
+                "VLLM::EngineCore",
+                "-c",
+                f"import runpy, sys; sys.executable = {sys.executable!r}"
+                f"; runpy.run_path({__file__!r}, run_name='__main__')",
+                "core",
+            ]
+            pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+            with subprocess.Popen(command, executable=sys.executable, env=variables, **pipes) as child:
+                child.stdout.readline()
+                asyncio.run(watch(child, listener.getsockname()[1]))

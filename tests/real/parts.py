@@ -111,21 +111,19 @@ def router(folder, name, *workers, flags=()):
 
 
 class Vllm:
-    def __init__(self, folder, *flags, serve="vllm", injected=True, start=None):
+    def __init__(self, folder, *flags, serve="vllm", injected=True):
         self._fault = folder / "fault"
         self._fault.touch()
         self.port, self.log = free_port(), folder / "vllm.log"
         self.url = f"http://127.0.0.1:{self.port}"
-        start = start or [str(PARTS / serve / "serve")]
-        self.command = [*start, "--port", str(self.port), *VLLM_FLAGS * ("vllm" in serve), *flags]
+        self.command = [str(PARTS / serve / "serve"), "--port", str(self.port), *VLLM_FLAGS * ("vllm" in serve), *flags]
         self._injected = injected and serve == "vllm"
         assert os.access(self.command[0], os.X_OK), f"{serve} is not installed; .ci/install-parts installs it"
         self.pid = None
 
     @contextlib.contextmanager
     def running(self, **variables):
-        paths = filter(None, [str(ROOT / "tests/real/inject"), os.environ.get("PYTHONPATH")])
-        injector = {"PYTHONPATH": os.pathsep.join(paths), "VLLM_FAULT_FILE": str(self._fault)}
+        injector = {"PYTHONPATH": str(ROOT / "tests/real/inject"), "VLLM_FAULT_FILE": str(self._fault)}
         with running(
             self.command, self.log, env=os.environ | (injector if self._injected else {}) | variables
         ) as process:

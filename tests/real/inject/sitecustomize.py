@@ -6,7 +6,6 @@ slow N                        makes every step take N times as long
 garbage, nonsense             turn the logits into NaN, or shift them to other words
 errors                        fails half of the requests to /v1/completions
 compile, compute              are harmless, and run once: torch.compile for 45 s, or products of large matrices for 20 s
-kernel N, bad-index           need a GPU, and run once: one kernel of N seconds, or one that fails an assertion
 """
 
 import ctypes
@@ -89,30 +88,7 @@ def compute():
         x @ x
 
 
-def kernel():
-    import torch
-
-    seconds = float(order()[1])
-    Path(CONTROL).write_text("")
-    torch.cuda._sleep(int(seconds * torch.cuda.get_device_properties(0).clock_rate * 1000))
-
-
-def bad_index():
-    import torch
-
-    Path(CONTROL).write_text("")
-    torch.ones(1, device="cuda")[torch.tensor([9], device="cuda")]
-
-
-FAULTS = {
-    "deadlock": deadlock,
-    "collective": collective,
-    "spin": spin,
-    "compile": compile_,
-    "compute": compute,
-    "kernel": kernel,
-    "bad-index": bad_index,
-}
+FAULTS = {"deadlock": deadlock, "collective": collective, "spin": spin, "compile": compile_, "compute": compute}
 
 
 def faulty(step, *, first):
