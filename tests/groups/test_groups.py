@@ -69,6 +69,25 @@ async def test_members_warn_and_the_group_pages_once(rule, out, pages):
         assert (len(rig.pager.alerts("resolved")), rig.service.ledger.open) == (pages, {})
 
 
+@pytest.mark.parametrize(("model_pages_when", "pages"), [("50%", "model=qwen"), ("100%", "node=n0")])
+@virtual
+async def test_two_groups_of_the_same_members_page_once(model_pages_when, pages):
+    groups = [{"by": "node", "page_when": "50%"}, {"by": "model", "page_when": model_pages_when}]
+    sims = [Simulator(model="qwen") for _ in range(2)]
+    async with Rig(*sims, groups=groups, target={"labels": {"node": "n0"}}) as rig:
+        await rig.pass_(10)
+        sims[0].kill()
+        await rig.pass_(60)
+        assert [page.annotations["group"] for page in rig.pager.alerts()] == [pages]
+        sims[1].kill()
+        await rig.pass_(60)
+        assert [page.labels.get("last_replica") for page in rig.pager.alerts()] == [None, "lost"]
+        for sim in sims:
+            sim.restart()
+        await rig.pass_(60)
+        assert not rig.service.ledger.open
+
+
 @pytest.mark.parametrize("kind", ["slack", "pagerduty", "alertmanager"])
 @virtual
 async def test_a_lost_node_is_one_page_ahead_of_its_members_warnings(kind):

@@ -7,12 +7,12 @@ import asyncio
 import contextlib
 import logging
 import math
-import os
 import sys
 import tempfile
-from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
 from datetime import datetime
+from functools import partial
+from multiprocessing import Pool
 from pathlib import Path
 
 import httpx
@@ -327,6 +327,6 @@ if __name__ == "__main__":
     logging.disable()
     batch = 100
     batches = math.ceil(int(sys.argv[1]) / batch)
-    with ProcessPoolExecutor(int(sys.argv[2]) if sys.argv[2:] else os.cpu_count()) as pool:
-        for done, _ in enumerate(pool.map(run, [batch] * batches, range(1, batches + 1)), 1):
+    with Pool(int(sys.argv[2]) if sys.argv[2:] else None) as pool:
+        for done, _ in enumerate(pool.imap(partial(run, batch), range(1, batches + 1)), 1):
             print(f"{done * batch:,} sequences pass", flush=True)

@@ -27,7 +27,7 @@ class GroupCondition(Condition):
         limits = group.members[0].assessment.limits if group.members else _DEFAULTS
         self.flapping_resolve_after = limits.flapping_resolve_after
         self.ended = ended
-        excepted = bool(ended) or group.stands_aside
+        excepted = bool(ended) or group.stands_aside or group.twin_pages
         failing = [] if excepted else [(role, each) for role, each in sorted(group.roles.items()) if each.fault]
         if failing:
             self.verdict = self._fault(*min(failing, key=lambda pair: pair[1].serving))

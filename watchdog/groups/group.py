@@ -28,6 +28,7 @@ class Group:
     roles: dict[str, Replicas] = field(default_factory=dict)  # members without a role are under ""
     arriving: int = 0  # pods that have no address yet
     paging: bool = False  # it has an open outage
+    twin_pages: bool = False  # another group of the same members is at fault, and pages for both
     retired_at: float | None = None
     slower: str = ""  # says so, if a new version is slower than the last
 
@@ -57,6 +58,10 @@ class Group:
     def stands_aside(self) -> bool:
         """A node with one member is that member, and adds nothing to its alert."""
         return not self.is_a_service and not self.rule.least and len(self.members) == 1 and not self.paging
+
+    @property
+    def at_fault(self) -> bool:
+        return any(replicas.fault for replicas in self.roles.values())
 
     def count(self, standing: Standing) -> int:
         return sum(replicas.tally[standing] for replicas in self.roles.values())
@@ -90,7 +95,7 @@ class Group:
 
     def weigh(self, now: float) -> None:
         # After a restart of the watchdog, no role knows that it was the one at fault.
-        unexplained = not any(replicas.fault for replicas in self.roles.values())
+        unexplained = not self.at_fault
         for replicas in self.roles.values():
             was_failing = self.paging and (replicas.fault is not None or unexplained)
             replicas.weigh(self.rule, self.arriving, now, was_failing=was_failing)

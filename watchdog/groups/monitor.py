@@ -72,7 +72,7 @@ class GroupMonitor:
                     self.groups[name] = Group(rule, key)
                 members_of[name].append(member)
         arriving = Counter(filter(None, pending))
-        found = []
+        judged = []
         for name, group in list(self.groups.items()):
             incident = self._open.get(name)
             group.take(members_of[name], now, paging=incident is not None and incident.is_outage)
@@ -80,8 +80,24 @@ class GroupMonitor:
             self._remember(group)
             if complete or group.members:
                 group.weigh(now)
-                found.append(GroupCondition(group, now, epoch, complete=complete, ended=self._end_of(group, now)))
-        return found
+                judged.append((group, self._end_of(group, now)))
+        self._mark_twins([group for group, ended in judged if not ended])
+        return [GroupCondition(group, now, epoch, complete=complete, ended=ended) for group, ended in judged]
+
+    def _mark_twins(self, groups: list[Group]) -> None:
+        """A model that has one node to itself is the same members twice. Only one of the two groups pages.
+
+        Their alerts would also have the same labels, so that the resolve of one would end the other.
+        """
+        for group in groups:
+            group.twin_pages = False
+        at_fault = [group for group in groups if group.at_fault and not group.stands_aside]
+        taken: set[frozenset[tuple[str, str]]] = set()
+        for group in sorted(at_fault, key=lambda group: (not group.paging, not group.is_a_service)):
+            labels = self._open[group.name].target_labels if group.paging else group.subject.labels
+            identity = frozenset(labels.items())
+            group.twin_pages = identity in taken and not group.paging
+            taken.add(identity)
 
     def _end_of(self, group: Group, now: float) -> str:
         """Why it is judged no longer, if so. One that is also empty is forgotten."""
