@@ -147,6 +147,12 @@ def _latencies(dog, name, path):
     )
 
 
+def _detected_at(dog, name):
+    """A target's `since` will not do: it is when the fault began, not when it was found."""
+    (incident,) = get(f"{dog.url}/api/v1/incidents?target={name}").json()["incidents"]
+    return datetime.fromisoformat(incident["opened_at"]).timestamp()
+
+
 def detection(folder, cases=((1, 0), (1000, 0), (1000, 500))):
     for engines, silent in cases:
         with crowd(folder, engines) as (hosts, control), watching(folder, hosts) as dog:
@@ -158,7 +164,7 @@ def detection(folder, cases=((1, 0), (1000, 0), (1000, 500))):
             began = time.time()
             time.sleep(75 if silent else 45)
             targets = dog.targets()
-            delays = [datetime.fromisoformat(t["since"]).timestamp() - began for t in targets[:frozen]]
+            delays = [_detected_at(dog, target["name"]) - began for target in targets[:frozen]]
             right = ["hung"] * frozen + ["healthy"] * (engines - frozen - silent) + ["hung"] * silent
             wrong = sum(t["state"] != state for t, state in zip(targets, right, strict=True))
             flickered = sum(
