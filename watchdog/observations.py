@@ -260,17 +260,6 @@ class Backends:
     held_up: tuple[str, ...] = ()
 
 
-COST_NUMBERS = 43  # of a cost model: six coefficients, their covariance, and the number of windows learned
-
-
-def _sound_costs(numbers: Sequence[float]) -> bool:
-    return len(numbers) == COST_NUMBERS and all(abs(n) < 1e15 for n in numbers) and min(numbers[:6]) >= 0
-
-
-def _sound_samples(numbers: Sequence[float]) -> bool:
-    return all(0 < number < 1e12 for number in numbers)
-
-
 @dataclass(frozen=True, slots=True)
 class Baseline:
     """The cost model that each rank has learned. An empty one makes them learn anew."""
@@ -285,17 +274,6 @@ class Baseline:
     before: Sequence[float] = ()  # the cost model of the version that this one replaced
     accepted: bool = False  # by `relearn`, so it is held against no other replica or version
 
-    @property
-    def sound(self) -> bool:
-        samples = (*self.token.values(), *self.first_token.values())
-        models = (*self.costs.values(), *filter(None, [self.before]))
-        return all(map(_sound_samples, samples)) and all(map(_sound_costs, models))
-
-    def succeeded(self, at: float) -> "Baseline":
-        """What a new version of the server begins with."""
-        most_learned = max(self.costs.values(), key=lambda numbers: numbers[-1], default=self.before)
-        return Baseline(at, self.model, self.version, before=most_learned)
-
 
 @dataclass(frozen=True, slots=True)
 class SiblingSpeed:
@@ -305,10 +283,6 @@ class SiblingSpeed:
     token: Sequence[float] = ()  # samples, in older recordings
     costs: Sequence[float] = ()
     grouped: bool = False  # its group compares a new version with the last
-
-    @property
-    def sound(self) -> bool:
-        return _sound_samples(self.token) and (not self.costs or _sound_costs(self.costs))
 
 
 @dataclass(frozen=True, slots=True)

@@ -55,7 +55,7 @@ def test_no_work_takes_negative_time_though_a_larger_batch_was_quicker():
     for _ in range(20):
         model = model.learn(work(1), 1).learn(work(8), 0.6)
     assert min(model.coefficients) >= 0
-    assert seen.Baseline(0, costs={"0": model.numbers}).sound
+    assert model.sound
 
 
 def test_the_prefill_rate_is_a_lower_bound_and_unknown_until_measured():

@@ -5,6 +5,7 @@ observation → meter → witnesses → facts → rules and schedule → assessm
 
 from . import reasons
 from .assessment import Assessment, Plan, Rank, Verdict
+from .baselines import is_sound
 from .cost import CostModel, Work
 from .judge import Judge
 from .reasons import REASONS, Kill, Reason, Severity, State
@@ -28,5 +29,6 @@ __all__ = [
     "State",
     "Verdict",
     "Work",
+    "is_sound",
     "reasons",
 ]

@@ -40,6 +40,11 @@ SLOWEST_PREFILL = 100  # tokens a second, on one CPU core
 PREFILL_MARGIN = 4  # a long step counts as a prefill only at a quarter of the usual rate or better
 NOISE = 0.2  # of one window's time
 FEWEST_WINDOWS = 8  # before it is believed
+# Where a model's parts lie in its numbers. Stores and recordings hold this layout.
+_COEFFICIENTS = slice(0, TERMS)
+_COVARIANCE = slice(TERMS, TERMS + TERMS * TERMS)  # row by row
+_WINDOWS = _COVARIANCE.stop
+_LARGEST = 1e15
 
 
 def _dot(first: Sequence[float], second: Sequence[float]) -> float:
@@ -47,8 +52,17 @@ def _dot(first: Sequence[float], second: Sequence[float]) -> float:
     return total
 
 
+def _pairs(terms: Sequence[float]) -> list[float]:
+    """The product of each with each, laid out as the covariance is."""
+    return [first * second for first in terms for second in terms]
+
+
+def _rows(covariance: Sequence[float]) -> list[Sequence[float]]:
+    return [covariance[start : start + TERMS] for start in range(0, TERMS * TERMS, TERMS)]
+
+
 class CostModel:
-    """Never changed: learning gives a new one. `numbers` are the coefficients, their covariance, and a count."""
+    """Never changed: learning gives a new one. Only this class knows what its `numbers` mean."""
 
     __slots__ = ("numbers",)
 
@@ -62,21 +76,29 @@ class CostModel:
         return cls(array("d", [*(step * share for share in PRIOR), *covariance, 0]))
 
     @property
+    def sound(self) -> bool:
+        """Whether numbers that were read from a file can be a model's."""
+        whole = len(self.numbers) == _WINDOWS + 1
+        return whole and all(abs(number) < _LARGEST for number in self.numbers) and min(self.coefficients) >= 0
+
+    @property
     def coefficients(self) -> Work:
-        return Work._make(self.numbers[:TERMS])
+        return Work._make(self.numbers[_COEFFICIENTS])
+
+    @property
+    def windows(self) -> float:
+        """How many it has learned from."""
+        return self.numbers[_WINDOWS]
 
     @property
     def believed(self) -> bool:
-        return self.numbers[-1] >= FEWEST_WINDOWS
-
-    def _covariance(self) -> list[Sequence[float]]:
-        return [self.numbers[start : start + TERMS] for start in range(TERMS, TERMS * (TERMS + 1), TERMS)]
+        return self.windows >= FEWEST_WINDOWS
 
     def seconds(self, work: Sequence[float]) -> float:
-        return _dot(self.numbers, work)
+        return _dot(self.numbers[_COEFFICIENTS], work)
 
     def price(self, work: Work) -> Price:
-        variance = _dot(work, [_dot(row, work) for row in self._covariance()])
+        variance = _dot(self.numbers[_COVARIANCE], _pairs(work))
         return Price(max(self.seconds(work), 1e-9), math.sqrt(max(variance, 1e-24)))
 
     def prefill_rate(self, context: float) -> float:
@@ -86,21 +108,21 @@ class CostModel:
         """
         prices = {common: self.price(Work(prefill=1, attention=common)) for common in CONTEXTS}
         bounds = [p.at_most * max(1, context / common) for common, p in prices.items() if p.doubt < p.seconds]
-        return 1 / min(bounds) if bounds and self.numbers[-1] >= FEWEST_WINDOWS / 2 else 0
+        return 1 / min(bounds) if bounds and self.windows >= FEWEST_WINDOWS / 2 else 0
 
     def learn(self, work: Work, seconds: float, unsure: float = 0) -> Self:
         """`unsure` is the seconds by which the count of the work may be off."""
-        rows = self._covariance()
+        covariance = self.numbers[_COVARIANCE]
         expected = self.seconds(work)
         noise = (NOISE * (expected + seconds) / 2) ** 2 + unsure**2
-        lean = [_dot(row, work) for row in rows]
+        lean = [_dot(row, work) for row in _rows(covariance)]
         variance = max(_dot(work, lean), 0) + noise
-        means = [
-            mean + share * (seconds - expected) / variance for mean, share in zip(self.numbers, lean, strict=False)
-        ]
-        rows = [[rows[i][j] - lean[i] * lean[j] / variance for j in range(TERMS)] for i in range(TERMS)]
-        covariance = [number for row in rows for number in row]
-        return type(self)(array("d", [*_not_negative(means, rows), *covariance, self.numbers[-1] + 1]))
+        surprise = (seconds - expected) / variance
+        means = [mean + share * surprise for mean, share in zip(self.coefficients, lean, strict=True)]
+        covariance = [old - pair / variance for old, pair in zip(covariance, _pairs(lean), strict=True)]
+        if min(means) < 0:
+            means = _not_negative(means, _rows(covariance))
+        return type(self)(array("d", [*means, *covariance, self.windows + 1]))
 
 
 def _not_negative(means: list[float], covariance: Sequence[Sequence[float]]) -> list[float]:

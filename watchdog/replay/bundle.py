@@ -13,6 +13,7 @@ from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, ValidationError
 
 from .. import observations as seen
 from ..config import Thresholds
+from ..detection import is_sound
 from ..incidents import Subject
 from ..redact import clean
 from ..restart.evidence import FORMAT
@@ -123,7 +124,7 @@ def observation(row: dict[str, Any], epoch: float) -> seen.Observation:
     if isinstance(event, seen.Configured):
         known = {name: value for name, value in event.settings.items() if name in Thresholds.model_fields}
         return replace(event, settings=Thresholds.model_validate(known).changed())
-    if isinstance(event, seen.Baseline | seen.SiblingSpeed) and not event.sound:
+    if isinstance(event, seen.Baseline | seen.SiblingSpeed) and not is_sound(event):
         raise ValueError("a baseline holds a number that is no time or load")
     return event
 

@@ -5,7 +5,7 @@ from collections.abc import Container, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from ..detection import CostModel
+from ..detection import CostModel, is_sound
 from ..incidents import Store
 from ..observations import Baseline
 from ..watching import Watch
@@ -34,7 +34,7 @@ def _restore(record: dict[str, Any]) -> Baseline:
         before=array("d", record.get("before", ())),
         accepted=bool(record.get("accepted")),
     )
-    if not baseline.sound:
+    if not is_sound(baseline):
         raise ValueError
     return baseline
 
@@ -60,7 +60,8 @@ def _outline(baseline: Baseline) -> tuple[object, ...]:
 class Baselines:
     def __init__(self, store: Store) -> None:
         self._store = store
-        self._kept = store.restore(KIND, _restore)
+        self._kept = store.restore(KIND, _restore)  # by target, as it was last seen
+        self._saved_at: dict[str, float] = {}
 
     def recall(self, watch: Watch) -> None:
         if kept := self._kept.get(watch.target.name):
@@ -71,11 +72,13 @@ class Baselines:
         old = self._kept.get(name)
         if new is old or not (old or new.costs or new.accepted):
             return
-        if old is None or new.at - old.at > SAVE_EVERY or _outline(new) != _outline(old):
-            self._kept[name] = new
+        self._kept[name] = new
+        if old is None or new.at - self._saved_at.get(name, 0) > SAVE_EVERY or _outline(new) != _outline(old):
+            self._saved_at[name] = new.at
             self._store.put(KIND, name, _record(new))
 
     def keep_only(self, names: Container[str]) -> None:
         for name in [name for name in self._kept if name not in names]:
             del self._kept[name]
+            self._saved_at.pop(name, None)
             self._store.delete(KIND, name)

@@ -12,7 +12,6 @@ from ..clock import Clock
 from ..detection import ROLLOUT_RATIO, CostModel
 from ..groups import Group
 from ..incidents import Store
-from ..observations import SiblingSpeed
 from ..text import count
 from ..watching import Watch
 from .siblings import middling
@@ -37,7 +36,7 @@ class _Standard:
 def _restore(record: dict[str, Any]) -> _Standard:
     standard = _Standard(str(record["release"]), array("d", record["costs"]), float(record["seen_at"]))
     standard.warning = str(record["warning"])
-    if not standard.costs or not SiblingSpeed(0, costs=standard.costs).sound:
+    if not CostModel(standard.costs).sound:
         raise ValueError
     return standard
 

@@ -7,6 +7,7 @@ from typing import ClassVar, NamedTuple
 from ... import observations as seen
 from ...config import Thresholds
 from .. import samples
+from ..baselines import successor
 from ..cost import CostModel
 from ..events import Delta, Event, NewProcess, Ranks, Reply, UsualCost
 from ..slowness import FORGET_AFTER, Against, RankSpeed, Slowness
@@ -62,7 +63,7 @@ class Speed:
             case seen.Baseline():
                 self._adopt(event)
             case seen.Version() if event.version != known.version:
-                learned = known.succeeded(event.at) if known.version else known
+                learned = successor(known, event.at) if known.version else known
                 self._adopt(replace(learned, at=event.at, version=event.version))
         return None
 
