@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import math
 import random
 import statistics
 import sys
@@ -80,7 +81,7 @@ def cost(folder):
                 "% of a core, MB:",
                 used,
                 "ratio",
-                round(used["ours"][0] / (used["prometheus"][0] + used["blackbox"][0]), 2),
+                round(used["ours"][0] / (used["prometheus"][0] + used["blackbox"][0]), 3),
             )
 
 
@@ -148,9 +149,9 @@ def _latencies(dog, name, path):
 
 
 def _detected_at(dog, name):
-    """A target's `since` will not do: it is when the fault began, not when it was found."""
-    (incident,) = get(f"{dog.url}/api/v1/incidents?target={name}").json()["incidents"]
-    return datetime.fromisoformat(incident["opened_at"]).timestamp()
+    """Infinite if it never was. A target's `since` will not do: it is when the fault began, not when it was found."""
+    incidents = get(f"{dog.url}/api/v1/incidents?target={name}").json()["incidents"]
+    return min((datetime.fromisoformat(each["opened_at"]).timestamp() for each in incidents), default=math.inf)
 
 
 def detection(folder, cases=((1, 0), (1000, 0), (1000, 500))):

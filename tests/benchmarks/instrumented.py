@@ -10,7 +10,9 @@ import time
 import zlib
 from functools import cache
 
-sys.modules["httpx._main"] = None  # as `run` does, which here comes too late
+from vllm_watchdog.cli.heap import keep_out_unused_modules
+
+keep_out_unused_modules()  # as `run` does, which here comes too late
 
 from vllm_watchdog import cli
 from vllm_watchdog.cli import serving

@@ -15,6 +15,7 @@ from vllm_watchdog.probes.wire import KEEPALIVE
 from vllm_watchdog.simulator import Simulator
 from vllm_watchdog.watching import Scale
 from vllm_watchdog.watching.last_page import LastPage
+from vllm_watchdog.watching.scale import KEPT_OPEN
 
 
 def listen(rig):
@@ -100,3 +101,10 @@ async def test_first_looks_are_spread_and_only_the_well_take_turns_in_the_slow_r
             await rig.pass_(85)
         rounds = Counter(host for _, host, path in asked if path == "/v1/models")
         assert rounds.pop("e7") >= 5 and len(rounds) == 100 and set(rounds.values()) == {1}
+
+
+@pytest.mark.parametrize("targets", [21, 100, 101, 1000, 5000])
+def test_a_batch_of_reads_stays_small_and_the_same_targets_meet_in_it_each_time(targets):
+    batches = KEPT_OPEN / Scale(targets).wake_grid
+    assert batches == pytest.approx(round(batches))
+    assert targets / batches < 75

@@ -5,11 +5,10 @@ import asyncio
 import logging
 import signal
 import sys
-from types import ModuleType
-from typing import cast
 
 from .. import __version__
 from . import options
+from .heap import keep_out_unused_modules, keep_room_for_a_batch
 
 log = logging.getLogger(__name__)
 
@@ -28,8 +27,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(args: argparse.Namespace) -> int:
-    # httpx loads a command line of its own, and rich and pygments for it, unless that import fails. It is 5 MB.
-    sys.modules.setdefault("httpx._main", cast(ModuleType, None))
+    keep_out_unused_modules()
 
     from ..config import ConfigError, Overrides
     from ..incidents import StateDirInUse
@@ -64,6 +62,7 @@ def execute(args: argparse.Namespace) -> int:
     if config.discovery or not Scale(len(config.targets)).small:
         import uvloop  # which saves a fleet CPU, and would only cost a sidecar memory
 
+        keep_room_for_a_batch()
         uvloop.run(serve(service, listener))
     else:
         asyncio.run(serve(service, listener))

@@ -14,7 +14,7 @@ from ..inside import local_port
 from ..observations import CanaryEnded, Outcome
 from ..probes import Connections, GpuProbe, Prober
 from ..probes.wire import KEEPALIVE
-from .scale import Scale
+from .scale import KEPT_OPEN, Scale
 from .sources.base import Job, Link, Source
 from .sources.canary import CanarySource
 from .sources.gpu import GpuSource
@@ -80,7 +80,9 @@ class ProbeLoop:
         """A fleet reads a little early where that saves a new connection. When idle, the canaries set the pace."""
         if self._interval > KEEPALIVE or latest.verdict.meaning in (reasons.IDLE, reasons.UNUSED):
             return self._interval
-        return min(self._interval, KEEPALIVE - 1.5 * self.scale.wake_grid)
+        if self.scale.small:
+            return self._interval
+        return min(self._interval, KEPT_OPEN - 0.75 * self.scale.wake_grid)  # the sleep is rounded up to the grid
 
     def _sleep(self, seconds: float) -> Awaitable[None]:
         if grid := self.scale.wake_grid:

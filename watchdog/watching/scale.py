@@ -4,10 +4,16 @@ import math
 import zlib
 from dataclasses import dataclass
 
+from ..probes.wire import KEEPALIVE
+
 SMALL = 20  # targets
 LARGE = 100
 STARTS_PER_SECOND = 100  # a first look at a server costs as much as six later ones
 PAGES_KEPT_PER_SECOND = 5
+KEPT_OPEN = KEEPALIVE - 0.1  # the longest time between two reads that can use the same connection
+BATCHES = 49  # of reads in that time
+FEWEST_BATCHES = 14  # in a large fleet
+LARGEST_BATCH = 70  # a larger one would hold the loop up for long
 SWEEP_SPREAD = 50
 SWEEP_TURNS = 5
 
@@ -45,8 +51,11 @@ class Scale:
 
     @property
     def wake_grid(self) -> float:
-        """Targets wake only at multiples of this. Waking several at once takes less CPU."""
-        return 0 if self.small else 0.1
+        """Targets wake only at multiples of this, since a batch of reads takes less CPU than as many single ones."""
+        if self.small:
+            return 0
+        batches = max(FEWEST_BATCHES, self.targets // LARGEST_BATCH) if self.large else BATCHES
+        return KEPT_OPEN / batches
 
     @property
     def page_spacing(self) -> float:

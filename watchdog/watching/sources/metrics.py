@@ -58,13 +58,17 @@ class MetricsSource(Source):
         beside: list[asyncio.Handle | asyncio.Task[bool]] = [loop.call_later(1 if self._silent else QUICK, overdue)]
         try:
             async with patience:
-                self._take(await self._prober.scraper.scrape())
+                answer = await self._prober.scraper.scrape()
         except TimeoutError:
             if self._silent:  # else a quick try was answered
                 self._report_silence(started)
+            return
         finally:
             for pending in beside:
                 pending.cancel()
+        # Lets the rest of a fleet's batch parse its pages before any is judged. Like work in a row takes less CPU.
+        await asyncio.sleep(0)
+        self._take(answer)
 
     async def look_for_death(self) -> None:
         """A server that a canary has killed may be back before the next read."""
