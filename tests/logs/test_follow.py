@@ -63,7 +63,7 @@ def test_an_old_crash_pages_nobody_and_a_new_one_does(log, watch, encoding):
     assert target.poll() == [] and target.follower.cause.id == "device_out_of_memory"
     assert "EngineDeadError" in target.follower.tail[-1]
     append(log, s.crash(90, "KeyError: 7"), encoding)
-    assert target.poll() == [LogFatal] and target.follower.cause.quote == "KeyError: 7"
+    assert target.poll() == [LogFatal] and target.follower.cause.quote.startswith("KeyError: 7 (at core.py:90")
     append(log, s.start(100) + s.READY, encoding)
     assert target.poll() == [LogStart, LogReady] and target.follower.cause is None
 

@@ -15,6 +15,7 @@ _PROBES = ("/health", "/ping", "/ready", "/metrics")
 class Answers:
     def __init__(self) -> None:
         self.first: Record | None = None  # server error
+        self.tracebacks = 0  # of answers that failed, which a log without access lines still shows
         self._served_before: deque[int] = deque(maxlen=RECENT)  # for each server error, the successes until then
         self._clues: dict[str, Clue] = {}
         self._times: Counter[str] = Counter()
@@ -24,6 +25,10 @@ class Answers:
         if access.status >= 500 and not is_busy:
             self.first = self.first or record
             self._served_before.append(served)
+
+    def note_traceback(self, record: Record) -> None:
+        self.first = self.first or record
+        self.tracebacks += 1
 
     def note_error(self, clue: Clue) -> None:
         key = clue.record.message[:40]

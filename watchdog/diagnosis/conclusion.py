@@ -47,6 +47,8 @@ def conclude(replay: Replay, age: float | None = None) -> Report:
     episodes = replay.episodes.past
     worst = max(episodes, key=lambda episode: episode.weight, default=None)
     failing = replay.answers.failing(replay.served)
+    if not (failing or worst or replay.served or replay.flowed) and (failed := replay.answers.tracebacks):
+        failing = failed, failed
     if failing and not (worst and worst.verdict.state.failing and not worst.inferred and worst.recovery is None):
         report, shown = _on_errors(replay, *failing)
     else:

@@ -7,10 +7,10 @@ from typing import Literal
 
 from ..detection import Judge, State, Verdict, reasons
 from ..logs import Catalogue
-from ..logs.advice import shows_a_start
 from ..logs.blame import Blame
 from ..logs.calendar import Calendar
 from ..logs.clue import Clue
+from ..logs.frames import in_a_start
 from ..logs.interpreter import DISPROVED_AFTER, Event, Interpreter, Kind, Phase
 from ..logs.markers import EXCEPTION, Marker
 from ..logs.records import Record
@@ -63,7 +63,7 @@ class Replay:
 
     def finish(self) -> None:
         self.feed(b"", final=True)
-        self._take(self._interpreter.flush())
+        self._take(self._interpreter.finish(self._calendar.now))
         self.recognised |= self._interpreter.reader.recognised or bool(self._interpreter.setting.server)
         if self.witness and self._interpreter.phase is Phase.LOADING:
             self._weigh(Event(Kind.END, self.witness, self._calendar.now, self._interpreter.blame))
@@ -101,6 +101,8 @@ class Replay:
                 self.answers.note(access, event.record, self.served)
             if access.method == "POST" and access.status < 300 and " HTTP/" not in event.record.message:
                 self._other_answers += 1
+        elif event.kind is Marker.ANSWER_FAILED:
+            self.answers.note_traceback(event.record)
         elif event.clue:
             self.answers.note_error(event.clue)
 
@@ -161,7 +163,7 @@ class Replay:
         word = _last_word(clue)
         if (word == "stalled" and phase is Phase.LOADING) or (self.episodes.current and word != "dead"):
             return
-        starts = shows_a_start(clue) or bool(entry and entry.startup)
+        starts = in_a_start(clue.frames) or bool(entry and entry.startup)
         at_start = blame.during_start = phase is Phase.LOADING or (starts and phase is Phase.UNKNOWN)
         verdict = self._ask(LogEnd(clue.at, clue.quote, word, at_start))
         self.episodes.trouble(verdict, clue.record, clue.at, blame).inferred = True

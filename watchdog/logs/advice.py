@@ -1,142 +1,136 @@
-"""What to do about an error, from what can be seen: its phase, its kind, its package and the flags that it names."""
+"""What to do about an error: what the catalogue says of it, and what follows from its kind and its phase."""
 
 import re
-from collections.abc import Iterator
+from dataclasses import dataclass, field
 from functools import cache
-from typing import Any
 from urllib.parse import quote_plus
 
 from ..config.document import read_document
 from .catalogue import DATA, RESTART, Cause, Entry
 from .clue import Clue
+from .flags import named_in, reworded
+from .frames import function_of, package_of
 from .records import Record
-from .setting import VLLM, Setting
+from .setting import LLAMA_CPP, OLLAMA, SGLANG, VLLM, Setting
 
-# An installed package comes first, since the environment's own folder is often named vllm.
-_PACKAGE = re.compile(r".*(?:(?:site|dist)-packages|/python)/(\w+)/|.*/(vllm\w*|sglang|transformers_modules)/")
-_FLAG = re.compile(r"(?<![\w-])--[a-z][a-z0-9-]{2,50}")
-_VARIABLE = re.compile(
-    r"\b(?:VLLM|SGLANG|OLLAMA|NCCL|GLOO|HF|PYTORCH|TRITON|LD)_[A-Z0-9_]{2,50}|\bCUDA_(?:HOME|VISIBLE_DEVICES)"
-)
-_ARGUMENT = re.compile(r"\b([a-z]{2,20}(?:_[a-z0-9]{1,20}){1,6}|dtype|quantization)\b[`']?(?:(?: \(|=)([\w.]{1,20}))?")
-_LIKE_AN_ARGUMENT = re.compile(r"(?:max|gpu|kv_cache|enable|disable|limit)_|\w+_(?:parallel_size|backend|parser)$")
-_FOR_ANOTHER_SERVER = re.compile(r"(?<!\w)--?[a-z]|VLLM_|vLLM|vllm")
 _NOT_WORDS = re.compile(r"""'[^']*'|"[^"]*"|`[^`]*`|\[[^\]]*\]|\{.*|\S*[/\\@=\d]\S*""")
 TRACKERS = {
     VLLM: "vllm-project/vllm",
-    "SGLang": "sgl-project/sglang",
-    "llama.cpp": "ggml-org/llama.cpp",
-    "Ollama": "ollama/ollama",
+    SGLANG: "sgl-project/sglang",
+    LLAMA_CPP: "ggml-org/llama.cpp",
+    OLLAMA: "ollama/ollama",
 }
 
 
+@dataclass(frozen=True, slots=True)
+class _Row:
+    """Of a table in advice.yaml, which explains the fields."""
+
+    pattern: str = ""
+    title: str = ""
+    advice: str = ""
+    advice_for: dict[str, str] = field(default_factory=dict)
+    restart: str = ""
+    only_at_start: bool = False
+    of_the_host: bool = False
+    vague: bool = False
+
+
+_NO_ROW = _Row(vague=True)
+
+
 @cache
-def _table(name: str) -> list[dict[str, Any]]:
-    rows = read_document(DATA / "advice.yaml").data[name]
-    return [row | {"pattern": re.compile(row["pattern"])} for row in rows]
+def _table(name: str) -> list[_Row]:
+    return [_Row(**row) for row in read_document(DATA / "advice.yaml").data[name]]
 
 
-def _first(table: str, *texts: str) -> dict[str, Any]:
-    """The first row that matches any of the texts. Empty if none does."""
-    return next((row for row in _table(table) if any(map(row["pattern"].search, texts))), {})
-
-
-def shows_a_start(clue: Clue) -> bool:
-    return any(_first("starts", frame) for frame in clue.frames)
+def _first(table: str, *texts: str, during_start: bool) -> _Row:
+    rows = (row for row in _table(table) if during_start or not row.only_at_start)
+    return next((row for row in rows if any(re.search(row.pattern, text) for text in texts)), _NO_ROW)
 
 
 def cause_of(clue: Clue, setting: Setting, *, during_start: bool) -> Cause:
-    entry = clue.entry or clue.place
-    if entry and (entry.own or entry.server or setting.title == VLLM) and not _is_ollamas(entry, setting):
-        remedies = [*entry.remedies, *_about_the_crash(clue, setting, during_start=during_start)]
-        restart = "futile" if during_start and not clue.entry else entry.restart
-        if not clue.entry:
-            remedies = [*_named_settings(clue, setting), *remedies]
-        first = [RESTART[restart]] if restart else []
-        return Cause(entry.id, entry.title, entry.explanation, (*first, *remedies), clue.quote, entry.source)
-    return _worked_out(clue, setting, during_start=during_start)
+    entry = clue.entry
+    listed = _remedies_of(entry, setting) if entry else []
+    if entry is None or len(listed) < len(entry.remedies):
+        return _worked_out(clue, setting, during_start=during_start)
+    restart = entry.restart
+    if during_start and restart == "helps" and not entry.startup:  # it has not served yet, and may never
+        restart = "unsure"
+    remedies = [RESTART[restart], *listed] if restart else listed
+    if entry.rank == "general" and not during_start:
+        remedies += [*_in_play(setting), _search(clue, setting)]
+    title = _said(entry.title, entry, setting) or entry.title
+    return Cause(entry.id, title, _said(entry.explanation, entry, setting), tuple(remedies), clue.quote, entry.source)
 
 
-def _is_ollamas(entry: Entry, setting: Setting) -> bool:
-    """It prints llama.cpp's errors, and has none of its flags."""
-    return entry.server == "llama.cpp" and setting.title == "Ollama"
+def _said(text: str, entry: Entry, setting: Setting) -> str:
+    """One of an entry's texts, for the server of this log. Empty if it does not apply there."""
+    # Ollama prints llama.cpp's errors, and has none of its flags.
+    is_its_own = entry.own or (entry.server and (entry.server, setting.title) != (LLAMA_CPP, OLLAMA))
+    return text if is_its_own else reworded(text, setting.title)
+
+
+def _remedies_of(entry: Entry, setting: Setting) -> list[str]:
+    return [said for remedy in entry.remedies if (said := _said(remedy, entry, setting))]
 
 
 def _worked_out(clue: Clue, setting: Setting, *, during_start: bool) -> Cause:
-    """For an error that is not in the catalogue, or is there with another server's remedies."""
-    kind = _first("kinds", clue.record.message) or _first("kinds", clue.outer)
-    if kind.get("only_at_start") and not during_start:
-        kind = {}
-    phase = _first("phases", *reversed(clue.frames), clue.quote) if during_start else {}
-    package = _package(clue)
-    words = {"server": setting.title, "package": package or setting.title}
-    restart = kind.get("restart") or ("futile" if during_start else "helps")
-    advice = kind.get(setting.title) or kind.get("advice") or phase.get("advice")
-    entry = clue.entry
-    remedies = [
-        RESTART[restart],
-        *_named_settings(clue, setting),
-        *(remedy for remedy in (entry.remedies if entry else ()) if not _FOR_ANOTHER_SERVER.search(remedy)),
-        *([advice.format(**words)] if advice else []),
-    ]
-    if not kind.get("of_the_host"):
-        remedies += _about_the_crash(clue, setting, during_start=during_start) or [_search(clue, setting)]
-    title = " ".join(filter(None, [kind.get("title", "An error"), phase.get("when")]))
-    where = f" It was raised in {package}." if package else ""
-    explanation = f"The quoted line is the innermost error of the first process that failed.{where}"
-    if entry and not _FOR_ANOTHER_SERVER.search(entry.title):
-        return Cause(entry.id, entry.title, explanation, tuple(remedies), clue.quote, "")
-    return Cause("unknown", title, explanation, tuple(remedies), clue.quote, "")
+    """For an error that is not in the catalogue, or is there with remedies that this server cannot follow."""
+    server = setting.title
+    package = package_of(clue.frames)
+    entry = clue.entry or clue.place
+    kind = _first("kinds", clue.record.message, clue.outer, during_start=during_start)
+    phase = _first("phases", *clue.frames, clue.quote, during_start=during_start) if during_start else _NO_ROW
+
+    restart = kind.restart or (clue.entry and clue.entry.restart) or ("futile" if during_start else "helps")
+    if during_start and restart == "helps":
+        restart = "unsure"
+    remedies = [RESTART[restart]]
+    if not clue.entry and (named := named_in(f"{clue.record.message} {clue.outer}", setting)):
+        remedies.append(f"The message names {', '.join(named)}: change that as it says.")
+    of_its_kind = kind.advice_for.get(server, kind.advice).format(server=server, package=package or server)
+    listed = _remedies_of(entry, setting) if entry else []
+    kind_says_more = not (clue.entry or kind.vague)
+    advice = [of_its_kind, *listed] if kind_says_more else [*listed, of_its_kind]
+    remedies += [each for each in advice if each] or [phase.advice.format(server=server)]
+    if not kind.of_the_host:
+        remedies += [*([] if during_start else _in_play(setting)), _search(clue, setting)]
+
+    title = " ".join(filter(None, [kind.title or "An error", phase.title]))
+    explanation = "The quoted line is the innermost error of the first process that failed."
+    if package:
+        explanation += f" It was raised in {package}."
+    if entry and not kind_says_more:
+        title = _said(entry.title, entry, setting) or title
+        explanation = _said(entry.explanation, entry, setting) or explanation
+    name, source = (entry.id, entry.source) if entry else ("unknown", "")
+    return Cause(name, title, explanation, tuple(filter(None, remedies)), clue.quote, source)
 
 
-def _package(clue: Clue) -> str:
-    found = next(filter(None, map(_PACKAGE.match, reversed(clue.frames))), None)
-    return found[found.lastindex or 1] if found else ""
-
-
-def _named_settings(clue: Clue, setting: Setting) -> list[str]:
-    named = list(dict.fromkeys(_names_in(f"{clue.record.message} {clue.outer}", setting)))[:4]
-    return [f"The message names {', '.join(named)}: change that as it says."] if named else []
-
-
-def _names_in(message: str, setting: Setting) -> Iterator[str]:
-    flags = dict.fromkeys(_FLAG.findall(message), "")
-    if setting.title in (VLLM, "SGLang") and not message.startswith(("AttributeError", "TypeError", "NameError")):
-        for name, value in _ARGUMENT.findall(message):
-            if setting.value_of(name) is not None or _LIKE_AN_ARGUMENT.match(name):
-                flag = f"--{name.replace('_', '-')}"
-                flags[flag] = flags.get(flag) or value
-    for flag, said in flags.items():
-        value = said or setting.value_of(flag[2:].replace("-", "_"))
-        yield f"{flag} (now {value})" if value else flag
-    yield from _VARIABLE.findall(message)
-
-
-def _about_the_crash(clue: Clue, setting: Setting, *, during_start: bool) -> list[str]:
-    """For a crash under load that no entry explains in full."""
-    if during_start or (clue.entry and clue.entry.rank != "general"):
-        return []
+def _in_play(setting: Setting) -> list[str]:
     facts = []
     if setting.request:
         facts.append(f"It was running {setting.request}; the same request may crash it again.")
     if setting.features:
         facts.append(f"In play: {', '.join(setting.features)}. If it returns, turn them off one at a time.")
-    return [*facts, _search(clue, setting)]
+    return facts
 
 
 def _search(clue: Clue, setting: Setting) -> str:
     """Whatever is quoted, numbered or a path may be a user's, and stays out of the link."""
     words = re.findall(r"[A-Za-z_]{2,40}", _NOT_WORDS.sub(" ", clue.record.message))[:10]
+    if clue.says_little and (function := function_of(clue.frames)):
+        words.append(function)
     link = f"https://github.com/{TRACKERS[setting.title]}/issues?q={quote_plus(' '.join(words))}"
     version = f"This is {setting.title} {setting.version}. " if setting.version else ""
     return f"{version}See whether a newer version has mended it, and if so upgrade: {link}"
 
 
 def stopped_start(last_step: Record, setting: Setting) -> Cause:
-    step = _first("steps", last_step.message)
-    stacks = (
-        ["While it lasts, run py-spy dump --pid on each of its processes."] if setting.title in (VLLM, "SGLang") else []
-    )
-    remedies = (step.get("advice", "See whether it still uses CPU, disk or network; if so, wait."), *stacks)
-    title = f"The start has got as far as {step['what']}" if step else "The start has got this far"
-    return Cause("last_step", title, "No error follows this line.", remedies, last_step.text(), "")
+    step = _first("steps", last_step.message, during_start=True)
+    remedies = [step.advice or "See whether it still uses CPU, disk or network; if so, wait."]
+    if setting.title in (VLLM, SGLANG):
+        remedies.append("While it lasts, run py-spy dump --pid on each of its processes.")
+    title = f"The start has got as far as {step.title}" if step.title else "The start has got this far"
+    return Cause("last_step", title, "No error follows this line.", tuple(remedies), last_step.text(), "")

@@ -52,7 +52,7 @@ class Blame:
 
 def _rank(clue: Clue) -> tuple[int, bool, bool]:
     assert clue.entry
-    return _RANKS[clue.entry.rank], clue.mild, not clue.entry.fatal
+    return _RANKS[clue.entry.rank], clue.mild, not clue.in_engine
 
 
 def _weight(error: Clue) -> tuple[bool, bool]:

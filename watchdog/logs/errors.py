@@ -11,7 +11,8 @@ from typing import NamedTuple
 
 from .catalogue import Catalogue, Entry
 from .clue import Clue
-from .markers import ABORT, ANY_EXCEPTION, EXCEPTION, NATIVE_ERROR, OUTERMOST_FRAME, SOURCE_CODE, USAGE_ERROR, Marker
+from .frames import in_a_request, in_the_engine, left_the_engine_loop
+from .markers import ABORT, ANY_EXCEPTION, ENDS_A_START, EXCEPTION, NATIVE_ERROR, OUTERMOST_FRAME, SOURCE_CODE, Marker
 from .reader import Reader
 from .records import MILD, Record
 
@@ -19,18 +20,17 @@ LONGEST_TRACEBACK = 400
 READ_IN_FULL = 200  # tracebacks that are not the engine's. A log may have one for every request
 MOST_PROCESSES = 256
 _IN_ENGINE = (Marker.CRASHED, Marker.START_FAILED, Marker.WORKER_FAILED)
+_IN_A_REQUEST = (Marker.ANSWER_FAILED, Marker.REQUEST_FAILED)
 _FRONT_END = re.compile(r"serving|chat_utils|vllm_error|server_utils|protocol|\w*tool_parser")
-_REQUEST_FRAME = re.compile(r"/(?:starlette|fastapi|uvicorn/protocols)/|serving\w*\.py")
-_ENGINE_FRAME = re.compile(
-    r"(?:vllm\w*|sglang/srt)/(?:v1/)?(?:worker|model_executor|executor|engine|core|managers|models|layers|config)\b"
-)
 # A refusal may quote the request, so its words prove nothing.
 _REFUSAL = re.compile(r"[\w.]*(?:Value|Validation|Template|BadRequest|NotFound|Type|Key|Decode)Error")
 _OPTIONAL_IMPORT = re.compile(r"ImportError|undefined symbol|shared object")
+_TRACEBACK = ": Traceback (most recent call last):"  # after the words that announce it
 _CHAIN = ("The above exception was the direct cause", "During handling of the above exception")
 _HEADER = re.compile(r"(?::|: CUDA error|validation errors? for \S+|raised|output:?)\s*$")
 _TELLING = re.compile(
-    r"(?i)^(?!FAILED: |ninja: ).{0,400}?(?:\berror\b[:,]|Error: |fatal|not found|No such file|denied|Killed|\[type=)"
+    r"(?i)^(?!FAILED: |ninja: ).{0,400}?(?:\berror\b[:,]|Error: |fatal|not found|No such file|denied|Killed|\[type="
+    r"|not (?:yet )?supported)"
 )
 
 
@@ -45,6 +45,7 @@ class Error(NamedTuple):
 class _Process:
     announced: Marker | None = None  # by which the traceback being read was
     frames: list[str] = field(default_factory=list)
+    code: Record | None = None  # the line after the last frame, which is its source
     uncaught: bool = False
     last: Error | None = None
     chained: bool = False  # the traceback being read wraps `last`
@@ -75,23 +76,36 @@ class Errors:
 
     def read(self, record: Record, at: float, marker: Marker | None, reader: Reader) -> Error | None:
         process = self._process(record)
-        if self._follow_traceback(process, record, reader) or SOURCE_CODE.match(record.message):
+        if self._follow_traceback(process, record, reader):
+            return None
+        is_code = SOURCE_CODE.match(record.message) is not None
+        exception = "" if is_code else _exception_in(record, in_traceback=bool(process.frames))
+        if process.frames and not (process.code or exception or marker):
+            process.code = record
+        if is_code:
             return None
         if process.output_lines and not marker and (told := self._read_output(process, record)):
             return told
-        exception = _exception_in(record, in_traceback=bool(process.frames))
         error = self._weigh(process, record, at, marker, exception)
         if error and process.chained and process.last and exception:
             error = _unchained(process.last, error)
         if exception:
             process.announced = None
             process.frames = []
+            process.code = None
             process.uncaught = process.chained = False
         if error:
             process.last = error
             process.output_lines = LONGEST_TRACEBACK if _HEADER.search(record.message) else 0
             reader.attend = max(reader.attend, process.output_lines)
         return error
+
+    def cut_off(self, last_line: int, at: float) -> Error | None:
+        """For a log that ends inside a traceback. Its last source line stands for the exception."""
+        for process in self._processes.values():
+            if process.code and last_line - process.code.line <= 1:  # a row of carets may follow it
+                return self._weigh(process, process.code, at, None, process.code.message)
+        return None
 
     def _follow_traceback(self, process: _Process, record: Record, reader: Reader) -> bool:
         """Only an exception that nobody caught is printed with no level and from the outermost frame."""
@@ -100,7 +114,7 @@ class Errors:
             process.chained = True
             if process.last and process.last.clue.in_engine:
                 process.announced = Marker.WORKER_FAILED
-        elif message.startswith("Traceback (most"):
+        elif message.startswith("Traceback (most") or message.endswith(_TRACEBACK):
             process.frames = []
             process.uncaught = False
             self._tracebacks += 1
@@ -111,6 +125,7 @@ class Errors:
                 process.uncaught = True
                 reader.attend = LONGEST_TRACEBACK
             process.frames = [*process.frames[1 - LONGEST_TRACEBACK // 4 :], message]
+            process.code = None
         else:
             return False
         process.output_lines = 0
@@ -140,24 +155,28 @@ class Errors:
         frames = tuple(process.frames) if exception else ()
         uncaught = process.uncaught and bool(exception)
         announced = process.announced in _IN_ENGINE
-        front = not (marker or uncaught or announced) and _is_one_requests(process, record, frames)
-        clue = Clue(record, at, frames=frames, order=next(self._order))
+        ended_the_loop = not mild and left_the_engine_loop(frames)
+        front = not (marker or uncaught or announced or ended_the_loop) and _is_one_requests(process, record, frames)
+        in_engine = announced or ended_the_loop or (not front and in_the_engine(frames))
+        code = process.code.message if frames and process.code else ""
+        clue = Clue(record, at, frames=frames, code=code, order=next(self._order))
 
         is_refusal = front and bool(_REFUSAL.match(exception) if exception else record.source)
         found = None if is_refusal else self._look_up(message, exception)
         if found and not (found[0].rank == "general" and (mild or front)):  # that would be a retry, or one request's
             entry, position = found
-            fatal = uncaught or (entry.fatal and not (mild and entry.rank in ("root", "general")))
-            clue = replace(clue, entry=entry, position=position, in_engine=fatal or announced)
+            fatal = uncaught or ended_the_loop or (entry.fatal and not (mild and entry.rank in ("root", "general")))
+            clue = replace(clue, entry=entry, position=position, in_engine=fatal or in_engine)
             return Error(clue, fatal, entry.startup or uncaught)
 
         aborted = ABORT.match(message) is not None
         if mild or marker or not (exception or aborted or NATIVE_ERROR.match(message) or record.level == "CRITICAL"):
             return None
-        ended = uncaught or USAGE_ERROR.match(message) is not None
-        in_engine = ended or aborted or announced or (not front and any(map(_ENGINE_FRAME.search, frames)))
+        at_start = uncaught or ENDS_A_START.match(message) is not None
+        fatal = at_start or aborted or ended_the_loop
+        in_engine |= fatal
         clue = replace(clue, in_engine=in_engine, place=self._place(frames) if in_engine else None)
-        return Error(clue, fatal=ended or aborted, at_start=ended, harmless=front and not aborted)
+        return Error(clue, fatal, at_start, harmless=front and not aborted)
 
     def _look_up(self, message: str, exception: str) -> tuple[Entry, int] | None:
         """The exception that a message quotes comes before the one that quotes it."""
@@ -182,9 +201,9 @@ def _exception_in(record: Record, *, in_traceback: bool) -> str:
 
 
 def _is_one_requests(process: _Process, record: Record, frames: tuple[str, ...]) -> bool:
-    announced = process.announced is Marker.REQUEST_FAILED
+    announced = process.announced in _IN_A_REQUEST
     chained = process.chained and process.last is not None and process.last.harmless
-    return announced or chained or bool(_FRONT_END.match(record.source)) or any(map(_REQUEST_FRAME.search, frames))
+    return announced or chained or bool(_FRONT_END.match(record.source)) or in_a_request(frames)
 
 
 def _unchained(inner: Error, outer: Error) -> Error:

@@ -5,11 +5,12 @@ from dataclasses import dataclass
 from enum import Enum, auto
 
 from ..observations import LogFatal, LogReady, LogStart, LogStop, Observation, Rest
-from .advice import shows_a_start, stopped_start
+from .advice import stopped_start
 from .blame import Blame
 from .catalogue import Catalogue, Cause
 from .clue import Clue
-from .errors import Errors
+from .errors import Error, Errors
+from .frames import in_a_start
 from .markers import Access, Marker, access_in, markers
 from .reader import Reader, Repair
 from .records import Record
@@ -22,6 +23,7 @@ LONGEST_DRAIN = 600
 CLUE_MEMORY = 3600
 _DEATHS = (Marker.CRASHED, Marker.DEAD, Marker.WAS_CRASH, Marker.START_FAILED)
 _WITH_AN_ERROR = (None, *_DEATHS, Marker.THREAD_DIED, Marker.WORKER_FAILED, Marker.WORKER_AWAITED)
+_SHELL = ("$", "#")  # a prompt or a comment, in a paste
 _RESTS = {Marker.ASLEEP: "asleep", Marker.PAUSED: "paused", Marker.AWAKE: ""}
 
 
@@ -132,12 +134,13 @@ class Interpreter:
         marker = self._markers.of(message)
         yield from self._notice_a_cut(marker, record, at)
         stamps_its_own = self._last_step is not None and self._last_step.own_stamp
-        if record.level in ("INFO", "") and (record.own_stamp or not stamps_its_own):
+        is_the_servers = record.own_stamp or not (stamps_its_own or message.startswith(_SHELL))
+        if record.level in ("INFO", "") and is_the_servers:
             self._last_step = record
         if marker is Marker.WAS_CRASH and self.phase is Phase.STOPPED:
             self.phase = Phase.READY
         if marker in _WITH_AN_ERROR:
-            yield from self._read_error(record, at, marker)
+            yield from self._take(self._errors.read(record, at, marker, self.reader), record, at)
         if marker:
             observations = self._read_marker(marker, record, at)
             yield Event(marker, record, at, self.blame, observations)
@@ -173,13 +176,18 @@ class Interpreter:
         _, record = max(entries, key=lambda entry: (not entry[0].flowing and entry[0].running, entry[0].waiting))
         yield Event(Kind.STATS, record, at, self.blame, [*observations, scrapes[-1]], lines)
 
+    def finish(self, at: float) -> Iterator[Event]:
+        """The log has ended."""
+        yield from self.flush()
+        if error := self._errors.cut_off(self.reader.line_number, at):
+            yield from self._take(error, error.clue.record, at)
+
     def _disproves_its_end(self, at: float) -> bool:
         """Whether work at this time shows that the server lives after all."""
         lag = DISPROVED_AFTER if self.phase is Phase.DEAD else LONGEST_DRAIN
         return not self.blame.for_good and at - self._since > lag
 
-    def _read_error(self, record: Record, at: float, marker: Marker | None) -> Iterator[Event]:
-        error = self._errors.read(record, at, marker, self.reader)
+    def _take(self, error: Error | None, record: Record, at: float) -> Iterator[Event]:
         if error is None or self.phase is Phase.STOPPED:
             return
         clue = error.clue
@@ -194,7 +202,8 @@ class Interpreter:
         yield Event(kind, record, at, self.blame, clue=clue)
         if error.fatal:
             yield Event(Kind.FATAL, record, at, self.blame, self._die(clue, error.at_start))
-        if self.phase is Phase.DEAD and not self._has_served and clue is self.blame.best() and shows_a_start(clue):
+        died_of_it = self.phase is Phase.DEAD and clue is self.blame.best()
+        if died_of_it and not self._has_served and in_a_start(clue.frames):
             self.blame.during_start = True
 
     def _clear_blame(self) -> None:
@@ -228,7 +237,7 @@ class Interpreter:
             case Marker.THREAD_DIED if self.phase is Phase.DEAD:
                 self._errors.announce(Marker.CRASHED, record, self.reader)
                 self.blame.certain = self.blame.for_good = True
-            case Marker.WORKER_FAILED | Marker.REQUEST_FAILED:
+            case Marker.WORKER_FAILED | Marker.ANSWER_FAILED | Marker.REQUEST_FAILED:
                 self._errors.announce(marker, record, self.reader)
             case Marker.REQUEST_ADDED:
                 self._meter.request_added(at)

@@ -18,17 +18,26 @@ EXCEPTION = re.compile(r"(?<![\w.])(?:\w{1,60}\.){0,10}\w{0,80}(?:Error|Exceptio
 ANY_EXCEPTION = re.compile(r"(?:\w{1,60}\.){0,10}[A-Z][a-z]\w{0,80}(?=: |$)")
 NATIVE_ERROR = re.compile(
     r"what\(\): |Fatal Python error: "
-    r"|.{0,300}(?:\berror: |FATAL|panicked at|error loading model|level=ERROR|: failed to )"
+    r"|.{0,300}(?:\berror: |FATAL|panicked at|error loading model|: failed to )"
+    r'|msg="'  # Ollama, whose milder levels are passed over
 )
 # Native code does not go on after one of these.
 ABORT = re.compile(
-    r".{0,300}(?:GGML_ASSERT|Check failed|Assertion .{1,400} failed"
-    r"|\.(?:cpp|cu|cuh|c|m|h):\d{1,6}: (?:fatal error|\w{1,6} error$))"
-    r"|Aborted(?:$| +\()|Segmentation fault|SIG(?:SEGV|ABRT|ILL|BUS): |panic: |fatal error: \w+ \w+"
+    r"""(?x)
+      .{0,300}(?:GGML_ASSERT | Check\ failed | Assertion\ .{1,400}\ failed)
+    | .{0,300}\.(?:[ch]pp|cuh?|[cmh]):\d{1,6}:\ (?:fatal\ error | \w{1,6}\ error$)
+    | \S{0,300}(?:ggml|llama)[\w/\\.-]{0,80}\.(?:[ch]pp|cuh?|[cmh]):\d{1,6}:\ (?!warning|note)  # ggml_abort
+    | (?:SYCL|ROCm|MUSA|CANN)\ error:                                       # ggml, just before it aborts
+    | libc\+\+abi:\ terminating
+    | Aborted(?:$|\ +\() | Segmentation\ fault | Bus\ error | Illegal\ instruction
+    | SIG(?:SEGV|ABRT|ILL|BUS):\  | panic:\  | fatal\ error:\ \w+\ \w+ | Exception\ 0xc0[0-9a-f]{6}  # Go
+    """
 )
 SOURCE_CODE = re.compile(r"""raise |except |assert |return |logger\.|f?["']""")
-USAGE_ERROR = re.compile(
-    r"(?:vllm(?: \w+)?|sglang(?: \w+)?|\w{1,30}_server\.py): error: |Error: (?:listen tcp|mkdir|open |could not)"
+ENDS_A_START = re.compile(
+    r"(?:vllm(?: \w+)?|sglang(?: \w+)?|\w{1,30}_server\.py): error: "
+    r"|.{0,40}llama_model_load: error loading model"
+    r"|Error: (?:listen tcp|mkdir|open |could not)"  # Ollama
 )
 OUTERMOST_FRAME = re.compile(r"in (?:<module>|_run_module_as_main)")
 SERVED_MODEL = re.compile(
@@ -54,6 +63,7 @@ class Marker(StrEnum):
     THREAD_DIED = auto()
     WAS_CRASH = auto()
     WORKER_FAILED = auto()
+    ANSWER_FAILED = auto()
     REQUEST_FAILED = auto()
     WORKER_AWAITED = auto()
     REQUEST_ADDED = auto()

@@ -7,7 +7,7 @@ from ..redact import clean
 from .privacy import ECHO, request_in, without_prompt
 
 LONGEST_MESSAGE = 8192
-MILD = ("DEBUG", "INFO", "WARNING")
+MILD = ("DEBUG", "INFO", "WARN", "WARNING")
 STAMP = re.compile(
     r"(DEBUG|INFO|WARNING|ERROR|CRITICAL)\s{1,4}(?:\d{4}-)?(\d\d-\d\d\s\d\d:\d\d:\d\d)(?:[.,]\d{1,9})?\s{1,4}"
     r"(?:\[?([\w./-]{1,120}\.(?:py|rs)):\d{1,6}\]\s?)?"
@@ -15,9 +15,9 @@ STAMP = re.compile(
 _MONTHS = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec")
 _PREFIX = re.compile(
     rf"""(?x)(?:
-      [\s>|+]+                                                    # quotations, tables, exception groups
+      [\s>|│+]+                                                   # quotations, tables, exception groups
     | \([^()]{{1,80}}pid=\d[^()]{{0,60}}\)                        # vLLM, Ray
-    | \[?\d{{4}}[-/](?P<day>\d\d[-/]\d\d)[T\ ](?P<time>\d\d:\d\d:\d\d)[\d.,]{{0,10}}(?:Z|[+-]\d\d:?\d\d)?
+    | (?:\[|time=)?\d{{4}}[-/](?P<day>\d\d[-/]\d\d)[T\ ](?P<time>\d\d:\d\d:\d\d)[\d.,]{{0,10}}(?:Z|[+-]\d\d:?\d\d)?
       (?:\ [A-Z]{{2,4}}\d{{1,4}}){{0,5}}\]?[:,]?
     | (?P<month>{"|".join(_MONTHS)})\ +(?P<date>\d\d?)\ (?P<clock>\d\d:\d\d:\d\d)[\d.]{{0,10}}
     | (?:[\w.-]{{1,64}}\ )?(?:[\w.@-]{{1,64}}\[\d{{1,9}}\]|kernel):           # journald
@@ -26,9 +26,12 @@ _PREFIX = re.compile(
     | \[[A-Z]{{4,5}}\ ?\]\ \w{{1,40}}\ -(?:\ W-\S{{1,120}}std(?:out|err):)?   # DJL
     | \[\d+,\d+\]<std(?:out|err)>: | \[rank\d+\]: | \[pod/[^\]\s]{{1,300}}\] | \[\ *\d+\.\d+\]
     | \[(?P<source>[\w./-]{{1,120}}\.py):\d{{1,6}}\]
-    | (?:-\ [\w.]{{1,80}}\ )?(?:-\ )?\[?(?P<level>DEBUG|INFO|WARNING|ERROR|CRITICAL)(?:[:\]]|\ -|(?=\ ))
+    | source=\w{{1,40}}\.go:\d{{1,6}}                              # Ollama
+    | (?:-\ [\w.]{{1,80}}\ )?(?:-\ |level=)?\[?(?P<level>DEBUG|INFO|WARN(?:ING)?|ERROR|CRITICAL)(?:[:\]]|\ -|(?=\ ))
     ){{0,24}}"""
 )
+# A progress bar leaves its line open, so another process's message may follow it there.
+_PROGRESS_BAR = re.compile(r".{0,300}\| *\d+/\d+ \[[^\]]{1,60}\](?=\s*\S)")
 _PROCESS = re.compile(r"pid=\d+|rank\d+| TP\d+")
 
 
@@ -56,6 +59,8 @@ def is_prefix(text: str) -> bool:
 
 def parse(number: int, line: str) -> Record:
     line = line[:LONGEST_MESSAGE]
+    if "%|" in line and not ECHO.search(line) and (bar := _PROGRESS_BAR.match(line)):
+        line = line[bar.end() :]
     stamp = STAMP.search(line, 0, 600)
     if stamp and not ECHO.search(line, 0, stamp.start()):
         level, time, source = stamp.groups("")

@@ -7,10 +7,13 @@ from ..redact import clean
 from .records import Record
 
 VLLM = "vLLM"
+SGLANG = "SGLang"
+LLAMA_CPP = "llama.cpp"
+OLLAMA = "Ollama"
 _SERVERS = {  # Ollama runs llama.cpp inside it, so it comes first
-    "Ollama": r"\[GIN\]|source=\w{1,30}\.go:\d|ollama/",
-    "SGLang": r"sglang|#running-req|server_args=ServerArgs|Scheduler hit an|fired up and ready",
-    "llama.cpp": r"\bggml|GGML_|\bllama_(?:model|context|init)|\bgguf_init|^(?:srv|slot) |main: (?:server|exit|load)",
+    OLLAMA: r'\[GIN\]|^msg="|ollama/',
+    SGLANG: r"sglang|#running-req|server_args=ServerArgs|Scheduler hit an|fired up and ready",
+    LLAMA_CPP: r"\bggml|GGML_|\bllama_(?:model|context|init)|\bgguf_init|^(?:srv|slot) |main: (?:server|exit|load)",
     VLLM: r"vllm/|vLLM|EngineCore",
 }
 _SERVER = re.compile("|".join(f"({pattern})" for pattern in _SERVERS.values()))
@@ -45,9 +48,9 @@ class Setting:
 
     def read(self, record: Record) -> None:
         message = record.message
-        if self.server in ("", "llama.cpp") and (found := _SERVER.search(message, 0, 400)):
+        if self.server in ("", LLAMA_CPP) and (found := _SERVER.search(message, 0, 400)):
             name = list(_SERVERS)[(found.lastindex or 1) - 1]
-            self.server = name if not self.server or name == "Ollama" else self.server
+            self.server = name if not self.server or name == OLLAMA else self.server
         if record.level == "INFO" or not record.level:
             if found := _VERSION.search(message, 0, 200):
                 self.version = found[1]

@@ -1,41 +1,45 @@
 # Advice for an error that causes.yaml does not have. In each table the first row whose pattern matches is used.
-
-# Searched in each frame of a traceback. Any match shows that the server was starting.
-starts:
-  - pattern: 'arg_utils\.py|server_args\.py|/model_loader/|, in (?:load_model|profile_run|capture_model|compile_or_warm_up_model|_initialize_kv_caches|init_device|_init_executor|build_async_engine_client\w*|init_app_state|launch_core_engines|_launch_subprocesses)$'
+#
+#   title          Words for the cause's title.
+#   advice         What to try. {server} and {package} are filled in.
+#   advice_for     Advice for one server, in place of the general one.
+#   restart        helps, unsure or futile, where the phase has no bearing on that.
+#   only_at_start  true if the row does not apply to a server that has served.
+#   vague          true if the place of the crash, where one is known, says more.
+#   of_the_host    true if no other version would mend it.
 
 # Searched in the frames and in the message.
 phases:
-  - when: while it downloaded the model
+  - title: while it downloaded the model
     pattern: '/(?:huggingface_hub|modelscope|urllib3|botocore|runai_model_streamer)/|pull model|download'
     advice: Check the model's name, the token and the way to the hub; or download it first and give its folder.
-  - when: while it compiled kernels
+  - title: while it compiled kernels
     pattern: '/_(?:inductor|dynamo)/|/jit/|cpp_extension|/triton/(?:compiler|runtime|backends)/|/compilation/'
     advice: >-
       Check that the compilers and the CUDA toolkit are installed and match PyTorch, and clear the compile caches.
       Starting without compilation or CUDA graphs shows whether that is all that is wrong.
-  - when: while it warmed up
-    pattern: ', in (?:profile_run|_dummy_run|capture\w*|\w*warm_?up\w*|\w*initialize_kv_cache\w*|determine_available_memory|init_memory_pool)$|create context'
+  - title: while it warmed up
+    pattern: ', in (?:profile_run|_dummy_run|capture\w*|\w*warm_?up\w*|\w*initialize_kv_cache\w*|determine_available_memory|init_memory_pool|init_cuda_graphs)$|create context'
     advice: The first run of the model failed. Try a shorter context and a smaller batch, and leave out optional features.
-  - when: while it loaded the weights
+  - title: while it loaded the weights
     pattern: '/model_loader/|, in (?:load_model|load_weights|\w*weight_loader\w*)$|(?:load|loading) model'
     advice: Check that the model's files are whole, and that this version of {server} supports that model.
-  - when: while it read its arguments
+  - title: while it read its arguments
     pattern: 'arg_utils\.py|argparse|server_args\.py|/config(?:s?/|\.py)|transformers_utils/|validation error|: error: '
     advice: Correct the command line or the model's config.json, as the message says.
 
-# Searched in the error's message. `restart` is for a kind on which the phase has no bearing.
-# `of_the_host` marks one that no other version would mend.
-# A key named after a server holds advice in place of the general one.
+# Searched in the error's message, and in the one that wraps it.
 kinds:
   - title: Memory ran out
-    pattern: '(?i)out of memory|failed to allocate|unable to allocate|cannot allocate|bad_alloc|MemoryError|not enough memory|more system memory|insufficient memory'
+    pattern: '(?i)out.?of.?(?:device.?|host.?)?memory|(?:failed to|unable to|cannot|could not) alloc|alloc\w* fail|bad_alloc|MemoryError|(?:not enough|insufficient|more system) memory|RESOURCE_EXHAUSTED'
+    restart: unsure
     advice: Lower --max-model-len, --max-num-seqs or --gpu-memory-utilization, and look for other users of the GPU.
-    SGLang: >-
-      Lower --max-running-requests or --chunked-prefill-size. If the GPU itself is full, lower --mem-fraction-static;
-      if only the KV pool is, raise it.
-    llama.cpp: Lower the context (-c), the batch (-ub) or the layers on the GPU (-ngl), or use a smaller quantisation.
-    Ollama: Lower num_ctx or OLLAMA_NUM_PARALLEL, unload other models, or use a smaller model.
+    advice_for:
+      SGLang: >-
+        Lower --max-running-requests or --chunked-prefill-size. If the GPU itself is full, lower --mem-fraction-static;
+        if only the KV pool is, raise it.
+      llama.cpp: Lower the context (-c), the batch (-ub) or the layers on the GPU (-ngl), or use a smaller quantisation.
+      Ollama: Lower num_ctx or OLLAMA_NUM_PARALLEL, unload other models, or use a smaller model.
   - title: A permission is missing
     of_the_host: true
     pattern: 'PermissionError|(?i:permission denied|read-only file system)'
@@ -47,59 +51,91 @@ kinds:
     restart: unsure
     advice: Stop whatever listens on that port, or choose another.
   - title: A package cannot be imported
-    pattern: 'ImportError|ModuleNotFoundError|undefined symbol|PackageNotFoundError'
+    pattern: 'ImportError|ModuleNotFoundError|undefined symbol|PackageNotFoundError|to be installed|is not installed|pip install'
     restart: futile
     advice: Install the package that it names, in the version that {server} requires; pip check lists conflicts.
   - title: The network failed
-    pattern: '(?i)ConnectionError|Connection(?: )?(?:refused|reset|closed)|gaierror|name resolution|no such host|SSL|ProxyError|timed? ?out|unreachable|Dist(?:Network|Store)Error|HTTPError|HTTPStatusError'
+    pattern: '(?i)Connection ?(?:error|refused|reset|closed)|gaierror|name resolution|no such host|\bSSL|ProxyError|timed out|unreachable|Dist(?:Network|Store)Error|HTTP(?:Status)?Error|requests\.exceptions|<Response \[50[24]'
     restart: unsure
     advice: From the server's own host or pod, check the address that it tried to reach, with its DNS, proxy and credentials.
   - title: A file or program is missing
     of_the_host: true
-    pattern: '(?i)FileNotFoundError|No such file|: not found|not a directory|does(?: not|n.t) exist'
+    pattern: '(?i)FileNotFoundError|No such file|: not found|not a directory|(?:path|file|directory)\b.{0,200}does(?: not|n.t) exist'
     restart: futile
     advice: >-
       Check that path from inside the container. For a program, install it or correct the variable that leads to it,
       such as PATH or CUDA_HOME.
+  - title: This version does not know the model
+    pattern: '(?i)(?:unsupported|unknown|unrecognized) (?:model|architecture|configuration class)|(?:architectures?|model type)\b.{0,200}not supported'
+    restart: futile
+    advice: Upgrade {server}, or serve a model from its list of supported ones.
   - title: A file of the model could not be read
-    pattern: '(?i)error loading model|failed to load model|unable to load model|invalid magic|unknown model|JSONDecodeError|not a valid JSON'
+    pattern: '(?i)error loading model|(?:failed|unable) to load model|invalid magic|(?:JSON|Unicode)DecodeError|not a valid JSON'
+    only_at_start: true
     restart: futile
     advice: Download the model's files again. If they are whole, this version of {server} is too old for them.
   - title: Two packages do not fit each other
-    pattern: "AttributeError: (?!'NoneType')|unexpected keyword argument|required positional argument|takes \\d+ positional"
+    pattern: "AttributeError: (?!'(?:NoneType|bytes|str|int|float|list|dict|tuple)')|NameError: |unexpected keyword argument|required positional argument|takes \\d+ positional|incompatible function arguments|values to unpack|is already used by"
     restart: futile
     advice: >-
       {package} met a version of another package, or a model's code, that it was not written for. See what was upgraded
       last, and pin it to a version from the time of this {server}.
+  - title: Two tensors have different types
+    pattern: '(?i)expected scalar type|same dtype|dtype mismatch|expected .{0,60}\bdtype'
+    advice: Set --dtype to the type that the checkpoint or its quantisation needs, which is often float16.
+  - title: A tensor has the wrong shape
+    pattern: '(?i)size of tensor|(?:shape|size) mismatch|shapes cannot be multiplied|is invalid for input of size'
+    only_at_start: true
+    advice: >-
+      The weights do not fit the model as {server} builds it. Try fewer cards, the checkpoint as its makers published it,
+      and the version of {server} that the model's page names.
+  - title: It was asked for something that it does not support
+    pattern: 'NotImplementedError|(?i:not (?:yet |currently )?(?:be )?(?:supported|implemented|compatible)|unsupported|(?:does not|doesn.t|only) support|incompatible with)'
+    restart: futile
+    advice: Leave out the feature or setting that it names. If it is the model's own, a newer {server} may support it.
+  - title: The GPU or its driver reported an error
+    pattern: '^(?:CUDA|ROCm|SYCL|MUSA|CANN) error|vk::|DeviceLost|command buffer \d+ failed'
+    restart: unsure
+    advice: Check that the driver fits this build, and that the card has memory to spare.
+    advice_for:
+      llama.cpp: >-
+        Leave more of the card free (lower -ngl or -c), and try -fa off and a single card. Check that the driver fits
+        this build.
+      Ollama: >-
+        Leave more of the card free (lower num_ctx or num_gpu), and try OLLAMA_FLASH_ATTENTION=0 and a single card.
+        Update the driver.
   - title: An assertion failed
+    vague: true
     pattern: 'AssertionError|GGML_ASSERT|Check failed|Assertion .{1,300} failed'
     advice: >-
       {server} met a case that it does not expect. If the message names a limit, stay within it; else it is a bug, so try
       another version.
   - title: It refused a setting
-    pattern: 'ValueError|Value error|ValidationError|NotImplementedError|ArgumentError|: error: |(?i:not supported|unsupported|invalid)'
+    vague: true
+    pattern: 'ValueError|Value error|ValidationError|ArgumentError|: error: '
     only_at_start: true
     advice: Change that setting, or leave it out. If it is the model's own, this version of {server} may not support it.
   - title: A signal ended it
-    pattern: 'SIG(?:SEGV|ABRT|ILL|BUS)|Segmentation fault|^Aborted|signal: '
-    advice: Look at the lines just before it, and at dmesg on the host for a GPU error.
+    vague: true
+    pattern: 'SIG(?:SEGV|ABRT|ILL|BUS)|Segmentation fault|^Aborted|signal: |Exception 0xc0'
+    advice: Native code crashed. The lines just before it show what it was doing.
 
 # Searched in the last line of a start that goes no further.
 steps:
-  - what: connecting its GPUs
+  - title: connecting its GPUs
     pattern: '(?i)nccl|custom.?all.?reduce|P2P|Init torch distributed|world_size='
     advice: >-
       If it stays here, the first collective hangs. Try NCCL_P2P_DISABLE=1; across hosts, set NCCL_SOCKET_IFNAME and
       GLOO_SOCKET_IFNAME, and check that every node has started.
-  - what: waiting for a lock file
+  - title: waiting for a lock file
     pattern: '(?i)baton|acquire.{0,20}lock|\.lock\b'
     advice: Another process may be compiling or downloading. If none is, an earlier run left that lock behind; delete it.
-  - what: waiting for its other processes
+  - title: waiting for its other processes
     pattern: '(?i)waiting for|placement group'
     advice: Read the logs of its other ranks and nodes; one has not started, or cannot reach this one.
-  - what: downloading or loading the weights
+  - title: downloading or loading the weights
     pattern: '(?i)download|weights|load(?:ing)? model|checkpoint|load_tensors'
     advice: If it stays here, check the way to the hub, the speed of the volume, and stale locks in the download cache.
-  - what: compiling
+  - title: compiling
     pattern: '(?i)compil|dynamo|graph|JIT|warm.?up|autotun'
     advice: A first compile can take many minutes. If no compiler uses CPU, clear the compile caches and their lock files.

@@ -245,7 +245,7 @@ causes:
       A kernel read or wrote out of bounds, which leaves the process unable to use the GPU. The
       error surfaces late, so the traceback often blames the wrong operation.
     remedies:
-      - Restart the server, and try a newer vLLM if it happens again, as most of these are kernel bugs.
+      - Try a newer vLLM, as most of these are kernel bugs.
       - Add --enforce-eager, then turn off speculative decoding or change the attention backend, one at a time.
       - Reproduce it with CUDA_LAUNCH_BLOCKING=1 and --enforce-eager to get a traceback that names the right kernel.
       - If it is always the same card, look for Xid lines in dmesg.
@@ -1521,6 +1521,55 @@ causes:
     source: https://github.com/vllm-project/vllm/issues/45092
     examples:
       - 'RuntimeError: [/src/gloo/transport/tcp/pair.cc:547] Connection closed by peer [192.0.2.8]:41022'
+
+  - id: sglang_step_timeout
+    server: SGLang
+    title: SGLang's own watchdog found a step that does not end
+    pattern: '[Ww]atchdog timeout \(self\.watchdog_timeout='
+    keywords: ['atchdog timeout (self.']
+    rank: symptom
+    restart: helps
+    explanation: >-
+      A batch made no progress for five minutes, by default. A rank was stuck in a kernel or a
+      collective operation, or was still compiling.
+    remedies:
+      - The stacks that it printed just before show where each rank stood.
+      - If it happens again, try --disable-custom-all-reduce, then --disable-cuda-graph.
+      - Raise --watchdog-timeout only if steps really take that long.
+    source: https://github.com/sgl-project/sglang/blob/main/python/sglang/srt/utils/watchdog.py
+    examples:
+      - 'Scheduler watchdog timeout (self.watchdog_timeout=300, self.soft=False)'
+
+  - id: sglang_health_check_failed
+    server: SGLang
+    title: SGLang's health check got no token
+    pattern: 'Health check failed\. Server couldn.t get a response from detokenizer'
+    keywords: ['Health check failed. Ser']
+    rank: symptom
+    restart: helps
+    explanation: The scheduler or the detokenizer is stuck, or is reading a very long prompt.
+    remedies:
+      - While it lasts, run py-spy dump --pid on the scheduler and on the detokenizer.
+      - If long prompts set it off, lower --chunked-prefill-size.
+    source: https://github.com/sgl-project/sglang/blob/main/python/sglang/srt/entrypoints/http_server.py
+    examples:
+      - 'Health check failed. Server couldn''t get a response from detokenizer for last 20 seconds.'
+
+  - id: ollama_load_failed
+    server: Ollama
+    title: Ollama could not load a model
+    pattern: '^msg="(?:Load|NewLlamaServer) failed"'
+    keywords: ['msg="Load failed"', 'msg="NewLlamaServer fail']
+    rank: symptom
+    restart: futile
+    last_word: degraded
+    explanation: Ollama itself goes on, and answers requests for that model with an error.
+    remedies:
+      - If the error names memory, lower num_ctx or OLLAMA_NUM_PARALLEL, or use a smaller model.
+      - Otherwise upgrade Ollama, and pull the model again.
+    source: https://github.com/ollama/ollama/blob/main/server/sched.go
+    examples:
+      - 'msg="Load failed" model=/models/blobs/sha256-0a error="model requires more system memory"'
 
   - id: worker_rpc_timeout
     title: A worker did not finish a step in time

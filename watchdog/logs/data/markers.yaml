@@ -17,16 +17,17 @@ ready:
   - 'Processed prompts: '
   - '.{0,40}main: server is listening on '  # llama.cpp
   - 'The server is fired up and ready'  # SGLang
-  - '.{0,80}msg="Listening on '  # Ollama
+  - 'msg="(?:Listening on |llama.(?:runner|server) started in )'  # Ollama
 working:  # in place of vLLM's stats lines
   - 'Decode batch'  # SGLang
-  - '(?:.{0,60}\| +)?eval time = '  # llama.cpp
+  - '(?:.{0,60}(?:\||print_timings:) +)?eval time = '  # llama.cpp
 stop:  # a crash prints some of these too, but only after a fatal line
   - '\[shutdown\] API server: shutdown triggered'
   - '\[shutdown\] EngineCore: trigger received signal'
   - 'Shutting down FastAPI HTTP server'
   - 'Shutting down(?:$| Waiting for)'
   - 'KeyboardInterrupt\b'
+  - 'SIGTERM received\. .{0,200}Draining requests'  # SGLang
 asleep:
   - 'It took [\d.]{1,20} seconds to fall asleep'
 paused:
@@ -42,6 +43,9 @@ start_failed:
   - '(?:RuntimeError: )?Engine process failed to start'
   - 'Application startup failed'
   - '.{0,40}main: exiting due to '  # llama.cpp
+  - 'Initialization failed\. warmup error'  # SGLang
+  - 'Exception in thread .{1,40}\(_wait_and_warmup\)'  # SGLang
+  - 'msg="error loading llama server"(?!.{0,200}context canceled)'  # Ollama, unless the client left
 crashed:  # the error itself follows
   - 'EngineCore encountered a fatal error'
   - 'EngineCore hit an exception'
@@ -54,7 +58,8 @@ dead:  # the error came before
   - '\w{1,40} is already dead, terminating server process'
   - '\w{1,40} has failed, terminating server process'
   - '(?:SIGQUIT received|Received sigquit from a child)'  # SGLang
-  - '.{0,120}llama runner (?:process has )?terminated'  # Ollama
+  - '.{0,120}llama.(?:runner|server) (?:process has )?terminated'  # Ollama
+  - 'Subprocess .{1,80} crashed with exit code'  # SGLang
   - 'Got fatal signal from worker processes'
   - '(?:RuntimeError\W{1,3})?Engine process \(pid \d{1,9}\) died'
   - '(?:.{1,200}: line \d{1,6}: +\d{1,9} )?Killed(?:$|  | vllm| python)'  # from the shell
@@ -66,9 +71,10 @@ worker_failed:  # the engine may survive it
   - 'WorkerProc hit an exception'
   - 'Exception in worker \S{1,60} while processing method'
   - 'Error executing method '
-request_failed:  # the traceback that follows concerns one request
+answer_failed:  # a client got a server error, and its traceback follows
   - 'Exception in ASGI application'
   - 'Error in (?:chat )?completion stream generator'
+request_failed:  # the traceback that follows is no fault of the server's
   - 'Error in preprocessing prompt inputs'
   - 'Exception in thread .{1,40}\(_report_usage_worker\)'
 worker_awaited:
@@ -97,4 +103,6 @@ keywords: ['vLLM API server version', 'vLLM server version', 'non-default args: 
   'panicked at', 'Check failed', 'Assertion ', 'server_args=', 'build: ', 'build_info: ', 'fired up and ready',
   'Listening on ', 'Decode batch', 'eval time = ', ' hit an exception', 'SIGQUIT', 'sigquit', 'llama runner ', '[GIN]', 'request: ',
   'GGML_ASSERT', 'Aborted', 'Segmentation', 'SIGSEGV', 'SIGABRT', 'SIGILL', 'SIGBUS', 'panic: ', ' error', 'level=ERROR',
-  ': failed to ', 'above exception', 'Dumping scheduler', 'args: Namespace']
+  ': failed to ', 'above exception', 'Dumping scheduler', 'args: Namespace', 'llama-server ',
+  'warmup error', 'SIGTERM received', ' crashed with exit', 'libc++abi', 'Illegal instruction', '.cpp:', '.hpp:', '.cu:',
+  '.cuh:', '.c:', '.m:', '.h:']

@@ -1,4 +1,4 @@
-# Where in vLLM a crash happened. One names a crash whose error is in no entry of causes.yaml, which explains the fields.
+# Where in vLLM or SGLang a crash happened. One names a crash whose error is in no entry of causes.yaml, which explains the fields.
 # The pattern is searched in each frame of the traceback, and the innermost frame that matches decides.
 # So a pattern must not match the wrappers that every step passes through.
 
@@ -6,7 +6,7 @@ version: 1
 causes:
   - id: crash_in_loading
     title: The model could not be built from its files
-    pattern: 'vllm/model_executor/model_loader[/.]|, in (?:load_weights|\w{0,20}weight_loader\w{0,20})$'
+    pattern: '/model_loader[/.]|, in (?:load_weights|\w{0,20}weight_loader\w{0,20})$'
     rank: place
     restart: futile
     explanation: >-
@@ -22,7 +22,7 @@ causes:
 
   - id: crash_in_quantization
     title: The engine failed in its code for quantised weights
-    pattern: 'vllm/model_executor/layers/quantization/|vllm_ascend/quantization/|/(?:bitsandbytes|compressed_tensors|deep_gemm)/'
+    pattern: '/layers/quantization/|vllm_ascend/quantization/|/(?:bitsandbytes|compressed_tensors|deep_gemm)/'
     rank: place
     restart: unsure
     explanation: This quantisation may not be supported for this model, card or tensor-parallel size.
@@ -35,7 +35,7 @@ causes:
 
   - id: crash_in_adapter
     title: The engine failed in its code for LoRA adapters
-    pattern: 'vllm(?:_ascend)?/lora/'
+    pattern: '(?:vllm|vllm_ascend|srt)/lora/'
     rank: place
     restart: unsure
     explanation: One adapter, or LoRA on this model, is the likely trigger.
@@ -48,7 +48,7 @@ causes:
 
   - id: crash_in_speculation
     title: The engine failed in speculative decoding
-    pattern: '/spec_decode/|/rejection_sampler\.py'
+    pattern: '/spec_decode/|srt/speculative/|/rejection_sampler\.py'
     rank: place
     restart: helps
     explanation: The error came while draft tokens were proposed or checked.
@@ -60,7 +60,7 @@ causes:
 
   - id: crash_in_structured_output
     title: The engine failed on a request for structured output
-    pattern: '/(?:structured_output|guided_decoding|xgrammar|llguidance|outlines|outlines_core)/'
+    pattern: '/(?:structured_output|guided_decoding|constrained|xgrammar|llguidance|outlines|outlines_core)/'
     rank: place
     restart: helps
     explanation: >-
@@ -75,7 +75,7 @@ causes:
 
   - id: crash_in_kv_connector
     title: The engine failed in its KV connector
-    pattern: '/distributed/kv_transfer/|/kv_offload/|/(?:lmcache|nixl|nixl_cu\d\d|mooncake)/'
+    pattern: '/distributed/kv_transfer/|srt/disaggregation/(?:base|common)/|/kv_offload/|/(?:lmcache|nixl|nixl_cu\d\d|mooncake)/'
     rank: place
     restart: helps
     explanation: The error came while KV blocks were stored, fetched or sent to another server.
@@ -88,7 +88,7 @@ causes:
 
   - id: crash_in_multimodal_input
     title: The engine failed on an image, a video or a sound
-    pattern: 'vllm/multimodal/|, in (?:_execute_mm_encoder|_gather_mm_embeddings|embed_multimodal|get_multimodal_embeddings)$'
+    pattern: '(?:vllm|srt)/multimodal/|, in (?:_execute_mm_encoder|_gather_mm_embeddings|embed_multimodal|get_multimodal_embeddings)$'
     rank: place
     restart: unsure
     explanation: >-
@@ -103,12 +103,13 @@ causes:
 
   - id: crash_in_attention_backend
     title: The engine failed in its attention backend
-    pattern: '/attention/(?:backends|ops)/|/(?:vllm_flash_attn|flash_attn|xformers)/|/flashinfer/(?:decode|prefill|mla)\b|vllm_ascend/attention/'
+    pattern: '/attention/(?:backends|ops)/|srt/layers/attention/|/(?:vllm_flash_attn|flash_attn|xformers)/|/flashinfer/(?:decode|prefill|mla)\b|vllm_ascend/attention/'
     rank: place
     restart: unsure
     explanation: The backend may not support this card, head size or type of KV cache.
     remedies:
-      - Choose another with --attention-backend (VLLM_ATTENTION_BACKEND on older versions).
+      - Choose another with --attention-backend.
+      - On older versions, choose it with VLLM_ATTENTION_BACKEND.
       - Leave out --kv-cache-dtype.
     source: https://github.com/vllm-project/vllm/issues/43473
     examples:
@@ -116,7 +117,7 @@ causes:
 
   - id: crash_in_experts
     title: The engine failed in a mixture-of-experts layer
-    pattern: '/fused_moe[/.]|/(?:deep_ep|pplx_kernels|eplb)/'
+    pattern: '/fused_moe[/.]|srt/layers/moe/|/(?:deep_ep|pplx_kernels|eplb)/'
     rank: place
     restart: unsure
     explanation: The error came while tokens were sent to the experts, or in the experts' kernel.
