@@ -154,3 +154,22 @@ def test_ollama_cannot_load_a_model():
 def test_ollamas_warnings_are_no_fault():
     warning = ollama(20, "WARN", '"old GPU" error="probe: failed to open the library"')
     assert s.read(OLLAMA + gin(200) + warning).state == "healthy"
+
+
+def test_tritons_own_line_outranks_only_tritons_exception():
+    line = "/srv/sglang/srt/layers/kernels.py:60:4: error: this card cannot convert to f16\n"
+    in_triton = sglang_crash(LOOP, "triton/compiler.py:make", error="RuntimeError: PassManager::run failed")
+    assert "cannot convert" in s.read(SGLANG_SERVING + line + in_triton).cause.quote
+    assert s.read(SGLANG_SERVING + line + sglang_crash(LOOP, error=s.OOM)).cause.quote == s.OOM
+
+
+@pytest.mark.parametrize(
+    ("frame", "code", "error", "advice"),
+    [
+        ("vllm/models/acme.py:__init__", "assert heads % tp_size == 0", "AssertionError", "tensor-parallel size"),
+        ("aiohttp/helpers.py:__exit__", "raise TimeoutError", "TimeoutError", "DNS, proxy"),
+    ],
+)
+def test_a_bare_error_gets_its_kind_from_its_frame(frame, code, error, advice):
+    log = s.line(5, "EngineCore failed to start.", "ERROR") + traceback(frame, error=error, code=code)
+    assert advice in s.read(log).remedies[1]

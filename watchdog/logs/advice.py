@@ -80,7 +80,8 @@ def _worked_out(clue: Clue, setting: Setting, *, during_start: bool) -> Cause:
     server = setting.title
     package = package_of(clue.frames)
     entry = clue.entry or clue.place
-    kind = _first("kinds", clue.record.message, clue.outer, during_start=during_start)
+    said = (clue.record.message, clue.outer, clue.code if clue.says_little else "", f"raised in {package}")
+    kind = _first("kinds", *said, during_start=during_start)
     phase = _first("phases", *clue.frames, clue.quote, during_start=during_start) if during_start else _NO_ROW
 
     restart = kind.restart or (clue.entry and clue.entry.restart) or ("futile" if during_start else "helps")

@@ -3,6 +3,8 @@
 from .advice import cause_of
 from .catalogue import Cause
 from .clue import Clue
+from .frames import package_of
+from .markers import KERNEL_ERROR
 from .setting import Setting
 
 RELATED = 60  # an unknown error from further before a crash is not taken for its cause
@@ -63,6 +65,8 @@ def _is_deeper(error: Clue, known: Clue) -> bool:
     assert known.entry
     if known.entry.rank == "consequence":
         return True
+    if KERNEL_ERROR.match(error.record.message):
+        return known.entry.rank == "general" and package_of(known.frames) == "triton"
     if not error.in_engine or error.is_echo or ": " not in error.record.message:  # a bare TimeoutError says nothing
         return False
     if error.order < known.order:

@@ -14,6 +14,7 @@ _SAYS_LITTLE = re.compile(r"[\w.]+(?::\s*(?:\S{0,60}|Command .*)|\(\))?$")
 _ECHO = re.compile(
     r"EngineDead|CancelledError|BrokenPipe|EOFError|ConnectionReset|(?i:root cause|initialization failed|is dead)"
     r"|Worker failed with error|RuntimeError: cancelled|Executor failed|scheduler is dead|SystemExit|ExceptionGroup"
+    r"|ZMQError: Operation not supported"
 )
 
 

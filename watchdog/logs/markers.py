@@ -33,6 +33,8 @@ ABORT = re.compile(
     | SIG(?:SEGV|ABRT|ILL|BUS):\  | panic:\  | fatal\ error:\ \w+\ \w+ | Exception\ 0xc0[0-9a-f]{6}  # Go
     """
 )
+# Triton's remark on a kernel. It often goes on; if it cannot, the exception that follows says only that it failed.
+KERNEL_ERROR = re.compile(r'\S{1,300}\.py"?:\d{1,6}:\d{1,4}\)?: error: ')
 SOURCE_CODE = re.compile(r"""raise |except |assert |return |logger\.|f?["']""")
 ENDS_A_START = re.compile(
     r"(?:vllm(?: \w+)?|sglang(?: \w+)?|\w{1,30}_server\.py): error: "

@@ -21,6 +21,7 @@ _PREFIX = re.compile(
       (?:\ [A-Z]{{2,4}}\d{{1,4}}){{0,5}}\]?[:,]?
     | (?P<month>{"|".join(_MONTHS)})\ +(?P<date>\d\d?)\ (?P<clock>\d\d:\d\d:\d\d)[\d.]{{0,10}}
     | (?:[\w.-]{{1,64}}\ )?(?:[\w.@-]{{1,64}}\[\d{{1,9}}\]|kernel):           # journald
+    | \d{{1,6}}\.\d\d\.\d{{3}}\.\d{{3}}\ [DIWE]\b                   # llama.cpp
     | std(?:out|err)\ [FP]\b                                      # CRI
     | [\w.-]{{1,80}}\ +\|                                         # compose
     | \[[A-Z]{{4,5}}\ ?\]\ \w{{1,40}}\ -(?:\ W-\S{{1,120}}std(?:out|err):)?   # DJL

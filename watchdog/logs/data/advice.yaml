@@ -20,7 +20,9 @@ phases:
       Starting without compilation or CUDA graphs shows whether that is all that is wrong.
   - title: while it warmed up
     pattern: ', in (?:profile_run|_dummy_run|capture\w*|\w*warm_?up\w*|\w*initialize_kv_cache\w*|determine_available_memory|init_memory_pool|init_cuda_graphs)$|create context'
-    advice: The first run of the model failed. Try a shorter context and a smaller batch, and leave out optional features.
+    advice: >-
+      The first run of the model failed. Leave out optional features, and use the versions of PyTorch and Transformers
+      that came with this {server}, or that the model's page names.
   - title: while it loaded the weights
     pattern: '/model_loader/|, in (?:load_model|load_weights|\w*weight_loader\w*)$|(?:load|loading) model'
     advice: Check that the model's files are whole, and that this version of {server} supports that model.
@@ -28,7 +30,8 @@ phases:
     pattern: 'arg_utils\.py|argparse|server_args\.py|/config(?:s?/|\.py)|transformers_utils/|validation error|: error: '
     advice: Correct the command line or the model's config.json, as the message says.
 
-# Searched in the error's message, and in the one that wraps it.
+# Searched in the error's message, in the one that wraps it, in the source line of one that says little, and in
+# the words "raised in PACKAGE".
 kinds:
   - title: Memory ran out
     pattern: '(?i)out.?of.?(?:device.?|host.?)?memory|(?:failed to|unable to|cannot|could not) alloc|alloc\w* fail|bad_alloc|MemoryError|(?:not enough|insufficient|more system) memory|RESOURCE_EXHAUSTED'
@@ -55,7 +58,7 @@ kinds:
     restart: futile
     advice: Install the package that it names, in the version that {server} requires; pip check lists conflicts.
   - title: The network failed
-    pattern: '(?i)Connection ?(?:error|refused|reset|closed)|gaierror|name resolution|no such host|\bSSL|ProxyError|timed out|unreachable|Dist(?:Network|Store)Error|HTTP(?:Status)?Error|requests\.exceptions|<Response \[50[24]'
+    pattern: '(?i)Connection ?(?:error|refused|reset|closed)|gaierror|name resolution|no such host|\bSSL|ProxyError|timed out|unreachable|Dist(?:Network|Store)Error|HTTP(?:Status)?Error|requests\.exceptions|<Response \[50[24]|^raised in (?:aiohttp|httpx|httpcore|urllib3)$'
     restart: unsure
     advice: From the server's own host or pod, check the address that it tried to reach, with its DNS, proxy and credentials.
   - title: A file or program is missing
@@ -80,6 +83,14 @@ kinds:
     advice: >-
       {package} met a version of another package, or a model's code, that it was not written for. See what was upgraded
       last, and pin it to a version from the time of this {server}.
+  - title: The model does not divide among the cards
+    pattern: '(?:divisible by|%) ?[\w. ]{0,30}(?:tp_size|world_size|parallel.size)'
+    restart: futile
+    advice: Choose a tensor-parallel size that divides the number that it names, or split by pipeline instead.
+  - title: The KV cache is full
+    pattern: 'free space in the KV cache|failed to find a memory slot'
+    restart: futile
+    advice: Raise the length of the context, or serve fewer requests at once.
   - title: Two tensors have different types
     pattern: '(?i)expected scalar type|same dtype|dtype mismatch|expected .{0,60}\bdtype'
     advice: Set --dtype to the type that the checkpoint or its quantisation needs, which is often float16.
@@ -90,7 +101,7 @@ kinds:
       The weights do not fit the model as {server} builds it. Try fewer cards, the checkpoint as its makers published it,
       and the version of {server} that the model's page names.
   - title: It was asked for something that it does not support
-    pattern: 'NotImplementedError|(?i:not (?:yet |currently )?(?:be )?(?:supported|implemented|compatible)|unsupported|(?:does not|doesn.t|only) support|incompatible with)'
+    pattern: 'NotImplementedError|(?i:not (?:yet |currently )?(?:be )?(?:supported|implemented)|unsupported|(?:does not|doesn.t|only) support|incompatible with)'
     restart: futile
     advice: Leave out the feature or setting that it names. If it is the model's own, a newer {server} may support it.
   - title: The GPU or its driver reported an error

@@ -127,3 +127,16 @@ causes:
     source: https://github.com/vllm-project/vllm/issues/22886
     examples:
       - 'File "/srv/deep_ep/buffer.py", line 400, in internode_dispatch'
+
+  - id: crash_in_compiled_code
+    title: The engine failed in code that torch.compile made
+    pattern: '/torch_compile_cache/|/torchinductor_\w{1,40}/'
+    rank: place
+    restart: unsure
+    explanation: That code is kept between runs, and may have been made for other settings or another version.
+    remedies:
+      - Delete the compile cache, which is the folder that the traceback names.
+      - Start with --enforce-eager to confirm it.
+    source: https://github.com/vllm-project/vllm/blob/main/docs/design/debug_vllm_compile.md
+    examples:
+      - 'File "/srv/.cache/vllm/torch_compile_cache/0a1b/rank_0_0/inductor_cache/ab/cab.py", line 40, in call'
