@@ -43,6 +43,9 @@ LOOP = "sglang/srt/managers/scheduler.py:event_loop_overlap"
         ("SYCL error: gemm gave -9\nD:\\b\\ggml-sycl\\common.hpp:107: SYCL error", "gemm gave"),
         ("libc++abi: terminating due to uncaught exception of type std::out_of_range: map", "out_of_range"),
         ("Illegal instruction", "Illegal instruction"),
+        ("[1]    4410 illegal hardware instruction  llama-server", "illegal hardware"),
+        ("make: *** [Makefile:3: serve] Segmentation fault", "Segmentation fault"),
+        ("/b/ggml-cuda.cu:70: ROCm error\nROCm error: out of sorts", "out of sorts"),
     ],
 )
 def test_an_abort_is_a_death_in_any_words(ending, root):
@@ -173,3 +176,19 @@ def test_tritons_own_line_outranks_only_tritons_exception():
 def test_a_bare_error_gets_its_kind_from_its_frame(frame, code, error, advice):
     log = s.line(5, "EngineCore failed to start.", "ERROR") + traceback(frame, error=error, code=code)
     assert advice in s.read(log).remedies[1]
+
+
+def test_a_traceback_that_an_error_quotes_is_the_inner_one():
+    outer = traceback("vllm/model_executor/registry.py:inspect", error="RuntimeError: Error raised in subprocess:")
+    inner = traceback("acme/kernels.py:load", error="LookupError: no kernel is called wobble")
+    assert s.read(s.start(0) + outer + inner).cause.quote.startswith("LookupError: no kernel")
+
+
+def test_an_echo_alone_sends_the_reader_to_the_lines_before():
+    report = s.read(s.start(0) + s.uncaught("RuntimeError: Engine core initialization failed. See root cause above."))
+    assert "not in this log" in report.remedies[1]
+
+
+def test_a_request_that_llama_cpp_refuses_is_no_fault():
+    refusal = "srv    send_error: task id = 3, error: request (9000 tokens) exceeds the available context size\n"
+    assert s.read(LLAMA_SERVING + refusal).state == "healthy"

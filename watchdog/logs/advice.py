@@ -82,6 +82,8 @@ def _worked_out(clue: Clue, setting: Setting, *, during_start: bool) -> Cause:
     entry = clue.entry or clue.place
     said = (clue.record.message, clue.outer, clue.code if clue.says_little else "", f"raised in {package}")
     kind = _first("kinds", *said, during_start=during_start)
+    if clue.is_echo and not clue.entry:
+        kind = _table("echo")[0]
     phase = _first("phases", *clue.frames, clue.quote, during_start=during_start) if during_start else _NO_ROW
 
     restart = kind.restart or (clue.entry and clue.entry.restart) or ("futile" if during_start else "helps")

@@ -22,12 +22,13 @@ MOST_PROCESSES = 256
 _IN_ENGINE = (Marker.CRASHED, Marker.START_FAILED, Marker.WORKER_FAILED)
 _IN_A_REQUEST = (Marker.ANSWER_FAILED, Marker.REQUEST_FAILED)
 _FRONT_END = re.compile(r"serving|chat_utils|vllm_error|server_utils|protocol|\w*tool_parser")
+_PROMPT_TOO_LONG = re.compile(r"srv +send_error: .{0,80}(?:the available|the max) context")  # llama.cpp
 # A refusal may quote the request, so its words prove nothing.
 _REFUSAL = re.compile(r"[\w.]*(?:Value|Validation|Template|BadRequest|NotFound|Type|Key|Decode)Error")
 _OPTIONAL_IMPORT = re.compile(r"ImportError|undefined symbol|shared object")
 _TRACEBACK = ": Traceback (most recent call last):"  # after the words that announce it
 _CHAIN = ("The above exception was the direct cause", "During handling of the above exception")
-_HEADER = re.compile(r"(?::|: CUDA error|validation errors? for \S+|raised|output:?)\s*$")
+_HEADER = re.compile(r"(?::|: \w{3,4} error|validation errors? for \S+|raised|output:?)\s*$")
 _TELLING = re.compile(
     r"(?i)^(?!FAILED: |ninja: ).{0,400}?(?:\berror\b[:,]|Error: |fatal|not found|No such file|denied|Killed|\[type="
     r"|not (?:yet )?supported)"
@@ -49,7 +50,12 @@ class _Process:
     uncaught: bool = False
     last: Error | None = None
     chained: bool = False  # the traceback being read wraps `last`
+    quoted: bool = False  # the traceback being read is the text of `last`
     output_lines: int = 0  # that may still follow `last`, if it is a header
+
+    @property
+    def awaits_an_exceptions_text(self) -> bool:
+        return bool(self.output_lines and self.last and EXCEPTION.match(self.last.clue.record.message))
 
 
 class Errors:
@@ -87,13 +93,16 @@ class Errors:
         if process.output_lines and not marker and (told := self._read_output(process, record)):
             return told
         error = self._weigh(process, record, at, marker, exception)
-        if error and process.chained and process.last and exception:
-            error = _unchained(process.last, error)
+        if error and exception and process.last:
+            if process.chained:
+                error = _unchained(process.last, error)
+            elif process.quoted:
+                error = _unchained(error, process.last)
         if exception:
             process.announced = None
             process.frames = []
             process.code = None
-            process.uncaught = process.chained = False
+            process.uncaught = process.chained = process.quoted = False
         if error:
             process.last = error
             process.output_lines = LONGEST_TRACEBACK if _HEADER.search(record.message) else 0
@@ -117,6 +126,7 @@ class Errors:
         elif message.startswith("Traceback (most") or message.endswith(_TRACEBACK):
             process.frames = []
             process.uncaught = False
+            process.quoted = process.awaits_an_exceptions_text and not message.endswith(_TRACEBACK)
             self._tracebacks += 1
             reader.attend = max(reader.attend, LONGEST_TRACEBACK if self._tracebacks <= READ_IN_FULL else 2)
         elif message.startswith(('File "', "File “")):
@@ -203,7 +213,8 @@ def _exception_in(record: Record, *, in_traceback: bool) -> str:
 def _is_one_requests(process: _Process, record: Record, frames: tuple[str, ...]) -> bool:
     announced = process.announced in _IN_A_REQUEST
     chained = process.chained and process.last is not None and process.last.harmless
-    return announced or chained or bool(_FRONT_END.match(record.source)) or in_a_request(frames)
+    in_front_end = bool(_FRONT_END.match(record.source) or _PROMPT_TOO_LONG.match(record.message))
+    return announced or chained or in_front_end or in_a_request(frames)
 
 
 def _unchained(inner: Error, outer: Error) -> Error:
@@ -216,4 +227,5 @@ def _unchained(inner: Error, outer: Error) -> Error:
     else:
         entry = first.entry if first.entry and (first.entry.rank == "root" or not second.entry) else second.entry
         clue = replace(first, entry=entry, outer=second.record.message, frames=second.frames + first.frames)
-    return outer._replace(clue=replace(clue, order=first.order, in_engine=first.in_engine or second.in_engine))
+    clue = replace(clue, order=min(first.order, second.order), in_engine=first.in_engine or second.in_engine)
+    return outer._replace(clue=clue, fatal=inner.fatal or outer.fatal)

@@ -30,6 +30,8 @@ ABORT = re.compile(
     | (?:SYCL|ROCm|MUSA|CANN)\ error:                                       # ggml, just before it aborts
     | libc\+\+abi:\ terminating
     | Aborted(?:$|\ +\() | Segmentation\ fault | Bus\ error | Illegal\ instruction
+    | (?:zsh:|\[\d+\]\ +\d+|make.{1,200}\]|.{1,200}:\ line\ \d+:\ +\d+)\ +           # a shell, of its child
+      (?i:segmentation\ fault|illegal\ (?:hardware\ )?instruction|bus\ error|abort)
     | SIG(?:SEGV|ABRT|ILL|BUS):\  | panic:\  | fatal\ error:\ \w+\ \w+ | Exception\ 0xc0[0-9a-f]{6}  # Go
     """
 )

@@ -126,10 +126,21 @@ kinds:
     pattern: 'ValueError|Value error|ValidationError|ArgumentError|: error: '
     only_at_start: true
     advice: Change that setting, or leave it out. If it is the model's own, this version of {server} may not support it.
+  - title: The build does not fit this processor
+    pattern: '(?i)illegal (?:hardware )?instruction|SIGILL'
+    restart: futile
+    advice: Use a build for this processor, or build it on this host.
   - title: A signal ended it
     vague: true
-    pattern: 'SIG(?:SEGV|ABRT|ILL|BUS)|Segmentation fault|^Aborted|signal: |Exception 0xc0'
+    pattern: 'SIG(?:SEGV|ABRT|BUS)|[Ss]egmentation fault|^Aborted|signal: |Exception 0xc0'
     advice: Native code crashed. The lines just before it show what it was doing.
+
+# For an error that only tells of another's, when the log shows no other.
+echo:
+  - title: Another of its processes failed first
+    advice: >-
+      That error is not in this log, so read the lines before these, and the other ranks' logs. If there is none, the
+      process was killed, most often for lack of memory on the host.
 
 # Searched in the last line of a start that goes no further.
 steps:

@@ -1059,9 +1059,9 @@ causes:
   - id: llama_out_of_memory
     server: llama.cpp
     title: The model or its context does not fit in memory
-    pattern: 'cudaMalloc failed: out of memory|failed to allocate buffer for kv cache|unable to allocate \w{1,20} buffer|failed to allocate compute \w{0,4} ?buffers|failed to initialize the context: std::bad_alloc'
+    pattern: 'cudaMalloc failed: out of memory|failed to allocate buffer for kv cache|unable to allocate \w{1,20} buffer|failed to allocate \w{1,20} buffer of size|failed to allocate compute \w{0,4} ?buffers|failed to initialize the context: std::bad_alloc'
     keywords: ['cudaMalloc failed: out o', 'failed to allocate buffe', 'unable to allocate ',
-      'failed to allocate compu', 'failed to initialize the']
+      ' buffer of size', 'failed to allocate compu', 'failed to initialize the']
     rank: root
     restart: futile
     startup: true

@@ -104,5 +104,6 @@ keywords: ['vLLM API server version', 'vLLM server version', 'non-default args: 
   'Listening on ', 'Decode batch', 'eval time = ', ' hit an exception', 'SIGQUIT', 'sigquit', 'llama runner ', '[GIN]', 'request: ',
   'GGML_ASSERT', 'Aborted', 'Segmentation', 'SIGSEGV', 'SIGABRT', 'SIGILL', 'SIGBUS', 'panic: ', ' error', 'level=ERROR',
   ': failed to ', 'above exception', 'Dumping scheduler', 'args: Namespace', 'llama-server ',
-  'warmup error', 'SIGTERM received', ' crashed with exit', 'libc++abi', 'Illegal instruction', '.cpp:', '.hpp:', '.cu:',
+  'warmup error', 'SIGTERM received', ' crashed with exit', 'libc++abi', 'llegal instruction', 'hardware instruction',
+  'segmentation', ' abort', '.cpp:', '.hpp:', '.cu:',
   '.cuh:', '.c:', '.m:', '.h:']
