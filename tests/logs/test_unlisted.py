@@ -122,9 +122,19 @@ def test_a_telling_kind_comes_before_the_place(error, advice):
     assert advice in report.remedies[1]
 
 
-def test_an_objects_attribute_is_not_taken_for_a_flag():
-    report = s.read(SGLANG_SERVING + sglang_crash(LOOP, error="ValueError: leak! self.max_total_tokens=9"))
-    assert "--max-total-tokens" not in " ".join(report.remedies)
+@pytest.mark.parametrize("name", ["self.max_total_tokens=9", "/cpp/grammar_parser.cc:7", "rule_parser.cc"])
+def test_an_attribute_or_a_file_is_not_taken_for_a_flag(name):
+    report = s.read(SGLANG_SERVING + sglang_crash(LOOP, error=f"ValueError: it broke at {name}"))
+    assert "The message names" not in " ".join(report.remedies)
+
+
+def test_llama_cpp_gets_no_advice_about_python():
+    remedies = " ".join(s.read(LLAMA_SERVING + "Segmentation fault (core dumped)").remedies)
+    assert "py" not in remedies.lower()
+
+
+def test_a_folder_named_ollama_does_not_make_the_server_ollama():
+    assert "vllm-project" in s.read("$ vllm serve /ollama/acme\n" + s.uncaught("OSError: odd")).remedies[-1]
 
 
 def test_sglang_gets_the_catalogues_remedies_with_its_own_flags():

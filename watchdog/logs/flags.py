@@ -10,14 +10,16 @@ _FLAG = re.compile(r"(?<![\w-])--[a-z][a-z0-9-]{2,50}")
 _VARIABLE = re.compile(
     r"\b(?:VLLM|SGLANG|OLLAMA|NCCL|GLOO|HF|PYTORCH|TRITON|LD)_[A-Z0-9_]{2,50}|\bCUDA_(?:HOME|VISIBLE_DEVICES)"
 )
-# After a dot it is an attribute of some object, as in `self.max_tokens`.
+# Next to a dot or a slash it is an attribute or a file, as in `self.max_tokens` or `grammar_parser.cc`.
 _ARGUMENT = re.compile(
-    r"(?<![\w.])([a-z]{2,20}(?:_[a-z0-9]{1,20}){1,6}|dtype|quantization)\b[`']?(?:(?: \(|=)([\w.]{1,20}))?"
+    r"(?<![\w./])([a-z]{2,20}(?:_[a-z0-9]{1,20}){1,6}|dtype|quantization)\b(?![./]\w)"
+    r"[`']?(?:(?: \(|=)([\w.]{1,20}))?"
 )
 _LIKE_AN_ARGUMENT = re.compile(r"(?:max|gpu|kv_cache|enable|disable|limit)_|\w+_(?:parallel_size|backend|parser)$")
 _ABOUT_CODE = ("AttributeError", "TypeError", "NameError")  # the names in these are Python's, not the user's
 
 _OF_VLLM = re.compile(r"(?<![\w-])--[a-z][a-z0-9-]+|VLLM_\w+|\bvllm\b")
+_OF_PYTHON = re.compile(r"PyTorch|PYTHON|Python|py-spy|Triton|Transformers|\bpip\b")
 _OF_OTHER_PROGRAMS = ("--shm-size", "--ipc", "--gpus", "--device", "--pid")  # Docker's and py-spy's
 _SAME_IN_SGLANG = (
     "--attention-backend",
@@ -49,9 +51,11 @@ _IN_SGLANG = {flag: flag for flag in _SAME_IN_SGLANG} | {
 
 
 def reworded(text: str, server: str) -> str:
-    """A text that was written for vLLM, for this server. Empty if it names a setting that this server lacks."""
+    """A text that was written for vLLM, for this server. Empty if it names something that this server lacks."""
     if server == VLLM:
         return text
+    if server != SGLANG and _OF_PYTHON.search(text):
+        return ""
     known = {flag: flag for flag in _OF_OTHER_PROGRAMS} | (_IN_SGLANG if server == SGLANG else {})
     if not all(name in known for name in _OF_VLLM.findall(text)):
         return ""

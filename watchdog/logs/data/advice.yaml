@@ -68,6 +68,17 @@ kinds:
     advice: >-
       Check that path from inside the container. For a program, install it or correct the variable that leads to it,
       such as PATH or CUDA_HOME.
+  - title: The GPU or its driver reported an error
+    pattern: '^(?:CUDA|ROCm|SYCL|MUSA|CANN) error|vk::|DeviceLost|command buffer \d+ failed'
+    restart: unsure
+    advice: Check that the driver fits this build, and that the card has memory to spare.
+    advice_for:
+      llama.cpp: >-
+        Leave more of the card free (lower -ngl or -c), and try -fa off and a single card. Check that the driver fits
+        this build.
+      Ollama: >-
+        Leave more of the card free (lower num_ctx or num_gpu), and try OLLAMA_FLASH_ATTENTION=0 and a single card.
+        Update the driver.
   - title: This version does not know the model
     pattern: '(?i)(?:unsupported|unknown|unrecognized) (?:model|architecture|configuration class)|(?:architectures?|model type)\b.{0,200}not supported'
     restart: futile
@@ -104,17 +115,6 @@ kinds:
     pattern: 'NotImplementedError|(?i:not (?:yet |currently )?(?:be )?(?:supported|implemented)|unsupported|(?:does not|doesn.t|only) support|incompatible with)'
     restart: futile
     advice: Leave out the feature or setting that it names. If it is the model's own, a newer {server} may support it.
-  - title: The GPU or its driver reported an error
-    pattern: '^(?:CUDA|ROCm|SYCL|MUSA|CANN) error|vk::|DeviceLost|command buffer \d+ failed'
-    restart: unsure
-    advice: Check that the driver fits this build, and that the card has memory to spare.
-    advice_for:
-      llama.cpp: >-
-        Leave more of the card free (lower -ngl or -c), and try -fa off and a single card. Check that the driver fits
-        this build.
-      Ollama: >-
-        Leave more of the card free (lower num_ctx or num_gpu), and try OLLAMA_FLASH_ATTENTION=0 and a single card.
-        Update the driver.
   - title: An assertion failed
     vague: true
     pattern: 'AssertionError|GGML_ASSERT|Check failed|Assertion .{1,300} failed'

@@ -25,8 +25,8 @@
 #   source       A public page that supports the entry.
 #   examples     Made-up messages that the pattern matches.
 #
-# Within a rank a fatal entry wins, then the earliest log line. For one line the first matching
-# entry wins, so specific entries stand before general ones.
+# Within a rank an error of the engine's own wins, then the earliest log line.
+# For one line the first matching entry wins, so specific entries stand before general ones.
 
 version: 1
 causes:
