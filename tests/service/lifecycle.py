@@ -293,6 +293,7 @@ class Lifecycle(RuleBasedStateMachine):
 
     def whatever_fired_is_resolved_in_the_end(self):
         self.failing = set()
+        self.mends += [(self.now, name) for name in ENGINES.keys() - self.watched]  # these pods come back
         self.watched = set(ENGINES)
         self.reload(0)
         self.recover(list(ENGINES), DEADLINE)
