@@ -26,6 +26,7 @@ from tests.virtual_time import virtual_runner
 from vllm_watchdog.simulator import Simulator
 
 DEADLINE = 75  # 40 s to prove a hang, and 30 s for a receiver that has failed
+SETTLE = 0.001  # two notices that are sent at one instant are both heard before the promises are checked
 ENGINES = {
     "e0": {"model": "qwen", "node": "n0", "team": "a"},
     "e1": {"model": "qwen", "node": "n0", "team": "a"},
@@ -78,7 +79,7 @@ class Lifecycle(RuleBasedStateMachine):
             result = work()
             if asyncio.iscoroutine(result):
                 await result
-            await asyncio.sleep(pause)
+            await asyncio.sleep(pause + SETTLE)
 
         self.runner.run(step())
         if pause >= 10:
