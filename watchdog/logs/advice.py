@@ -54,14 +54,18 @@ def cause_of(clue: Clue, setting: Setting, *, during_start: bool) -> Cause:
     listed = _remedies_of(entry, setting) if entry else []
     if entry is None or len(listed) < len(entry.remedies):
         return _worked_out(clue, setting, during_start=during_start)
-    restart = entry.restart
-    if during_start and restart == "helps" and not entry.startup:  # it has not served yet, and may never
-        restart = "unsure"
-    remedies = [RESTART[restart], *listed] if restart else listed
+    remedies = listed
+    if entry.restart:
+        remedies = [_about_restarting(entry.restart, in_doubt=during_start and not entry.startup), *listed]
     if entry.rank == "general" and not during_start:
         remedies += [*_in_play(setting), _search(clue, setting)]
     title = _said(entry.title, entry, setting) or entry.title
     return Cause(entry.id, title, _said(entry.explanation, entry, setting), tuple(remedies), clue.quote, entry.source)
+
+
+def _about_restarting(restart: str, *, in_doubt: bool) -> str:
+    """What brings a serving engine back is `in_doubt` for one that has not served yet, and may never."""
+    return RESTART["unsure" if in_doubt and restart == "helps" else restart]
 
 
 def _said(text: str, entry: Entry, setting: Setting) -> str:
@@ -87,9 +91,7 @@ def _worked_out(clue: Clue, setting: Setting, *, during_start: bool) -> Cause:
     phase = _first("phases", *clue.frames, clue.quote, during_start=during_start) if during_start else _NO_ROW
 
     restart = kind.restart or (clue.entry and clue.entry.restart) or ("futile" if during_start else "helps")
-    if during_start and restart == "helps":
-        restart = "unsure"
-    remedies = [RESTART[restart]]
+    remedies = [_about_restarting(restart, in_doubt=during_start)]
     if not clue.entry and (named := named_in(f"{clue.record.message} {clue.outer}", setting)):
         remedies.append(f"The message names {', '.join(named)}: change that as it says.")
     of_its_kind = kind.advice_for.get(server, kind.advice).format(server=server, package=package or server)
