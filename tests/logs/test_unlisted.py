@@ -202,3 +202,12 @@ def test_an_echo_alone_sends_the_reader_to_the_lines_before():
 def test_a_request_that_llama_cpp_refuses_is_no_fault():
     refusal = "srv    send_error: task id = 3, error: request (9000 tokens) exceeds the available context size\n"
     assert s.read(LLAMA_SERVING + refusal).state == "healthy"
+
+
+def test_a_plugins_model_code_is_the_engines():
+    assert s.read(SERVING + traceback("vllm_ascend/models/acme.py:forward", error="OSError: odd")).state == "dead"
+
+
+def test_ollamas_error_is_read_behind_a_prefix_of_an_unknown_kind():
+    report = s.read("<app> " + ollama(5, "ERROR", '"it broke"'))
+    assert "ollama/ollama/issues" in report.remedies[-1]

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 _REQUEST = re.compile(r"/(?:starlette|fastapi|uvicorn/protocols)/|serving\w*\.py")
 _ENGINE = re.compile(
     r"""(?x)
-      vllm\w*/(?:v1/)?(?:worker|model_executor|executor|engine|core|distributed|config)\b
+      vllm\w*/(?:v1/)?(?:worker|model_executor|executor|engine|core|models|layers|distributed|config)\b
     | sglang/srt/(?:managers|model_executor|models|layers|distributed|mem_cache|speculative|configs?)\b
     """
 )

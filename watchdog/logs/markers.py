@@ -18,7 +18,7 @@ EXCEPTION = re.compile(r"(?<![\w.])(?:\w{1,60}\.){0,10}\w{0,80}(?:Error|Exceptio
 ANY_EXCEPTION = re.compile(r"(?:\w{1,60}\.){0,10}[A-Z][a-z]\w{0,80}(?=: |$)")
 NATIVE_ERROR = re.compile(
     r"what\(\): |Fatal Python error: "
-    r"|.{0,300}(?:\berror: |FATAL|panicked at|error loading model|: failed to )"
+    r"|.{0,300}(?:\berror: |FATAL|panicked at|error loading model|level=ERROR|: failed to )"
     r'|msg="'  # Ollama, whose milder levels are passed over
 )
 # Native code does not go on after one of these.

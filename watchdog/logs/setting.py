@@ -11,7 +11,7 @@ SGLANG = "SGLang"
 LLAMA_CPP = "llama.cpp"
 OLLAMA = "Ollama"
 _SERVERS = {  # Ollama runs llama.cpp inside it, so it comes first
-    OLLAMA: r'\[GIN\]|^msg="|ollama/ollama/',
+    OLLAMA: r'\[GIN\]|^msg="|source=\w{1,30}\.go:\d|ollama/ollama/',
     SGLANG: r"sglang|#running-req|server_args=ServerArgs|Scheduler hit an|fired up and ready",
     LLAMA_CPP: r"\bggml|GGML_|\bllama_(?:model|context|init)|\bgguf_init|^(?:srv|slot) |main: (?:server|exit|load)",
     VLLM: r"vllm/|vLLM|EngineCore",

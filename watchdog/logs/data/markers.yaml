@@ -17,7 +17,7 @@ ready:
   - 'Processed prompts: '
   - '.{0,40}main: server is listening on '  # llama.cpp
   - 'The server is fired up and ready'  # SGLang
-  - 'msg="(?:Listening on |llama.(?:runner|server) started in )'  # Ollama
+  - '.{0,80}msg="(?:Listening on |llama.(?:runner|server) started in )'  # Ollama
 working:  # in place of vLLM's stats lines
   - 'Decode batch'  # SGLang
   - '(?:.{0,60}(?:\||print_timings:) +)?eval time = '  # llama.cpp
