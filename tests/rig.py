@@ -15,7 +15,7 @@ from vllm_watchdog.service import Service
 from vllm_watchdog.service.reloader import Loaded
 from vllm_watchdog.simulator import Simulator
 from vllm_watchdog.simulator.routes import answer
-from vllm_watchdog.watching.sources.pod_log import Cluster
+from vllm_watchdog.target.sources.pod_log import Cluster
 from vllm_watchdog.web import create_app
 
 EPOCH = 1_800_000_000  # Friday 2027-01-15 08:00 UTC

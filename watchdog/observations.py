@@ -309,7 +309,7 @@ class PodStatus:
 @dataclass(frozen=True, slots=True)
 class Stack:
     at: float
-    doing: str  # as in inside/data/frames.yaml
+    doing: str  # as in processes/data/frames.yaml
     frame: str
     cause: str = ""
     remedy: str = ""

@@ -24,7 +24,7 @@ from vllm_watchdog.cli.serving import raise_file_limit
 from vllm_watchdog.incidents import Incident, Ledger, Store
 from vllm_watchdog.probes.metrics import names_of
 from vllm_watchdog.servers import profiles
-from vllm_watchdog.watching.scale import STARTS_PER_SECOND
+from vllm_watchdog.target.scale import STARTS_PER_SECOND
 
 INSTRUMENTED = [sys.executable, "-m", "tests.benchmarks.instrumented"]
 

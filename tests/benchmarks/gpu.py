@@ -14,7 +14,7 @@ import time
 
 from vllm_watchdog import observations as seen
 from vllm_watchdog.detection import Judge
-from vllm_watchdog.inside import Inspector
+from vllm_watchdog.processes import Inspector
 
 SECONDS = 22
 

@@ -18,7 +18,7 @@ from vllm_watchdog import cli
 from vllm_watchdog.cli import serving
 from vllm_watchdog.detection import CostModel, Judge, Work
 from vllm_watchdog.observations import Baseline, CanaryEnded, CanarySent, CanaryToken, Outcome, Reading, Scrape
-from vllm_watchdog.watching import Watch, history, recording
+from vllm_watchdog.target import Watch, history, recording
 from vllm_watchdog.web import create_app
 
 longest, timing_on = [0.0], [False]

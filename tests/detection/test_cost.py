@@ -9,7 +9,7 @@ from vllm_watchdog import observations as seen
 from vllm_watchdog.detection import CostModel, Work, samples
 from vllm_watchdog.detection.events import Delta
 from vllm_watchdog.detection.meter import Meter
-from vllm_watchdog.detection.windows import Windows
+from vllm_watchdog.detection.speed.windows import Windows
 
 GPU = Work(steps=0.008, decodes=4e-5, spread=0.001, kv_reads=5e-8, prefill=5e-5, attention=2e-9)
 CPU = Work(steps=0.05, decodes=0.004, spread=0, kv_reads=1e-6, prefill=0.004, attention=3e-7)

@@ -11,13 +11,13 @@ from pathlib import Path
 import pytest
 import yaml
 
-from tests.inside.test_processes import STAND_IN, tree
+from tests.processes.test_processes import STAND_IN, tree
 from tests.real.programs import ROOT, free_port, program
 
 PYTHON = "/usr/bin/python3"  # one that any user may read
 LOOK = """
 import asyncio, json, sys, time
-from vllm_watchdog.inside import Inspector
+from vllm_watchdog.processes import Inspector
 async def look():
     inside = Inspector(("127.0.0.1", int(sys.argv[1])), time.monotonic)
     await inside.find()

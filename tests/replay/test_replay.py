@@ -15,7 +15,7 @@ from tests.virtual_time import run_virtually, virtual
 from vllm_watchdog.cli import main
 from vllm_watchdog.replay import Damaged, play, read_bundle
 from vllm_watchdog.simulator import SCENARIOS, Simulator
-from vllm_watchdog.watching import Scale
+from vllm_watchdog.target import Scale
 
 DATA = Path(__file__).parents[1] / "data"
 SAME = ("target", "url", "labels", "severity", "state", "reason", "summary", "numbers", "cause", "remedy", "outcome")

@@ -11,7 +11,7 @@ from ..detection import State, reasons
 from ..logs import Catalogue
 from ..observations import Served
 from ..probes import Connections
-from ..watching import Watch
+from ..target import Watch
 from . import options
 from .terminal import marked, say
 
@@ -36,7 +36,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(args: argparse.Namespace) -> int:
-    logging.getLogger("vllm_watchdog.watching.watch").disabled = True
+    logging.getLogger("vllm_watchdog.target.watch").disabled = True
     values = {("defaults", name): getattr(args, name) for name in ("api_key", "api_key_file", "model", "ca_file")}
     target = load(None, Overrides([args.url] if args.url else [], dict(values.items()))).targets[0]
     timeout = options.seconds("--timeout", args.timeout)

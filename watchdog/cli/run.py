@@ -33,8 +33,8 @@ def execute(args: argparse.Namespace) -> int:
     from ..incidents import StateDirInUse
     from ..service import Service
     from ..service.reloader import Reloader
+    from ..target import Scale
     from ..text import count
-    from ..watching import Scale
     from . import certificate
     from .logging_setup import set_up_logging
     from .serving import bind, raise_file_limit, serve

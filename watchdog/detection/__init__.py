@@ -5,12 +5,12 @@ observation → meter → witnesses → facts → rules and schedule → assessm
 
 from . import reasons
 from .assessment import Assessment, Plan, Rank, Verdict
-from .baselines import is_sound
-from .cost import CostModel, Work
 from .judge import Judge
 from .reasons import REASONS, Kill, Reason, Severity, State
-from .slowness import ROLLOUT_RATIO
-from .windows import ASSUMED_KV_TOKENS
+from .speed.baselines import is_sound
+from .speed.cost import CostModel, Work
+from .speed.slowness import ROLLOUT_RATIO
+from .speed.windows import ASSUMED_KV_TOKENS
 from .witnesses.models import ModelState
 
 __all__ = [

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from ..config import Thresholds
 from ..observations import Baseline, CanarySent, LogCause, Reading, Server
 from .reasons import Reason, Severity, State
-from .slowness import RankSpeed
+from .speed.slowness import RankSpeed
 from .witnesses.models import ModelsView
 
 

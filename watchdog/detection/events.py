@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from .. import observations as seen
-from .cost import CostModel
+from .speed.cost import CostModel
 
 NEVER = float("-inf")
 FOREVER = float("inf")

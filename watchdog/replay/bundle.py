@@ -17,7 +17,7 @@ from ..detection import is_sound
 from ..incidents import Subject
 from ..redact import clean
 from ..restart.evidence import FORMAT
-from ..watching import recording
+from ..target import recording
 from . import format1
 from .recorded import Recorded
 

@@ -9,7 +9,7 @@ from ..groups import GroupMonitor, name_of
 from ..incidents import Incident
 from ..restart import Restarter, killable
 from ..restart.command import Result
-from ..watching import Watch
+from ..target import Watch
 from .fleet import Fleet
 from .labels import TargetLabels
 from .task_queue import KeyedTaskQueue

@@ -8,7 +8,7 @@ from typing import Any
 from ..detection import CostModel, is_sound
 from ..incidents import Store
 from ..observations import Baseline
-from ..watching import Watch
+from ..target import Watch
 
 KIND = "baseline"
 SAVE_EVERY = 300  # once it has only new loads to add

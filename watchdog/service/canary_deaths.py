@@ -4,7 +4,7 @@ from collections.abc import Container
 
 from ..incidents import Store
 from ..observations import CanaryDeaths
-from ..watching import Watch
+from ..target import Watch
 
 KIND = "canary_deaths"
 

@@ -7,8 +7,8 @@ import zlib
 
 from ..incidents import Incident, Store, Unreadable
 from ..incidents.database import Database
-from ..watching import Watch
-from ..watching.plot import Plot
+from ..target import Watch
+from ..target.plot import Plot
 
 LEAD = 300
 

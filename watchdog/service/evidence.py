@@ -13,9 +13,9 @@ from ..incidents import Incident, Ledger
 from ..redact import scrub
 from ..restart import Bundles
 from ..restart.evidence import Files
+from ..target import Watch, charts, recording
+from ..target.plot import Plot
 from ..text import rfc3339
-from ..watching import Watch, charts, recording
-from ..watching.plot import Plot
 from .chart_store import ChartStore
 from .task_queue import KeyedTaskQueue
 

@@ -12,8 +12,8 @@ from ..discovery import KubernetesSource, Lease, Source, make_source, owns
 from ..discovery.lease import Share
 from ..logs import Catalogue
 from ..probes import Connections
-from ..watching import Scale, Watch
-from ..watching.sources.pod_log import AT_ONCE, Cluster
+from ..target import Scale, Watch
+from ..target.sources.pod_log import AT_ONCE, Cluster
 
 GATHER = 0.1
 LONGEST_DOUBT = 60  # of a pod that has gone silent, while the API server is asked about it

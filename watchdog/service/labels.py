@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 from urllib.parse import urlsplit
 
 from ..incidents import Store
-from ..watching import Watch
+from ..target import Watch
 
 SPARE = 100  # models of absent targets that are kept, since a workload may come back
 

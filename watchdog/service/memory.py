@@ -7,7 +7,7 @@ from ..clock import Clock
 from ..detection import State
 from ..incidents import Store, UptimeLog
 from ..observations import Served
-from ..watching import Watch
+from ..target import Watch
 from .baselines import Baselines
 from .canary_deaths import DeathRecords
 from .labels import TargetLabels

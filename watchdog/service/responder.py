@@ -10,7 +10,7 @@ from ..detection import Severity, State
 from ..groups import GroupCondition, GroupMonitor, Member
 from ..incidents import Change, Incident, Ledger, Silences, Subject, TargetCondition, Tracker
 from ..observations import Tick
-from ..watching import Watch
+from ..target import Watch
 from .auto_restart import AutoRestart
 from .evidence import EvidenceCollector
 from .fleet import Fleet

@@ -12,8 +12,8 @@ from ..clock import Clock
 from ..detection import ROLLOUT_RATIO, CostModel
 from ..groups import Group
 from ..incidents import Store
+from ..target import Watch
 from ..text import count
-from ..watching import Watch
 from .siblings import middling
 
 KIND = "rollout"

@@ -10,7 +10,7 @@ from ..clock import Clock
 from ..detection import Severity, State, reasons
 from ..incidents import Incident, Silences
 from ..observations import Backends
-from ..watching import Watch
+from ..target import Watch
 from .labels import TargetLabels
 
 EVERY = 2

@@ -8,7 +8,7 @@ from weakref import WeakKeyDictionary
 from ..detection import CostModel, Work
 from ..groups import Group
 from ..observations import SiblingSpeed
-from ..watching import Watch
+from ..target import Watch
 
 EVERY = 30
 

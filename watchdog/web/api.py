@@ -12,9 +12,9 @@ from ..observations import Drain
 from ..redact import clean
 from ..service import Service
 from ..service.auto_restart import should_kill
+from ..target import Watch
 from ..text import rfc3339
 from ..threads import in_background
-from ..watching import Watch
 from . import changes, history
 from .access import Access
 from .changes import find_incident, find_watch

@@ -5,7 +5,7 @@ from fastapi import HTTPException
 from ..incidents import Incident, Silence
 from ..redact import clean, clean_prose
 from ..service import Service
-from ..watching import Watch
+from ..target import Watch
 
 LONGEST_NOTE = 1000
 MOST_NOTES = 200  # of one incident

@@ -8,8 +8,8 @@ from ..incidents import Filter, Incident, Unreadable
 from ..incidents.past import replicas_serving
 from ..service import Service
 from ..service.chart_store import LEAD, lately
-from ..watching import Watch, charts
-from ..watching.plot import Plot, Shade
+from ..target import Watch, charts
+from ..target.plot import Plot, Shade
 
 MEMBERS_CHARTED = 3
 LATE_CANARY = 5

@@ -18,7 +18,7 @@ from ..groups import Standing
 from ..observations import Reading
 from ..redact import scrub
 from ..service import Service
-from ..watching import Watch
+from ..target import Watch
 
 PREFIX = "vllm_watchdog_"
 CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"

@@ -10,8 +10,8 @@ from ..incidents import Incident, LabelQuery
 from ..incidents.label_query import lowered
 from ..service import Service
 from ..service.routes import serves
+from ..target import Watch
 from ..text import count
-from ..watching import Watch
 
 
 class Part(NamedTuple):

@@ -13,8 +13,8 @@ from ..detection import State
 from ..incidents import Filter, Incident, IncidentId, Unreadable
 from ..incidents.incident import ALERT_NAME
 from ..service import Service
-from ..watching import Watch, charts
-from ..watching.plot import Plot, shades_of
+from ..target import Watch, charts
+from ..target.plot import Plot, shades_of
 from . import drawing, history, overview
 from .changes import find_incident, find_watch
 from .rendering import render

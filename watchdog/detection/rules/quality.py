@@ -6,7 +6,7 @@ from .. import reasons as r
 from ..assessment import Verdict
 from ..events import NEVER
 from ..facts import Facts
-from ..slowness import PAGE_AFTER, WARN_AFTER, Spell
+from ..speed.slowness import PAGE_AFTER, WARN_AFTER, Spell
 from ..witnesses.crashes import SERIES
 
 THIRD_STEP = 10

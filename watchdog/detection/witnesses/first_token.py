@@ -9,8 +9,8 @@ from typing import ClassVar, NamedTuple
 
 from ... import observations as seen
 from ...config import Thresholds
-from ..cost import SLOWEST_PREFILL, CostModel
 from ..events import NEVER, Delta, Event, UsualCost
+from ..speed.cost import SLOWEST_PREFILL, CostModel
 
 QUICKEST = 0.25  # seconds that any first token is allowed
 LATE = 2

@@ -6,12 +6,12 @@ from typing import ClassVar, NamedTuple
 
 from ... import observations as seen
 from ...config import Thresholds
-from .. import samples
-from ..baselines import successor
-from ..cost import CostModel
 from ..events import Delta, Event, NewProcess, Ranks, Reply, UsualCost
-from ..slowness import FORGET_AFTER, Against, RankSpeed, Slowness
-from ..windows import Window, Windows
+from ..speed import samples
+from ..speed.baselines import successor
+from ..speed.cost import CostModel
+from ..speed.slowness import FORGET_AFTER, Against, RankSpeed, Slowness
+from ..speed.windows import Window, Windows
 
 NOTHING_LEARNED = seen.Baseline(0)
 

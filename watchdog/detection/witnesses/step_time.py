@@ -9,8 +9,8 @@ from typing import ClassVar, NamedTuple
 
 from ... import observations as seen
 from ...config import Thresholds
-from ..cost import PREFILL_MARGIN, SLOWEST_PREFILL, CostModel
 from ..events import NEVER, Delta, Event, Reconnected, UsualCost
+from ..speed.cost import PREFILL_MARGIN, SLOWEST_PREFILL, CostModel
 
 LONG_PROMPT = 256
 ASSUMED_BLOCK = 16

@@ -2,7 +2,7 @@ import math
 
 import pytest
 
-from vllm_watchdog.watching.history import Series
+from vllm_watchdog.target.history import Series
 
 
 @pytest.mark.parametrize("since", [0, 39, 40, 41, 80, 99, 100])

@@ -4,8 +4,8 @@ import math
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from ..events import Delta
 from .cost import Work
-from .events import Delta
 
 LENGTH = 10
 ASSUMED_KV_TOKENS = 200_000  # for a server that does not publish its own; only the coefficient's unit hangs on it

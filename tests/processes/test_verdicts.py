@@ -6,8 +6,8 @@ import pytest
 
 from tests.rig import Rig, now
 from tests.virtual_time import virtual
-from vllm_watchdog.inside.family import Family
 from vllm_watchdog.observations import Inside, Process, Stack
+from vllm_watchdog.processes.family import Family
 from vllm_watchdog.replay import play, read_bundle
 from vllm_watchdog.simulator import Simulator
 
@@ -47,8 +47,8 @@ class Table:
 @pytest.fixture
 def table(monkeypatch):
     made = Table()
-    monkeypatch.setattr("vllm_watchdog.watching.probe_loop.local_port", lambda url: ("localhost", 8000))
-    monkeypatch.setattr("vllm_watchdog.watching.sources.process.Inspector", lambda *_: made)
+    monkeypatch.setattr("vllm_watchdog.target.probe_loop.local_port", lambda url: ("localhost", 8000))
+    monkeypatch.setattr("vllm_watchdog.target.sources.process.Inspector", lambda *_: made)
     return made
 
 

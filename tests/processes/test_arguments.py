@@ -2,7 +2,7 @@
 
 import pytest
 
-from vllm_watchdog.inside.arguments import read
+from vllm_watchdog.processes.arguments import read
 
 
 @pytest.mark.parametrize(

@@ -10,10 +10,10 @@ from collections.abc import Awaitable
 from .. import policy
 from ..config import Target
 from ..detection import Assessment, reasons
-from ..inside import local_port
 from ..observations import CanaryEnded, Outcome
 from ..probes import Connections, GpuProbe, Prober
 from ..probes.wire import KEEPALIVE
+from ..processes import local_port
 from .scale import KEPT_OPEN, Scale
 from .sources.base import Job, Link, Source
 from .sources.canary import CanarySource

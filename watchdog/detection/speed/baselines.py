@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from ..observations import Baseline, SiblingSpeed
+from ...observations import Baseline, SiblingSpeed
 from .cost import CostModel
 
 LARGEST_SAMPLE = 1e12

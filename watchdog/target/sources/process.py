@@ -4,8 +4,8 @@ import asyncio
 from contextlib import suppress
 
 from ...detection import Assessment, State
-from ...inside import Inspector
 from ...probes import Prober
+from ...processes import Inspector
 from .base import Job, Link, Source, Status
 
 FIND_SPACING = 600

@@ -10,7 +10,7 @@ from enum import StrEnum
 from statistics import median
 from typing import NamedTuple
 
-from ..config import Thresholds
+from ...config import Thresholds
 from .cost import PREFILL_MARGIN, SLOWEST_PREFILL, CostModel, Price, Work
 from .windows import Window
 

@@ -13,9 +13,9 @@ from tests.rig import Rig, now
 from tests.virtual_time import virtual
 from vllm_watchdog.probes.wire import KEEPALIVE
 from vllm_watchdog.simulator import Simulator
-from vllm_watchdog.watching import Scale
-from vllm_watchdog.watching.last_page import LastPage
-from vllm_watchdog.watching.scale import KEPT_OPEN
+from vllm_watchdog.target import Scale
+from vllm_watchdog.target.last_page import LastPage
+from vllm_watchdog.target.scale import KEPT_OPEN
 
 
 def listen(rig):
@@ -87,7 +87,7 @@ def test_a_page_is_kept_now_and_then_and_without_its_bulk():
 
 @virtual
 async def test_first_looks_are_spread_and_only_the_well_take_turns_in_the_slow_round(monkeypatch):
-    monkeypatch.setattr("vllm_watchdog.watching.scale.STARTS_PER_SECOND", 10)
+    monkeypatch.setattr("vllm_watchdog.target.scale.STARTS_PER_SECOND", 10)
     rig = Rig(*(Simulator() for _ in range(101)), target={"interval": 30, "canary_idle_interval": 300})
     rig.sims["e7"].api_key = "another"
     asked = listen(rig)

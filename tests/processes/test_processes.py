@@ -10,9 +10,9 @@ import psutil
 import pytest
 
 from tests.real.programs import eventually, free_port, running
-from vllm_watchdog.inside import Inspector, family, inspector, local_port, stacks
-from vllm_watchdog.inside.frames import read_stack
-from vllm_watchdog.inside.stacks import Frame, Thread
+from vllm_watchdog.processes import Inspector, family, inspector, local_port, stacks
+from vllm_watchdog.processes.frames import read_stack
+from vllm_watchdog.processes.stacks import Frame, Thread
 
 STAND_IN = Path(__file__).with_name("stand_in.py")
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="it reads /proc")
