@@ -151,29 +151,36 @@ class Rig:
     def place(self, pod, name="e0"):
         """Says which pod a target is. Its log is never read."""
         never = asyncio.Semaphore(0)
-        self.service.watches[name].place(pod, Cluster(None, None, never))
+        self.service.targets.runners[name].sources.update_pod(pod, Cluster(None, None, never))
+
+    async def acknowledge(self, name, note=""):
+        await self.web.post(f"/api/v1/incidents/{self.service.book.open[name].id}/ack", json={"note": note})
 
     async def code(self, path):
         return (await self.web.get(path)).status_code
 
     @property
+    def runner(self):
+        return next(iter(self.service.targets.runners.values()))
+
+    @property
     def watch(self):
-        return next(iter(self.service.watches.values()))
+        return self.runner.details()
 
     @property
     def verdict(self):
-        return f"{self.watch.verdict.state}/{self.watch.verdict.reason}"
+        return f"{self.runner.snapshot.verdict.state}/{self.runner.snapshot.verdict.reason}"
 
     @property
     def incidents(self):
-        return self.service.ledger.newest_first()
+        return self.service.book.newest_first()
 
     async def pass_(self, seconds):
         """Let time pass, noting each verdict."""
         end = now() + seconds
         while now() < end - 1e-6:
             await asyncio.sleep(min(0.25, end - now()))
-            if self.service.watches and (not self.seen or self.seen[-1][1] != self.verdict):
+            if self.service.fleet.roster.snapshots and (not self.seen or self.seen[-1][1] != self.verdict):
                 self.seen.append((now(), self.verdict))
 
     async def bundle(self, folder, incident=None):

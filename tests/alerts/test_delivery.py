@@ -9,7 +9,8 @@ import pytest
 from tests.rig import WEBHOOK, Rig, now
 from tests.virtual_time import virtual
 from vllm_watchdog.config.receivers import Maintenance
-from vllm_watchdog.incidents import Silences, Store
+from vllm_watchdog.incidents import Silences
+from vllm_watchdog.records import MemoryRecords
 from vllm_watchdog.simulator import Simulator
 
 
@@ -62,15 +63,16 @@ async def test_retry_after_is_obeyed():
 
 
 @virtual
-async def test_a_page_refused_for_good_is_recorded_and_sent_once_the_receiver_is_mended():
+async def test_a_page_refused_again_and_again_is_recorded_once_and_sent_once_the_receiver_is_mended():
     async def refuse(post):
         return httpx.Response(404) if post.path == "/slack" else None
 
     async with Rig(receivers=[receiver("slack")]) as rig:
         rig.pager.reply = refuse
         await outage(rig, 100)
-        assert len(rig.pager.tried) == 1
-        assert rig.incidents[0].last("delivery") == "slack: firing refused (HTTP 404)"
+        assert max(b.at - a.at for a, b in pairwise(rig.pager.tried)) < 60 and now() - rig.pager.tried[-1].at < 60
+        deliveries = [event.text for event in rig.incidents[0].timeline if event.kind == "delivery"]
+        assert deliveries == ["slack: firing failed (HTTP 404); retrying"]
         rig.settings["receivers"] = [receiver("slack", url="http://127.0.0.1:1/mended")]
         rig.service.apply(rig.loaded())
         await rig.pass_(10)
@@ -176,7 +178,7 @@ SUNDAY_3_UTC = 1_800_154_800  # 2027-01-17
     ],
 )
 def test_windows_mean_what_they_do_in_a_crontab(cron, zone, offset, inside):
-    silences = Silences(Store(None), lambda: SUNDAY_3_UTC + offset)
+    silences = Silences(MemoryRecords(), lambda: SUNDAY_3_UTC + offset)
     silences.set_windows([Maintenance(cron=cron, duration="1h", timezone=zone)])
     assert bool(silences.covering({})) == inside
 
@@ -186,7 +188,7 @@ async def test_the_heartbeat_and_healthz_stop_when_the_probes_do():
     async with Rig(heartbeat={"url": "http://127.0.0.1:1/ping", "interval": 20}) as rig:
         await outage(rig, 100)
         assert (len(rig.pager.at("/ping")), await rig.code("/healthz")) == (6, 200)
-        rig.watch.stop()
+        rig.runner.sources.stop()
         await rig.pass_(60)
         pings = len(rig.pager.at("/ping"))
         await rig.pass_(100)

@@ -1,5 +1,7 @@
 """Each sender against its service's contract."""
 
+from dataclasses import replace
+
 import httpx
 import pytest
 from pydantic import TypeAdapter
@@ -20,13 +22,8 @@ def notice(kind="firing", name="qwen", summary="No progress for 30 s.", severity
     incident = Incident(
         name, "http://gpu1:8000", {"team": "search"}, severity, 1000, 970, state="hung", reason="no_progress"
     )
-    incident.summary, incident.cause, incident.remedy, incident.outcome = (
-        summary,
-        "A card fell off the bus.",
-        "Reset it.",
-        "Over.",
-    )
-    return Notice.about(incident, Kind(kind), severity, 1000, "http://dog:9188")
+    incident = replace(incident, summary=summary, cause="A card fell off the bus.", remedy="Reset it.", outcome="Over.")
+    return Notice.about(incident, Kind(kind), incident.labels(severity), 1000, "http://dog:9188")
 
 
 async def send(kind, *notices, **settings):
@@ -124,31 +121,31 @@ async def test_wecom_is_cut_by_bytes_and_keeps_the_link(sent):
 
 
 @pytest.mark.parametrize(
-    ("kind", "reply", "retry"),
+    ("kind", "reply", "waits"),
     [
-        ("feishu", {"code": 11232, "msg": "frequency limited"}, True),
+        ("feishu", {"code": 11232, "msg": "frequency limited"}, False),
         ("feishu", {"code": 19021, "msg": "sign match fail"}, False),
         ("dingtalk", {"errcode": 410100}, True),
         ("dingtalk", {"errcode": 310000}, False),
         ("wecom", {"errcode": 45009}, True),
         ("wecom", {"errcode": 93000}, False),
-        ("wecom", "a captive portal", True),
+        ("wecom", "a captive portal", False),
     ],
 )
-async def test_an_error_inside_http_200_is_an_error(respx_mock, kind, reply, retry):
+async def test_an_error_inside_http_200_is_an_error(respx_mock, kind, reply, waits):
     respx_mock.post().respond(json=reply)
     with pytest.raises(Undelivered) as raised:
         await send(kind)
-    assert raised.value.retry == retry
+    assert bool(raised.value.wait) == waits
 
 
 @pytest.mark.parametrize("kind", TYPES)
-@pytest.mark.parametrize(("status", "retry"), [(429, True), (503, True), (400, False), (404, False), (302, False)])
-async def test_which_statuses_are_worth_retrying(respx_mock, kind, status, retry):
+@pytest.mark.parametrize("status", [429, 503, 400, 403, 404, 302])
+async def test_every_status_but_success_is_a_failure_that_obeys_retry_after(respx_mock, kind, status):
     respx_mock.post().respond(status, headers={"Retry-After": "7"})
     with pytest.raises(Undelivered) as raised:
         await send(kind)
-    assert (raised.value.retry, raised.value.wait) == (retry, 7)
+    assert raised.value.wait == 7
 
 
 async def test_apprise_delivers_to_a_real_server():
@@ -177,9 +174,8 @@ async def test_receivers_honour_the_proxy_variables(monkeypatch):
 @pytest.mark.parametrize("status", [200, 400])
 async def test_feishus_throttle_is_tried_again(respx_mock, status):
     respx_mock.post().respond(status, json={"code": 9499, "msg": "too many request"})
-    with pytest.raises(Undelivered) as failure:
+    with pytest.raises(Undelivered, match="too many request"):
         await send("feishu")
-    assert failure.value.retry
 
 
 @pytest.mark.parametrize(("kind", "status"), [("webhook", 404), ("slack", 500), ("wecom", 200)])

@@ -21,9 +21,10 @@ from tests.benchmarks.peers import blackbox, keep, probe_job, prometheus
 from tests.real.parts import alerts, pager, simulated, watchdog
 from tests.real.programs import WATCHDOG, eventually, free_port, get, running
 from vllm_watchdog.cli.serving import raise_file_limit
-from vllm_watchdog.incidents import Incident, Ledger, Store
+from vllm_watchdog.incidents import Incident
 from vllm_watchdog.probes.metrics import names_of
 from vllm_watchdog.servers import profiles
+from vllm_watchdog.storage import Ledger, Store
 from vllm_watchdog.target.scale import STARTS_PER_SECOND
 
 INSTRUMENTED = [sys.executable, "-m", "tests.benchmarks.instrumented"]
@@ -109,11 +110,10 @@ def history(folder):
     with crowd(folder, 1000) as (hosts, _):
         for number in range(20_000):
             at, labels = now - number * 125 - 600, {"model": f"m{number % 10}"}
-            incident = Incident(hosts[number % 1000], None, labels, "critical", at, at - 30, state="hung")
+            incident = Incident(hosts[number % 1000], None, labels, "critical", at, at - 30, state="hung", paged_at=at)
             for _ in range(12):
-                incident.note(at, "state", "No progress for 30 s: 3 running, 0 waiting. " * 3)
-            incident.close(at + 300, "Recovered.")
-            ledger.save(incident)
+                incident = incident.with_event(at, "state", "No progress for 30 s: 3 running, 0 waiting. " * 3)
+            ledger.save(incident.closed(at + 300, "Recovered."))
             store.put_row("spans", incident.id, (incident.target, at - 124_000, at + 400, "up", json.dumps(labels)))
         store.close()
         with watching(folder, hosts, state_dir=str(folder / "state")) as dog:

@@ -18,7 +18,7 @@ from vllm_watchdog import cli
 from vllm_watchdog.cli import serving
 from vllm_watchdog.detection import CostModel, Judge, Work
 from vllm_watchdog.observations import Baseline, CanaryEnded, CanarySent, CanaryToken, Outcome, Reading, Scrape
-from vllm_watchdog.target import Watch, history, recording
+from vllm_watchdog.target import Runner, history, recording
 from vllm_watchdog.web import create_app
 
 longest, timing_on = [0.0], [False]
@@ -71,20 +71,20 @@ def ten_minutes():
     return kept
 
 
-def full_watch(watch, scale, fit=Watch.fit):
+def full_watch(watch, scale, fit=Runner.fit):
     fit(watch, scale)
-    if watch.recording._chunks:
+    if watch.recorder.recording._chunks:
         return
     since = -scale.recorded_seconds
     kept = [chunk for chunk in ten_minutes()._chunks if chunk.until >= since]
-    watch.recording._chunks += [chunk._replace(data=bytes(bytearray(chunk.data))) for chunk in kept]
+    watch.recorder.recording._chunks += [chunk._replace(data=bytes(bytearray(chunk.data))) for chunk in kept]
     last = zlib.decompress(kept[-1].data)
     stream, until = io.BytesIO(last), drift.randrange(len(last))
     while stream.tell() < until:
         pickle.load(stream)
-    watch.recording._open += last[: stream.tell()]
+    watch.recorder.recording._open += last[: stream.tell()]
     model = CostModel.first_guess(Work(steps=1), 0.05)
-    watch.observe(Baseline(watch.clock.now(), "smol", "0.32.0", costs={"0": model.numbers}))
+    watch.observe(Baseline(watch.snapshot.watched_since, "smol", "0.32.0", costs={"0": model.numbers}))
 
 
 def time_turns(began):
@@ -108,6 +108,6 @@ def app_with_report(service):
 
 
 if __name__ == "__main__":
-    history.Series.__init__, history.History.__init__, Watch.fit = full_series, full_history, full_watch
+    history.Series.__init__, history.History.__init__, Runner.fit = full_series, full_history, full_watch
     serving.create_app = app_with_report
     sys.exit(cli.main())

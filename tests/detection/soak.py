@@ -207,7 +207,7 @@ class Day:
         end()
         self._in_fault, ended = False, now()
         await asyncio.sleep(60)
-        while any(incident.severity == "critical" for incident in self.rig.service.ledger.open.values()):
+        while any(incident.severity == "critical" for incident in self.rig.service.book.open.values()):
             await asyncio.sleep(5)
             if now() - ended > 1200:
                 self._complain(f"{name} never resolved")

@@ -71,7 +71,7 @@ async def test_a_hung_engine_pages_as_soon_as_ever_and_blames_no_adapter(load, p
         await rig.pass_(200)
         rig.sim.engine.thaw()
         await rig.pass_(100)
-        assert "degraded/model_failing" not in dict(rig.seen).values() and not rig.service.ledger.open
+        assert "degraded/model_failing" not in dict(rig.seen).values() and not rig.service.book.open
 
 
 @virtual
@@ -127,7 +127,7 @@ async def test_a_target_for_one_adapter_is_no_replica_of_the_base_model():
         await rig.pass_(20)
         await rig.service.sweep()
         await rig.pass_(70)
-        members = {name: len(group.members) for name, group in rig.service.monitor.groups.items()}
+        members = {name: len(group.members) for name, group in rig.service.view.groups.items()}
         assert members == {"model=sim": 1, "model=a0": 1}
 
 
@@ -160,4 +160,4 @@ async def test_a_pause_warns_only_if_it_outlasts_max_pause_with_requests_waiting
         assert await rig.code("/ready") == 503
         rig.sim.rest()
         await rig.pass_(60)
-        assert not rig.service.ledger.open
+        assert not rig.service.book.open

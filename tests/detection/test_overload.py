@@ -110,7 +110,7 @@ async def test_a_baseline_that_the_last_release_stored_opens(tmp_path):
         database.executescript((Path(__file__).parents[1] / "data/store-2.sql").read_text())
     database.close()
     async with Rig(state_dir=tmp_path) as rig:
-        kept = rig.service._memory._baselines._kept
+        kept = rig.service.memory._baselines._kept
         assert kept and all(baseline.token for baseline in kept.values())
 
 
@@ -118,7 +118,7 @@ async def test_a_baseline_that_the_last_release_stored_opens(tmp_path):
 async def test_older_samples_still_tell_a_slow_engine():
     async with Rig(Simulator(**STEADY)) as rig:
         rig.sim.engine.slowdown = 25
-        rig.watch.observe(Baseline(0, "sim", "0.32.0", token={"0": [1.25, 1.03, 1.2, 0.054] * 11}))
+        rig.runner.observe(Baseline(0, "sim", "0.32.0", token={"0": [1.25, 1.03, 1.2, 0.054] * 11}))
         await rig.pass_(100)
         assert rig.pager.alerts()[0].annotations["reason"] == "slow"
         assert math.isclose(numbers(rig)["slowdown"], 25, rel_tol=0.15)

@@ -52,7 +52,7 @@ async def test_slow_warns_at_2_times_and_pages_at_20(server, times, warns, pages
             assert await rig.code("/ready") == await rig.code("/live") == 200
         rig.sim.engine.slowdown = 1
         await rig.pass_(70)
-        assert not rig.service.ledger.open
+        assert not rig.service.book.open
 
 
 @virtual
@@ -280,7 +280,7 @@ async def test_users_errors_are_reported_in_100_seconds_though_canaries_pass(rat
         assert not severity or "Server errors" in (await rig.web.get("/target")).text
         broken = False
         await rig.pass_(125)
-        assert not rig.service.ledger.open
+        assert not rig.service.book.open
 
 
 @pytest.mark.parametrize("version", [(0, 30, 0), (0, 32, 0)])
@@ -409,7 +409,7 @@ async def test_quick_crashes_warn_from_the_third_and_resolve_after_five_calm_min
             await rig.pass_(5)
             rig.sim.restart()
         await rig.pass_(340)
-        assert (len(warnings(rig, "restarting")), rig.pager.alerts(), rig.service.ledger.open) == (warns, [], {})
+        assert (len(warnings(rig, "restarting")), rig.pager.alerts(), rig.service.book.open) == (warns, [], {})
 
 
 @virtual

@@ -7,8 +7,9 @@ import pytest
 from vllm_watchdog.clock import Clock
 from vllm_watchdog.config.discovery import KubernetesDiscovery
 from vllm_watchdog.discovery.lease import NOTE, Lease
-from vllm_watchdog.incidents import Ledger, Silences, Store
+from vllm_watchdog.incidents import IncidentBook, Silences
 from vllm_watchdog.restart import Restarter
+from vllm_watchdog.storage import Store
 
 SCOPE = "workload a/m"
 
@@ -21,7 +22,7 @@ SCOPE = "workload a/m"
 async def test_only_restarts_that_ran_count_against_the_next_holder(respx_mock, tmp_path, written, known):
     (tmp_path / "token").write_text("token-of-the-account")
     store, clock = Store(None), Clock(wall=lambda: 10)
-    restarter = Restarter(Ledger(store), Silences(store, clock.wall), store, clock, print)
+    restarter = Restarter(IncidentBook(), Silences(store, clock.wall), store, store, clock)
     settings = {"api_server": "http://127.0.0.1:1", "namespace": "a", "token_file": tmp_path / "token"}
     lease = Lease(KubernetesDiscovery(type="kubernetes", selector="app=vllm", **settings), 0, restarter.share)
     respx_mock.route(method="POST").respond(201, json={})

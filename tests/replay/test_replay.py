@@ -75,7 +75,7 @@ async def test_each_scenario_replays_to_the_same_incident(tmp_path, capsys, name
 @virtual
 async def test_the_start_of_a_hang_stays_in_the_recording_through_a_restart_and_a_load(tmp_path, capsys, targets):
     async with Rig(Simulator(users=2, longest_prompt=300)) as rig:
-        rig.watch.fit(Scale(targets))
+        rig.runner.fit(Scale(targets))
         rig.sim.engine.stride = 0.5
         await rig.pass_(700)
         rig.sim.engine.freeze()
@@ -225,7 +225,7 @@ def test_real_vllm_through_changes_of_load_then_steps_4_times_as_long_from_514_s
 @virtual
 async def test_restarts_that_are_minutes_apart_replay_to_the_same_warning(tmp_path, capsys, targets):
     async with Rig() as rig:
-        rig.watch.fit(Scale(targets))
+        rig.runner.fit(Scale(targets))
         for _ in range(3):
             await rig.pass_(420)
             rig.sim.restart()

@@ -111,7 +111,7 @@ async def test_when_its_engines_are_out_the_page_is_theirs_and_says_that_users_a
         await rig.pass_(300)
         (page,) = rig.pager.alerts()
         assert paged(rig)[0][0] == subject and "Users are affected" in page.annotations["summary"]
-        assert not rig.service.ledger.open
+        assert not rig.service.book.open
 
 
 @pytest.mark.parametrize("why", ["the engines are back", "the engines are silenced"])
@@ -131,20 +131,15 @@ async def test_a_gateway_pages_after_all_if_nobody_else_does(why):
         assert paged(rig)[-1] == ("e0", "no_backend")
 
 
-@pytest.mark.parametrize("followed", [False, True])
 @virtual
-async def test_a_hung_engine_behind_a_gateway_says_how_to_take_it_out(followed):
+async def test_a_hung_engine_behind_a_gateway_says_how_to_take_it_out():
     rig, _, engines = site()
     async with rig:
         await rig.pass_(40)
         engines[0].engine.freeze()
-        for _ in range(400):
-            await rig.pass_(1)
-            if followed:
-                await rig.code("/ready/e1")
+        await rig.pass_(400)
         assert paged(rig) == [("e1", "no_progress")]
-        assert ("still sending users to it" in rig.incidents[0].summary) is not followed
-        assert followed or "/ready/e1" in rig.pager.alerts()[0].annotations["summary"]
+        assert "unless the gateway follows /ready/e1" in rig.pager.alerts()[0].annotations["summary"]
 
 
 @virtual

@@ -78,7 +78,7 @@ async def test_a_loop_that_fails_inside_the_watchdog_begins_again(monkeypatch, c
     async with Rig() as rig:
         await rig.pass_(5)
         with monkeypatch.context() as patch:
-            patch.setattr(rig.watch.probes, "_sleep", None)
+            patch.setattr(rig.runner.sources.probes, "_sleep", None)
             await rig.pass_(5)
         assert "probing failed" in caplog.text
         caplog.clear()
@@ -113,7 +113,14 @@ async def test_replicas_that_come_and_go_leave_nothing_behind():
         for rank in range(60):
             rig.sim.first_rank = rank
             await rig.pass_(20)
-            watch, judge = rig.watch, rig.watch._judge
-            tables = (watch.history.series, watch.history.first_token, judge._ranks, judge._meter._ranks)
-            sizes.append(max(map(len, (*tables, watch.assessment.baseline.costs, watch.probes.canary._flights))))
+            watch, judge = rig.runner, rig.runner._judge
+            tables = (
+                watch.recorder.history.series,
+                watch.recorder.history.first_token,
+                judge._ranks,
+                judge._meter._ranks,
+            )
+            sizes.append(
+                max(map(len, (*tables, watch.snapshot.assessment.baseline.costs, watch.sources.probes.canary._flights)))
+            )
         assert max(sizes) <= 2

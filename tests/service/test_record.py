@@ -111,7 +111,7 @@ async def test_what_a_target_served_is_remembered_without_groups(tmp_path):
 def test_a_long_timeline_keeps_what_people_wrote_and_marks_the_cut():
     incident = Incident("a", None, {}, "critical", 0, 0)
     for at in range(500):
-        incident.acknowledge(at, "mine") if at == 60 else incident.note(at, "state", str(at))
+        incident = incident.with_event(at, *(("acknowledged", "mine") if at == 60 else ("state", str(at))))
     texts = [event.text for event in incident.timeline]
     assert len(texts) == 100 and {"0", "mine", "499", "401 events from here on are left out."} <= set(texts)
 
@@ -123,7 +123,7 @@ async def test_a_store_of_format_2_opens_whole(tmp_path):
     async with Rig(
         Simulator(model="qwen"), Simulator(model="qwen"), groups=[{"by": "model"}], state_dir=tmp_path
     ) as rig:
-        assert not rig.service.problems() and set(rig.service.ledger.open) == {"e1", "model=qwen"}
+        assert not rig.service.problems() and set(rig.service.book.open) == {"e1", "model=qwen"}
         assert [silence.comment for silence in rig.service.silences.active()] == ["new cards"]
         for state, total in (("", 4), ("warning", 2), ("critical", 2), ("closed", 2)):
             assert (await rig.web.get(f"/api/v1/incidents?state={state}")).json()["total"] == total

@@ -37,7 +37,7 @@ async def test_unchanged_targets_keep_their_state_and_a_removed_one_resolves(con
         await rig.pass_(20)
         config_map("e0", "e2")
         await rig.pass_(16)
-        assert {name: watch.verdict.state for name, watch in rig.service.watches.items()} == {
+        assert {name: watch.verdict.state for name, watch in rig.service.fleet.roster.snapshots.items()} == {
             "e0": "hung",
             "e2": "healthy",
         }
@@ -90,8 +90,11 @@ async def test_discovered_targets_come_and_go_and_leave_no_task_behind(tmp_path)
         await rig.pass_(15)
         rig.sim.responsive.clear()
         await rig.pass_(15)
-        assert len(rig.service.watches) == 4
+        assert len(rig.service.fleet.roster.snapshots) == 4
         listed.write_text("[]")
         await rig.pass_(15)
-        assert not rig.service.watches
+        assert list(rig.service.targets.runners) == ["e0:8000"]  # which is stalled, and is followed to its verdict
+        await rig.pass_(120)
+        assert not rig.service.book.open
+        assert not rig.service.fleet.roster.snapshots
         assert len(asyncio.all_tasks()) <= tasks

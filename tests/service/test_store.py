@@ -13,8 +13,9 @@ import pytest
 from tests.alerts.test_delivery import outage, recovery
 from tests.rig import Rig
 from tests.virtual_time import virtual
-from vllm_watchdog.incidents import Filter, Incident, Ledger, StateDirInUse, Store
-from vllm_watchdog.incidents.database import MIGRATIONS, Database
+from vllm_watchdog.incidents import Incident
+from vllm_watchdog.storage import Filter, Ledger, StateDirInUse, Store
+from vllm_watchdog.storage.database import MIGRATIONS, Database
 
 
 @virtual
@@ -36,9 +37,9 @@ async def test_an_unsent_page_an_open_incident_and_a_dead_engine_survive_a_resta
         assert told == [("firing", before.id), ("resolved", before.id)]
 
 
-@pytest.mark.parametrize(("away", "uptime", "pages"), [(5, 9000, 1), (60, 20, 0), (600, 9000, 0)])
+@pytest.mark.parametrize(("away", "uptime", "pages"), [(5, 9000, 1), (60, 20, 0), (600, 9000, 1)])
 @virtual
-async def test_after_an_orderly_stop_a_refused_port_is_death_unless_a_reboot_or_time_explains_it(
+async def test_after_an_orderly_stop_a_refused_port_is_death_unless_a_reboot_explains_it(
     tmp_path, monkeypatch, away, uptime, pages
 ):
     monkeypatch.setattr("vllm_watchdog.service.memory.time", SimpleNamespace(monotonic=lambda: uptime))
@@ -159,7 +160,9 @@ async def test_retention_drops_old_and_surplus_incidents_but_no_open_one():
     ledger = Ledger(store := Store(None))
     writing = asyncio.create_task(store.run())
     for number in range(2100):
-        ledger.save(Incident(f"t{number}", None, {}, "critical", number, number, closed_at=number or None))
+        ledger.book.put(Incident(f"t{number}", None, {}, "critical", number, number, closed_at=number or None))
+    for _, incident in ledger.book.take_revised():
+        ledger.save(incident)
     ledger.release([])
     assert len(await ledger.prune(closed_before=0)) == 2001
     await ledger.prune(closed_before=2098)
@@ -180,7 +183,23 @@ def no_header(path):
     path.write_bytes(bytes(100) + path.read_bytes()[100:])
 
 
-@pytest.mark.parametrize("spoil", [bad_byte, null_time, no_header])
+@virtual
+async def test_a_store_that_sqlite_cannot_read_is_kept_whole_and_paging_goes_on(tmp_path):
+    async with Rig(state_dir=tmp_path) as rig:
+        await outage(rig)
+        await rig.stop()
+        no_header(tmp_path / "watchdog.db")
+        damaged = (tmp_path / "watchdog.db").read_bytes()
+        await rig.start()
+        await recovery(rig)
+        await outage(rig)
+        await recovery(rig)
+        assert [post.body["status"] for post in rig.pager.got] == ["firing", "firing", "resolved"]
+        assert len({post.body["groupKey"] for post in rig.pager.got}) == 1
+        assert damaged in [path.read_bytes() for path in tmp_path.glob("watchdog.db.damaged-*")]
+
+
+@pytest.mark.parametrize("spoil", [bad_byte, null_time])
 @virtual
 async def test_an_alert_resolves_though_its_record_was_damaged(tmp_path, spoil):
     async with Rig(state_dir=tmp_path) as rig:

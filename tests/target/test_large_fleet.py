@@ -32,7 +32,7 @@ def listen(rig):
 @virtual
 async def test_reads_at_5_s_come_while_the_connection_is_open_and_a_freeze_still_pages_in_time(users):
     async with Rig(Simulator(users=users, longest_prompt=300), target={"interval": 5}) as rig:
-        rig.watch.fit(Scale(1000))
+        rig.runner.fit(Scale(1000))
         await rig.pass_(20)
         asked = listen(rig)
         await rig.pass_(100)
@@ -46,11 +46,11 @@ async def test_reads_at_5_s_come_while_the_connection_is_open_and_a_freeze_still
 @virtual
 async def test_it_keeps_less_of_the_past_and_its_evidence_still_replays(tmp_path, capsys):
     async with Rig(Simulator(users=2), target={"interval": 5}) as rig:
-        rig.watch.fit(Scale(1000))
+        rig.runner.fit(Scale(1000))
         rig.sim.engine.stride = 0.5
         await rig.pass_(1500)
-        assert 780 <= now() - rig.watch.history.series["0"].points(0)[0][0] <= 1000
-        assert "vllm:num_requests_running{" in rig.watch.last_page.text
+        assert 780 <= now() - rig.runner.recorder.history.series["0"].points(0)[0][0] <= 1000
+        assert "vllm:num_requests_running{" in rig.runner.recorder.last_page.text
         rig.sim.engine.freeze()
         began = now()
         await rig.pass_(60)
@@ -67,7 +67,7 @@ async def test_it_keeps_less_of_the_past_and_its_evidence_still_replays(tmp_path
 @virtual
 async def test_an_idle_engine_s_canaries_cost_no_more_reads(every):
     async with Rig(target={"interval": 5, "canary_idle_interval": every}) as rig:
-        rig.watch.fit(Scale(1000))
+        rig.runner.fit(Scale(1000))
         await rig.pass_(20)
         asked = listen(rig)
         await rig.pass_(200)

@@ -33,7 +33,7 @@ async def test_incidents_are_filtered_even_after_their_target_and_their_place_in
         rig.service.apply(rig.loaded())
         await rig.pass_(100)
         await rig.service.sweep()
-        assert len(rig.service.ledger.by_id) == 52
+        assert len(rig.service.book.by_id) == 52
         assert len(await targets("limit=500")) == len(await targets("limit=500&since=10m&state=dead")) == 60
         assert sorted(await targets("since=1m")) == sorted(await targets("state=open")) == ["e58", "e59"]
         assert (await targets("label=model%3Dqwen*"), await targets("until=1h")) == (["e0"], [])

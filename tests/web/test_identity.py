@@ -45,6 +45,7 @@ async def test_a_note_that_was_typed_while_somebody_else_acknowledged_is_kept_be
         await rig.web.post(f"/api/v1/incidents/{incident.id}/ack", json={"by": "first"})
         form = {"proof": await signed_in(rig), "do": "acknowledge", "subject": incident.id, "note": "Mine"}
         await rig.web.post("/change", data=form)
+        (incident,) = rig.incidents
         assert (incident.acknowledged_by, incident.last("note")) == ("first", "Mine")
 
 

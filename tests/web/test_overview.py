@@ -64,5 +64,5 @@ async def test_a_groups_incident_has_charts_of_its_replicas():
         await rig.pass_(60)
         rig.sim.kill()
         await rig.pass_(60)
-        shown = await words(rig, f"/incidents/{rig.service.ledger.open['model=sim'].id}")
+        shown = await words(rig, f"/incidents/{rig.service.book.open['model=sim'].id}")
     assert "Replicas serving 1 2 " in shown and "e0 Tokens per second" in shown

@@ -129,7 +129,7 @@ async def test_the_list_is_worst_first_filtered_and_paged():
 async def test_history_is_bounded():
     async with Rig() as rig:
         await rig.pass_(1800)
-        assert 360 <= len(rig.watch.history.series["0"].points(0)) <= 400
+        assert 360 <= len(rig.runner.recorder.history.series["0"].points(0)) <= 400
 
 
 @virtual

@@ -1,101 +1,75 @@
-"""One receiver's queue: durable, live pages first, and retried until it is delivered or refused for good."""
+"""Sends what one receiver has yet to accept: pages first, and again until the receiver takes them."""
 
 import asyncio
 import logging
 import random
 from collections import Counter
-from collections.abc import Callable
-from dataclasses import asdict
-from enum import Enum, auto
-from itertools import islice
+from dataclasses import dataclass
 
 from ..clock import Clock
-from ..detection import Severity
-from ..incidents import Store
+from ..incidents import IncidentBook
+from ..records import Disk
 from ..redact import clean
 from .notice import Kind, Notice
 from .receivers import Sender, Undelivered
+from .reconcile import Due, Outbox
 
-LONGEST_QUEUE = 5000
-LONGEST_BACKOFF = 30
+LONGEST_BACKOFF = 20  # pages get every other try, so with a timeout of 10 s one is tried at least once a minute
 LONGEST_GATHER = 6
-_PASSING = (Kind.UPDATE, Kind.REMINDER, Kind.REFRESH)
 log = logging.getLogger(__name__)
 
 
-class Delivery(Enum):
-    SENT = auto()
-    RETRY = auto()
-    LOST = auto()
+@dataclass
+class Context:
+    """What all channels share. A reload changes the last two."""
+
+    book: IncidentBook
+    disk: Disk
+    clock: Clock
+    base_url: str = ""
+    remind_every: float = 3600
 
 
 class Channel:
-    def __init__(
-        self, sender: Sender, store: Store | None, clock: Clock, record: Callable[[Notice, Delivery, str], None]
-    ) -> None:
+    def __init__(self, sender: Sender, outbox: Outbox, context: Context) -> None:
         self.sender = sender
-        self._store = store
-        self._clock = clock
-        self._record = record
-        self.queue: dict[str, Notice] = {}
+        self.outbox = outbox
         self.results: Counter[str] = Counter()
-        self.failing = False
         self.last_error = ""
         self.last_error_at: float | None = None
-        self._filled = asyncio.Event()
-        self._failures = 0
+        self._context = context
+        self._has_work = asyncio.Event()
+        self._failures = 0  # in a row
+        self._tries: Counter[str] = Counter()  # that have failed, by alert
 
-    def add(self, key: str, notice: Notice) -> None:
-        if notice.kind in _PASSING:
-            # A receiver that is behind needs only the newest news, and no repeat of what it has yet to hear.
-            behind = [k for k, queued in self.queue.items() if queued.incident == notice.incident]
-            if behind and notice.kind is not Kind.UPDATE:
-                return
-            self._remove([k for k in behind if self.queue[k].kind in _PASSING])
-        if notice.kind is Kind.RESOLVED and self.sender.wakes:  # the resolve stays, in case a failed try got through
-            unsent = {k: old for k, old in self.queue.items() if old.incident == notice.incident and old.firing}
-            self._remove(list(unsent))
-            for old in unsent.values():
-                self._record(old, Delivery.LOST, "not sent, since it ended first")
-        self.queue[key] = notice
-        if self._store and notice.kind is not Kind.REFRESH:
-            self._store.put("outbox", key, {"channel": self.sender.key, "notice": asdict(notice)})
-        if len(self.queue) > LONGEST_QUEUE:
-            self._finish(dict(islice(self.queue.items(), 1)), Delivery.LOST, "dropped, since the queue is full")
-        self._filled.set()
+    @property
+    def failing(self) -> bool:
+        return bool(self._failures)
 
-    def discard(self) -> None:
-        self._remove(list(self.queue))
+    @property
+    def queue(self) -> list[Due]:
+        context = self._context
+        return list(self.outbox.due(context.book.by_id, context.clock.wall(), context.remind_every))
 
-    def _remove(self, keys: list[str]) -> None:
-        for key in keys:
-            if (notice := self.queue.pop(key, None)) and self._store and notice.kind is not Kind.REFRESH:
-                self._store.delete("outbox", key)
+    @property
+    def holds_up_a_page(self) -> bool:
+        """Whether the receiver fails while the page for an outage that still lasts waits for it."""
+        pages = (due for due in self.queue if _is_live_page(due)) if self._tries else ()
+        return any(self.failing or self._tries[due.key] for due in pages)
 
-    async def run(self, *, until_empty: bool = False) -> None:
-        while self.queue or not until_empty:
+    def wake(self) -> None:
+        self._has_work.set()
+
+    async def run(self) -> None:
+        while True:
             while not self.queue:
-                self._filled.clear()
-                await self._filled.wait()
+                self._tries.clear()
+                self._has_work.clear()
+                await self._has_work.wait()
             await self._gather()
-            batch = self._next_batch()
-            if self._store:
-                await self._store.settled()
-            await asyncio.sleep(await self._attempt(batch))
-
-    def _next_batch(self) -> dict[str, Notice]:
-        """A critical page that still holds goes before all else, with whatever must precede it under its labels."""
-        if len(self.queue) <= self.sender.batch:
-            return dict(self.queue)
-        last = {frozenset(notice.labels.items()): notice for notice in self.queue.values()}
-        pages = [
-            notice
-            for notice in self.queue.values()
-            if notice.kind is Kind.FIRING and notice.labels["severity"] == Severity.CRITICAL
-        ]
-        live = {notice.subject for notice in pages if last[frozenset(notice.labels.items())].firing}
-        ordered = sorted(self.queue.items(), key=lambda item: item[1].subject not in live)
-        return dict(ordered[: self.sender.batch])
+            await self._context.disk.settled()
+            if batch := self._next_batch():
+                await asyncio.sleep(await self._attempt(batch))
 
     async def _gather(self) -> None:
         """Wait while alerts keep coming, so that a storm is one message."""
@@ -105,41 +79,75 @@ class Channel:
             await asyncio.sleep(self.sender.gather)
             waited += self.sender.gather
 
-    async def _attempt(self, batch: dict[str, Notice]) -> float:
+    def _next_batch(self) -> list[Due]:
+        """A page for an outage that still lasts goes first, after the end of any alert that it replaces.
+
+        After a failure, every other try goes to the alert that has failed least. So a notice that the receiver will
+        never take holds up no other.
+        """
+        queue = self.queue
+        if len(queue) > self.sender.batch:
+            paging = {_subject(due) for due in queue if _is_live_page(due)}
+            queue.sort(key=lambda due: (_subject(due) not in paging, self._tries[due.key]))
+            if self._failures % 2:
+                queue.sort(key=lambda due: self._tries[due.key])
+        return queue[: self.sender.batch]
+
+    async def _attempt(self, batch: list[Due]) -> float:
         """Try once, and return how long to wait before the next request."""
+        now, base_url = self._context.clock.wall(), self._context.base_url
+        notices = [_notice(due, now, base_url) for due in batch]
         try:
-            await self.sender.send(list(batch.values()))
+            await self.sender.send(notices)
         except Exception as error:
             failure = error if isinstance(error, Undelivered) else Undelivered(type(error).__name__)
-            return self._failed(batch, failure)
-        if self.failing:
+            return self._failed(dict(zip((due.key for due in batch), notices, strict=True)), failure)
+        if self._failures:
             log.info("Receiver %s works again", self.sender.key)
-        self.failing = False
         self._failures = 0
-        self._finish(batch, Delivery.SENT, "sent")
+        self.results["ok"] += 1
+        for due, notice in zip(batch, notices, strict=True):
+            self.outbox.accepted(due, self._context.clock.wall())
+            del self._tries[due.key]
+            self.note(notice, "sent")
         return self.sender.spacing
 
     def _failed(self, batch: dict[str, Notice], failure: Undelivered) -> float:
         detail = clean(str(failure))
         if not self._failures or detail != self.last_error:
-            log.error("Receiver %s: %s; %s", self.sender.key, detail, "will retry" if failure.retry else "giving up")
-        self.failing = True
+            log.error("Receiver %s: %s; will retry", self.sender.key, detail)
         self.last_error = detail
-        self.last_error_at = self._clock.wall()
-        if not failure.retry:
-            self._failures = 0
-            self._finish(batch, Delivery.LOST, f"refused ({detail})")
-            return self.sender.spacing
-        if not self._failures:
-            for notice in batch.values():
-                self._record(notice, Delivery.RETRY, f"failed ({detail}); retrying")
+        self.last_error_at = self._context.clock.wall()
+        for key, notice in batch.items():
+            if not self._tries[key]:
+                self.note(notice, f"failed ({detail}); retrying")
+            self._tries[key] += 1
         self._failures += 1
         self.results["retry"] += 1
         backoff = min(LONGEST_BACKOFF, 2 ** min(self._failures - 1, 10)) * random.uniform(0.8, 1)
         return float(max(backoff, failure.wait, self.sender.retry_spacing))
 
-    def _finish(self, batch: dict[str, Notice], result: Delivery, words: str) -> None:
-        self.results["ok" if result is Delivery.SENT else "dropped"] += 1
-        self._remove(list(batch))
-        for notice in batch.values():
-            self._record(notice, result, words)
+    def note(self, notice: Notice, words: str) -> None:
+        """Write what became of a notice into its incident's timeline."""
+        book = self._context.book
+        if notice.incident in book.by_id and notice.kind is not Kind.REFRESH and not notice.repeated:
+            text = f"{self.sender.key}: {notice.kind} {words}"
+            book.note(book.by_id[notice.incident], self._context.clock.wall(), "delivery", text)
+
+
+def _is_live_page(due: Due) -> bool:
+    return due.kind is Kind.FIRING and due.farewell is None and due.alert.is_page
+
+
+def _subject(due: Due) -> str:
+    if due.farewell:
+        return due.farewell.subject
+    assert due.incident
+    return due.incident.target
+
+
+def _notice(due: Due, now: float, base_url: str) -> Notice:
+    if due.farewell:
+        return due.farewell
+    assert due.incident
+    return Notice.about(due.incident, due.kind, due.alert.labels, now, base_url)

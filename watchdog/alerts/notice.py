@@ -1,12 +1,10 @@
 """One thing to tell a receiver about one alert."""
 
-import hashlib
-import json
 from dataclasses import dataclass, replace
 from enum import StrEnum
 from typing import Any, Self
 
-from ..incidents import Incident
+from ..incidents import Incident, fingerprint
 from ..text import duration
 
 
@@ -31,7 +29,9 @@ class Notice:
     repeated: bool = False  # a resolve that was already sent once
 
     @classmethod
-    def about(cls, incident: Incident, kind: Kind, severity: str, now: float, base_url: str, why: str = "") -> Self:
+    def about(
+        cls, incident: Incident, kind: Kind, labels: dict[str, str], now: float, base_url: str, why: str = ""
+    ) -> Self:
         """`why` says what has superseded it."""
         link = f"{base_url}/incidents/{incident.id}"
         annotations = {
@@ -52,7 +52,7 @@ class Notice:
         if kind is Kind.SUPERSEDED:
             annotations["summary"] = f"{why} {incident.summary}"
         annotations = {name: text for name, text in annotations.items() if text}
-        return cls(kind, incident.labels(severity), annotations, min(now, incident.began_at), now, link)
+        return cls(kind, labels, annotations, min(now, incident.began_at), now, link)
 
     @classmethod
     def from_record(cls, record: dict[str, Any]) -> Self:
@@ -73,5 +73,4 @@ class Notice:
 
     @property
     def fingerprint(self) -> str:
-        """Made of the labels alone, so that replicas agree on it."""
-        return hashlib.sha256(json.dumps(self.labels, sort_keys=True).encode()).hexdigest()[:16]
+        return fingerprint(self.labels)

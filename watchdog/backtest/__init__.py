@@ -1,4 +1,4 @@
-"""Plays the history in a Prometheus server to the judge, and to the lifecycle of incidents."""
+"""Plays the history in a Prometheus server to the judge, and to the fleet that the service uses."""
 
 from .cluster import Cluster
 from .engines import Engine, find_engines

@@ -1,7 +1,9 @@
 """Incidents that no one engine's series can show: a lost node, and a rollout that never came up."""
 
+import math
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 
 from ..detection import Reason, Severity, reasons
 from ..incidents import Incident
@@ -14,14 +16,13 @@ NOTICED_WITHIN = 180  # Kubernetes calls a node lost about a minute after its la
 LISTED = 10
 
 
-def _incident(name: str, labels: dict[str, str], meaning: Reason, when: Stretch, summary: str) -> Incident:
-    incident = Incident(name, None, labels, Severity.CRITICAL.value, when.since, when.since, of_group=True)
-    incident.state = incident.worst_state = meaning.state.value
-    incident.reason = meaning.name
-    incident.summary = summary
-    incident.remedy = meaning.remedy
-    incident.note(when.since, "state", summary)
-    return incident
+def _incident(
+    name: str, labels: dict[str, str], meaning: Reason, at: float, summary: str, remedy: str, members: list[str]
+) -> Incident:
+    state = meaning.state.value
+    incident = Incident(name, None, labels, Severity.CRITICAL.value, at, at, of_group=True, members=members)
+    described = replace(incident, state=state, worst_state=state, reason=meaning.name, summary=summary, remedy=remedy)
+    return described.with_event(at, "state", summary)
 
 
 def _listed(names: Sequence[str]) -> str:
@@ -30,41 +31,40 @@ def _listed(names: Sequence[str]) -> str:
 
 
 def lost_nodes(cluster: Cluster, trials: Mapping[Engine, Trial], until: float) -> Iterator[Incident]:
-    """Its engines' own outages become its members'."""
+    """Yield one incident for each loss of a node, which names the node's engines."""
     by_node: defaultdict[Name, list[Engine]] = defaultdict(list)
     for engine in trials:
         by_node[node_of(engine)].append(engine)
     for node, stretches in cluster.lost_nodes.items():
         for lost in stretches:
             onset = Stretch(lost.since - NOTICED_WITHIN, lost.since + STEP)
-            members = [engine for engine in by_node[node] if _went_down(trials[engine], onset)]
+            members = [engine for engine in by_node[node] if _went_down_at(trials[engine], onset) < math.inf]
             if not members:
                 continue  # it was drained first, or its pods served on
             names = _listed([engine.shown for engine in members])
             summary = f"The node {node.name} was lost, and {count(len(members), 'engine')} with it: {names}."
-            incident = _incident(f"node={node.name}", {"node": node.name}, reasons.ALL_REPLICAS_OUT, lost, summary)
-            incident.remedy = reasons.POD_FAILED.remedy
-            incident.members = [engine.name for engine in members]
+            incident = _incident(
+                f"node={node.name}",
+                {"node": node.name},
+                reasons.ALL_REPLICAS_OUT,
+                min(lost.since, *(_went_down_at(trials[engine], onset) for engine in members)),
+                summary,
+                reasons.POD_FAILED.remedy,
+                [engine.name for engine in members],
+            )
             if until - lost.until > 2 * STEP:
-                incident.close(lost.until, f"The node was back, or removed, after {duration(lost.until - lost.since)}.")
-            for engine in members:
-                _adopt(trials[engine], onset)
+                outcome = f"The node was back, or removed, after {duration(lost.until - lost.since)}."
+                incident = incident.closed(lost.until, outcome)
+            for trial in (trials[engine] for engine in members):  # what looked like a removal was an outage after all
+                trial.removals = [each for each in trial.removals if not onset.since <= each.began_at <= onset.until]
             yield incident
 
 
-def _went_down(trial: Trial, onset: Stretch) -> bool:
+def _went_down_at(trial: Trial, onset: Stretch) -> float:
+    """Return when the engine stopped answering within `onset`, or infinity if it did not."""
     outages = (incident for incident in trial.incidents + trial.removals if incident.is_outage)
     ends = [trial.answered_at, *(incident.began_at for incident in outages)]
-    return any(onset.since <= at <= onset.until for at in ends)
-
-
-def _adopt(trial: Trial, onset: Stretch) -> None:
-    """What looked like a removal was an outage after all. The node's incident pages for it."""
-    for incident in trial.incidents + trial.removals:
-        if incident.is_outage and onset.since <= incident.began_at <= onset.until:
-            incident.grouped = True
-    trial.incidents += [incident for incident in trial.removals if incident.grouped]
-    trial.removals = [incident for incident in trial.removals if not incident.grouped]
+    return min((at for at in ends if onset.since <= at <= onset.until), default=math.inf)
 
 
 def failed_rollouts(
@@ -86,7 +86,8 @@ def failed_rollouts(
             members = [name for name, stretches in pods.items() if _overlaps(when, stretches)]
             incident = _rollout(cluster, version, members, when, models[workload_of(members[0])])
             if until - when.until > 2 * STEP:
-                incident.close(when.until, f"Its pods were gone, or up, after {duration(when.until - when.since)}.")
+                outcome = f"Its pods were gone, or up, after {duration(when.until - when.since)}."
+                incident = incident.closed(when.until, outcome)
             yield incident
 
 
@@ -111,7 +112,5 @@ def _rollout(cluster: Cluster, version: Name, members: list[Name], when: Stretch
     )
     labels = {"cluster": version.cluster, "namespace": version.namespace, "model": model}
     known = {name: value for name, value in labels.items() if value}
-    incident = _incident(f"rollout={version.name}", known, meaning, when, summary)
-    incident.remedy = "Roll back, and read the pods' events and logs."
-    incident.members = sorted(names)
-    return incident
+    remedy = "Roll back, and read the pods' events and logs."
+    return _incident(f"rollout={version.name}", known, meaning, when.since, summary, remedy, sorted(names))

@@ -1,16 +1,16 @@
 """What on-call would have got: the engines' incidents, with groups, the cluster and maintenance windows applied."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from ..config import Config
 from ..config.groups import GroupRule
-from ..detection import Severity
 from ..incidents import Incident
 from ..text import count, duration
-from . import cluster_faults, grouping
+from . import cluster_faults
 from .cluster import Cluster
 from .engines import Engine
+from .rerun import Rerun
 from .trial import Trial
 
 WEEK = 7 * 86400
@@ -41,41 +41,23 @@ def sum_up(all_trials: Mapping[Engine, Trial], cluster: Cluster, config: Config)
     skipped = {engine.name: _why_skipped(engine) for engine in all_trials if engine not in trials}
     since = min((trial.first_at for trial in trials.values()), default=0)
     until = max((trial.last_at for trial in trials.values()), default=0)
-    calendar = grouping.Calendar(config.maintenance)
-
-    def pages(incidents: list[Incident]) -> int:
-        critical = (incident for incident in incidents if incident.alert_severity == Severity.CRITICAL)
-        # Losing a group's last replica is a page of its own.
-        return sum(1 + each.owes_new_page for each in critical if not calendar.holds_back(each, until))
-
     of_cluster = list(cluster_faults.lost_nodes(cluster, trials, until))
     of_cluster += cluster_faults.failed_rollouts(cluster, trials, config.defaults.startup_limit, until)
-    of_engines = list(_labelled(trials))
-    without_groups = pages(of_engines + of_cluster)
-
-    grouped = grouping.play(config.groups or [GroupRule(by=["model"])], trials, cluster, calendar, until)
-    of_groups = [each for each in grouped.incidents if not any(_is_the_same(each, other) for other in of_cluster)]
-    ungrouped = [incident for incident in of_engines if incident.id not in grouped.paged_for]
-    with_groups = pages(ungrouped + of_groups + of_cluster)
-
-    incidents = of_engines + of_cluster
-    if config.groups:
-        incidents += of_groups
-        for incident in of_engines:
-            incident.grouped |= incident.id in grouped.paged_for
-    for incident in incidents:
-        if window := calendar.holds_back(incident, until):
-            incident.silenced = True
-            incident.note(incident.opened_at, "silence", f"{window}, so nobody is paged.")
-    calendar.store.close()
+    ungrouped, grouped = (
+        Rerun(rules, config.maintenance, trials, cluster, of_cluster).play(until)
+        for rules in ([], config.groups or [GroupRule(by=["model"])])
+    )
+    chosen = grouped if config.groups else ungrouped
+    of_groups = [each for each in chosen.of_groups if not any(_is_the_same(each, other) for other in of_cluster)]
+    incidents = [chosen.marked(incident) for incident in [*_labelled(trials), *of_cluster, *of_groups]]
     return Outcome(
         engines=len(trials),
         since=since,
         until=until,
         incidents=sorted(incidents, key=lambda incident: incident.opened_at),
-        pages=with_groups if config.groups else without_groups,
-        pages_without_groups=without_groups,
-        pages_with_groups=with_groups,
+        pages=chosen.pages,
+        pages_without_groups=ungrouped.pages,
+        pages_with_groups=grouped.pages,
         skipped=skipped,
         notes=list(_notes(list(trials.values()), of_cluster)),
     )
@@ -92,8 +74,7 @@ def _labelled(trials: Mapping[Engine, Trial]) -> Iterator[Incident]:
     for engine, trial in trials.items():
         for incident in trial.incidents:
             model = engine.model_at(incident.began_at - trial.gap)
-            incident.target_labels = ({"model": model} if model else {}) | engine.labels
-            yield incident
+            yield replace(incident, target_labels=({"model": model} if model else {}) | engine.labels)
 
 
 def _is_the_same(one: Incident, other: Incident) -> bool:

@@ -3,14 +3,15 @@
 import math
 from collections import deque
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import replace
 from typing import NamedTuple
 
 from .. import observations as seen
 from ..config import Thresholds
 from ..detection import Assessment, State, reasons
+from ..fleet import standing
 from ..incidents import Incident, Subject
 from ..replay import Player
+from ..snapshot import TargetRecord, TargetSnapshot
 from .prefilter import Prefilter
 from .samples import Page
 
@@ -28,21 +29,22 @@ def widened(limits: Thresholds, interval: float) -> Thresholds:
 
 
 class Moment(NamedTuple):
-    """How an engine stood from `at` on, as far as its groups care."""
+    """How an engine stood from `at` on, as far as the fleet cares."""
 
     at: float
     assessment: Assessment
-    outage: Incident | None  # a copy, as it was then
+    outage: Incident | None  # the open one, as it was then
 
 
 class Trial:
     def __init__(self, subject: Subject, limits: Thresholds, interval: float, *, prefilter: bool = True) -> None:
-        self.limits, self._subject = widened(limits, interval), subject
+        self.limits = widened(limits, interval)
+        self._subject = subject
+        self._record = TargetRecord(subject.name)
         self._prefilter = Prefilter(self.limits, self._costs) if prefilter else None
         self._player: Player | None = None
         self.first_at = self.last_at = self._fed_at = self._awake_until = -math.inf
         self.answered_at = -math.inf  # its last scrape that succeeded
-        self.incidents: list[Incident] = []
         self.moments: list[Moment] = []
         self._standing: tuple[object, ...] = ()
         self.unseen = 0.0  # seconds of gaps
@@ -50,6 +52,10 @@ class Trial:
         lead = max(self.limits.saturated_alert_after, self.limits.crawl_after, CALM_AFTER)
         self._skipped: deque[tuple[Page, int]] = deque(maxlen=int(lead / interval) + 3)
         self.gap = 3.5 * interval + 10
+
+    @property
+    def incidents(self) -> list[Incident]:
+        return [each for each in self._player.incidents if each not in self.removals] if self._player else []
 
     def run(self, pages: Iterable[Page], until: float) -> list[Incident]:
         for page in pages:
@@ -89,7 +95,6 @@ class Trial:
         if self._player is None:
             self._player = Player(self._subject, event.at, 0)
             self._player.observe(self._configured(event.at))
-            self.incidents = self._player.incidents
         elif event.at - self._fed_at > self.gap:
             self._player.resume(self._configured(event.at), served=self._fed_at > -math.inf)
         restarts, self._fed_at = self._player.latest.restarts, event.at
@@ -103,27 +108,21 @@ class Trial:
 
     @property
     def _open(self) -> Incident | None:
-        return self.incidents[-1] if self.incidents and self.incidents[-1].closed_at is None else None
+        return self._player.open if self._player else None
 
     def _note_standing(self, latest: Assessment) -> None:
         outage = self._open if self._open and self._open.is_outage else None
-        state = latest.verdict.state
-        standing = (
-            State.HEALTHY if state in (State.SATURATED, State.DEGRADED) else state,
-            outage and (outage.id, outage.state, outage.serves_again),
-        )
-        if standing != self._standing:
-            self._standing = standing
-            # The calm that follows is skipped, so it counts as working until the next moment says otherwise.
-            ranks = tuple(rank._replace(moved_at=math.inf) for rank in latest.ranks)
-            self.moments.append(Moment(latest.at, latest._replace(ranks=ranks), outage and replace(outage)))
+        now = standing(TargetSnapshot(self._record, latest), outage), outage and (outage.id, outage.state)
+        if now != self._standing:
+            self._standing = now
+            self.moments.append(Moment(latest.at, latest, outage))
 
     def _leave(self) -> None:
-        if last := self._open:
-            last.close(self.last_at, "Prometheus no longer scrapes it.")
+        if self._player and (last := self._open):
+            self._player.book.end(last.target, self.last_at, "Prometheus no longer scrapes it.")
             meaning = reasons.named(last.state, last.reason)
             if meaning and meaning.silent and self.last_at - last.began_at <= LEAVING:
-                self.removals.append(self.incidents.pop())
+                self.removals.append(self._player.book.current(last))
                 self.moments = [moment for moment in self.moments if not moment.outage or moment.outage.id != last.id]
             elif self.moments:
                 self.moments.append(self.moments[-1]._replace(at=self.last_at, outage=None))

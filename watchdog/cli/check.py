@@ -11,7 +11,7 @@ from ..detection import State, reasons
 from ..logs import Catalogue
 from ..observations import Served
 from ..probes import Connections
-from ..target import Watch
+from ..target import Runner, TargetDetails
 from . import options
 from .terminal import marked, say
 
@@ -36,51 +36,55 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(args: argparse.Namespace) -> int:
-    logging.getLogger("vllm_watchdog.target.watch").disabled = True
+    logging.getLogger("vllm_watchdog.target.runner").disabled = True
     values = {("defaults", name): getattr(args, name) for name in ("api_key", "api_key_file", "model", "ca_file")}
     target = load(None, Overrides([args.url] if args.url else [], dict(values.items()))).targets[0]
     timeout = options.seconds("--timeout", args.timeout)
-    watch = asyncio.run(examine(target, timeout, Connections(), Clock(), show=not args.json))
-    verdict = watch.verdict
+    details = asyncio.run(examine(target, timeout, Connections(), Clock(), show=not args.json))
+    verdict = details.verdict
     if args.json:
-        print(json.dumps(watch.to_json(), indent=2))
+        print(json.dumps(details.to_json(), indent=2))
     else:
-        for warning in watch.warnings:
+        for warning in details.warnings:
             say(warning)
-        say(f"\nServer: {watch.server or 'unknown'}. Witnesses: {', '.join(watch.witnesses) or 'none'}. {watch.hint}")
+        witnesses = ", ".join(details.witnesses) or "none"
+        say(f"\nServer: {details.server or 'unknown'}. Witnesses: {witnesses}. {details.hint}")
         say("\n", target.name, " is ", marked(verdict.state), f" ({verdict.reason}). {verdict.summary}")
         if verdict.meaning.remedy:
-            say(f"Next: {MENDS.get(verdict.meaning, watch.assessment.remedy)}")
+            say(f"Next: {MENDS.get(verdict.meaning, details.assessment.remedy)}")
     return verdict.meaning.exit_code
 
 
-async def examine(target: Target, timeout: float, connections: Connections, clock: Clock, *, show: bool) -> Watch:
-    watch = Watch(target, clock)
-    watch.observe(Served(clock.now()))
-    watch.start(connections, Catalogue.load)
-    assert watch.probes
-    process = watch.probes.process
-    watch.probes.sweep_at = started = clock.now()
+async def examine(
+    target: Target, timeout: float, connections: Connections, clock: Clock, *, show: bool
+) -> TargetDetails:
+    runner = Runner(target, clock)
+    runner.observe(Served(clock.now()))
+    runner.start(connections, Catalogue.load)
+    assert runner.sources.probes
+    process = runner.sources.probes.process
+    runner.sources.probes.sweep_at = started = clock.now()
     pulse = asyncio.create_task(clock.run())
     shown: set[tuple[str, str]] = set()
     try:
         while True:
             await asyncio.sleep(0.05)
-            lines = {(probe, said.text): said for probe, said in watch.said.items()}
+            details = runner.details()
+            lines = {(probe, said.text): said for probe, said in details.said.items()}
             for (probe, text), said in lines.items():
                 if show and (probe, text) not in shown:
                     say(marked("ok" if said.ok else "failed", 7), f"{probe:<8}{said.seconds * 1000:6.0f} ms  {text}")
-            if show and watch.verdict.state is State.STALLED and ("", "") not in shown:
-                say(marked("stalled", 8), f"{watch.verdict.summary} Waiting to see whether it is only slow.")
+            if show and details.verdict.state is State.STALLED and ("", "") not in shown:
+                say(marked("stalled", 8), f"{details.verdict.summary} Waiting to see whether it is only slow.")
                 shown.add(("", ""))
             shown.update(lines)
-            searching = watch.assessment.answers and process and not process.inspector.searched
+            searching = details.assessment.answers and process and not process.inspector.searched
             if (
-                watch.assessment.settled and not (searching and clock.now() - started < 5)
+                details.assessment.settled and not (searching and clock.now() - started < 5)
             ) or clock.now() - started >= timeout:
-                return watch
+                return details
     finally:
-        watch.stop()
+        runner.sources.stop()
         pulse.cancel()
         await asyncio.sleep(0)
         await connections.close()

@@ -132,8 +132,8 @@ class Demo:
         shown: dict[str, tuple[State, bool]] = {}
         while True:
             await asyncio.sleep(0.2)
-            for name, watch in service.watches.items():
-                verdict = watch.verdict
+            for name, snapshot in service.fleet.roster.snapshots.items():
+                verdict = snapshot.verdict
                 now = (verdict.state, verdict.meaning is reasons.PREFILLING)
                 if shown.get(name, (State.HEALTHY, False)) != now and verdict.state is not State.STARTING:
                     shown[name] = now

@@ -30,9 +30,9 @@ def execute(args: argparse.Namespace) -> int:
     keep_out_unused_modules()
 
     from ..config import ConfigError, Overrides
-    from ..incidents import StateDirInUse
     from ..service import Service
     from ..service.reloader import Reloader
+    from ..storage import StateDirInUse
     from ..target import Scale
     from ..text import count
     from . import certificate

@@ -47,7 +47,7 @@ def show_incident(incident: "Incident", *, timeline: bool = False) -> None:
     if where := [f"{label} {labels[label]}" for label in ("model", "node", "namespace") if label in labels]:
         say((f"  {clean(', '.join(where))}", "dim"))
     say(f"  {clean(incident.summary, 1000)}")
-    if incident.silenced and not timeline:
+    if incident.last("silence") and not timeline:
         say(f"  {clean(incident.last('silence'))}")
     if incident.closed_at is not None and not timeline:
         say(f"  {clean(incident.outcome)}")

@@ -46,13 +46,24 @@ async def _test_all(config: Config, only: str | None, pause: float) -> bool:
 
 async def _test(sender: Sender, base_url: str, pause: float) -> bool:
     severity = min(sender.settings.severities)
-    incident = Incident("test-alert", None, {}, severity, time.time(), time.time(), state="hung", reason="no_progress")
-    incident.summary, incident.remedy = "This is a test of vllm-watchdog. No engine is in trouble.", "Nothing."
-    incident.outcome = "The test is over."
+    incident = Incident(
+        "test-alert",
+        None,
+        {},
+        severity,
+        opened_at=time.time(),
+        began_at=time.time(),
+        state="hung",
+        reason="no_progress",
+        summary="This is a test of vllm-watchdog. No engine is in trouble.",
+        remedy="Nothing.",
+        outcome="The test is over.",
+    )
+    labels = incident.labels(severity)
     try:
-        await sender.send([Notice.about(incident, Kind.FIRING, severity, time.time(), base_url)])
+        await sender.send([Notice.about(incident, Kind.FIRING, labels, time.time(), base_url)])
         await asyncio.sleep(pause)
-        await sender.send([Notice.about(incident, Kind.RESOLVED, severity, time.time(), base_url)])
+        await sender.send([Notice.about(incident, Kind.RESOLVED, labels, time.time(), base_url)])
     except Undelivered as failure:
         say(marked("failed", 7), f"{sender.key}: {clean(str(failure))}")
         return False

@@ -2,14 +2,15 @@
 
 import re
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field
+from pydantic import BeforeValidator, Field, model_validator
 
 from .target import TargetSettings
 from .values import FilePath, Period, Section, Url, as_list
 
 _SERVICE_ACCOUNT = Path("/var/run/secrets/kubernetes.io/serviceaccount")
+USUAL_TTL = 30
 Port = Annotated[int, Field(ge=1, le=65535)]
 
 
@@ -39,7 +40,15 @@ class DnsDiscovery(Discovery):
     type: Literal["dns"]
     name: str = Field(min_length=1, description="A name with one address for each engine, such as a headless service.")
     port: Port = Field(8000, description="vLLM's port.")
-    refresh: Period = Field(5, description="Between lookups. Keep it under `dead_alert_after`, or a removed pod pages.")
+    refresh: Period = Field(5, description="Between lookups.")
+
+    @model_validator(mode="after")
+    def _outlast_a_record(self) -> Self:
+        """A stopped engine stays in DNS for its record's TTL, and must leave before it pages."""
+        if "dead_alert_after" in self.defaults.model_fields_set:
+            return self
+        delay = USUAL_TTL + self.refresh + self.defaults.dead_alert_after
+        return self.model_copy(update={"defaults": self.defaults.model_copy(update={"dead_alert_after": delay})})
 
 
 class KubernetesDiscovery(Discovery):

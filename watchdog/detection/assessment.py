@@ -88,6 +88,8 @@ class Assessment(NamedTuple):
     server: Server
     version: str
     served: bool
+    untested: bool  # this judge has no evidence yet of whether the server works
+    began: float  # when this judge first saw the server's present process
     restarts: int
     answers: bool
     connects: bool  # false for a port that refuses, which may be loading, or times out, which may be the network

@@ -9,7 +9,7 @@ from ..config import Thresholds
 from ..text import count, duration
 from . import causes, reasons, schedule
 from .assessment import Assessment, Rank, Verdict
-from .events import CANARY_EVENTS, Delta, Event, NewProcess, Ranks, UsualCost
+from .events import CANARY_EVENTS, NEVER, Delta, Event, NewProcess, Ranks, UsualCost
 from .facts import Facts, Scene
 from .meter import Meter
 from .panel import OF_A_RANK, OF_A_SERVER, Panel, RankViews, ServerViews
@@ -91,6 +91,8 @@ class Judge:
             server=reach.server,
             version=reach.version,
             served=reach.served or not self._http,
+            untested=_untested(verdict, facts[0]),
+            began=self._process_began,
             restarts=reach.restarts,
             answers=not reach.trouble,
             connects=self._http and reach.fault in (None, seen.Fault.TIMEOUT),
@@ -147,6 +149,14 @@ def _settled(verdict: Verdict, facts: list[Facts]) -> bool:
     if verdict.state.failing or verdict.state is State.SLEEPING or verdict.meaning is reasons.TLS:
         return True
     return verdict.state not in (State.STARTING, State.STALLED) and all(map(schedule.settled, facts))
+
+
+def _untested(verdict: Verdict, f: Facts) -> bool:
+    reach = f.server.reach
+    if verdict.meaning is reasons.WARMING_UP:  # a first token is awaited, which only a new process explains
+        return bool(reach.trouble) or not f.warming_up
+    not_probed = f.http and reach.answered_at == NEVER and not reach.trouble
+    return verdict.remembered or (not_probed and verdict.meaning is reasons.LOADING)
 
 
 def _witnesses(f: Facts) -> tuple[str, ...]:

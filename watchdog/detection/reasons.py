@@ -74,6 +74,7 @@ class Reason:
     kill: Kill = Kill.NEVER
     alert_after: str = ""  # the setting that delays its alert
     ended_by: Proof = Proof.PROGRESS
+    found_within: float = 0  # seconds that a new judge needs to find this fault again while tokens flow
     silent: bool = False  # nothing answered, which may be the network's fault
     exited: bool = False  # it is how a server looks after it was killed
     partial: bool = False  # the server still serves, so its group does not count it out
@@ -94,7 +95,7 @@ class Reason:
 
 def _saturated(name: str, remedy: str) -> Reason:
     remedy = f"Do not restart it: it is working. {remedy}"
-    return Reason(State.SATURATED, name, WARNING, remedy, alert_after="saturated_alert_after")
+    return Reason(State.SATURATED, name, WARNING, remedy, alert_after="saturated_alert_after", found_within=90)
 
 
 def _misconfigured(name: str, remedy: str) -> Reason:
@@ -128,6 +129,7 @@ QUEUE_LONG_AND_SLOW = Reason(
     WARNING,
     "Find out why it is slow before you add replicas: look for a throttled or shared GPU, or a starved CPU.",
     alert_after="saturated_alert_after",
+    found_within=90,
 )
 QUEUE_FULL = _saturated("queue_full", "Add replicas, send it less, or raise its queue limit.")
 PREEMPTING = _saturated("preempting", "Lower --max-num-seqs, give it more KV cache, or add replicas.")
@@ -149,10 +151,10 @@ _SLOW = (
     " it if nothing explains it. If this speed is meant, run vllm-watchdog relearn."
 )
 _ERRORING = "Find the error in the server's log, and which requests get it: tool calls, images or one adapter."
-SLOW = Reason(State.DEGRADED, "slow", WARNING, _SLOW)
-VERY_SLOW = Reason(State.DEGRADED, "slow", CRITICAL, _SLOW, ended_by=Proof.TIME)
-ERRORING = Reason(State.DEGRADED, "erroring", WARNING, _ERRORING)
-OFTEN_ERRORING = Reason(State.DEGRADED, "erroring", CRITICAL, _ERRORING, ended_by=Proof.TIME)
+SLOW = Reason(State.DEGRADED, "slow", WARNING, _SLOW, found_within=180)
+VERY_SLOW = Reason(State.DEGRADED, "slow", CRITICAL, _SLOW, ended_by=Proof.TIME, found_within=180)
+ERRORING = Reason(State.DEGRADED, "erroring", WARNING, _ERRORING, found_within=90)
+OFTEN_ERRORING = Reason(State.DEGRADED, "erroring", CRITICAL, _ERRORING, ended_by=Proof.TIME, found_within=90)
 RESTARTING = Reason(State.DEGRADED, "restarting", WARNING, f"Find the first error of a crash in its log: {_DIAGNOSE}.")
 WRONG_ANSWER = Reason(
     State.DEGRADED,

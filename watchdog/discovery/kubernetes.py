@@ -20,6 +20,8 @@ FAILED_STAY = 300  # an evicted pod can lie about for days, or be gone in a seco
 
 
 class KubernetesSource(Source):
+    may_flicker = False
+
     def __init__(self, settings: KubernetesDiscovery) -> None:
         super().__init__(f"pods with {settings.selector}", _RECONNECT_AFTER)
         self.settings = settings

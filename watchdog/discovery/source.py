@@ -25,6 +25,9 @@ class Refused(DiscoveryError):
 class Source(ABC):
     """`targets` is None until the first good lookup, and outlives bad ones. `error` is empty after a good one."""
 
+    may_flicker = True  # it can drop a target by mistake, and list it again a moment later
+    drops_unready = False  # a target may leave it because the target is hung
+
     def __init__(self, description: str, pause: float) -> None:
         self.description = clean(description)
         self.targets: list[Target] | None = None

@@ -1,36 +1,26 @@
-"""From verdicts to incidents: when one opens and closes, what is known about it, and where it is kept."""
+"""From verdicts to incidents. Nothing here touches a network, a disk or a clock."""
 
-from . import report
-from .condition import Condition, Subject, TargetCondition
-from .incident import Audience, Event, Incident, IncidentId
-from .label_query import LabelQuery
-from .ledger import Filter, Ledger
+from .book import IncidentBook, Revised
+from .condition import Condition, Subject, TargetCondition, reminder_of
+from .incident import ALERT_NAME, GROUP_ALERT_NAME, Incident, IncidentId, alert_key, fingerprint
 from .silences import Silence, Silences, matches
-from .store import StateDirInUse, Store, Unreadable
-from .tracker import Change, Tracker
-from .trusted_time import TrustedTime
-from .uptime import UptimeLog
+from .tracker import Tracker
 
 __all__ = [
-    "Audience",
-    "Change",
+    "ALERT_NAME",
+    "GROUP_ALERT_NAME",
     "Condition",
-    "Event",
-    "Filter",
     "Incident",
+    "IncidentBook",
     "IncidentId",
-    "LabelQuery",
-    "Ledger",
+    "Revised",
     "Silence",
     "Silences",
-    "StateDirInUse",
-    "Store",
     "Subject",
     "TargetCondition",
     "Tracker",
-    "TrustedTime",
-    "Unreadable",
-    "UptimeLog",
+    "alert_key",
+    "fingerprint",
     "matches",
-    "report",
+    "reminder_of",
 ]

@@ -1,37 +1,33 @@
-"""One outage of one target, or of a group. Times are on the wall clock, since they outlive the process."""
+"""One outage or warning of one target, or of a group. Times are on the wall clock, since they outlive the process.
 
+An incident is a frozen value. The `IncidentBook` holds the current version of each.
+"""
+
+import hashlib
+import json
 import re
 import secrets
 import zlib
-from dataclasses import dataclass, field
-from typing import Any, Literal, NamedTuple, Self
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple, Self
 
 from ..detection import Severity, State, reasons
 from ..text import rfc3339
+from .timeline import BY_PEOPLE, Event, EventKind, shortened
 
 ALERT_NAME = "VllmUnhealthy"
 GROUP_ALERT_NAME = "VllmGroupUnhealthy"
-MOST_EVENTS = 100
-EventKind = Literal[
-    "state", "cause", "delivery", "silence", "restart", "evidence", "acknowledged", "note", "cut", "closed"
-]
-_BY_PEOPLE = ("acknowledged", "note")
-_NOT_STORED = ("unknown", "audience")
+LAST_REPLICA = {"last_replica": "lost"}  # Alertmanager notifies again only for an alert with other labels
 
 
-@dataclass
-class Event:
-    at: float
-    kind: EventKind
-    text: str
-    by: str = ""  # the person, if it was one who gave a name
+def fingerprint(labels: dict[str, str]) -> str:
+    """Return an alert's identity. It is made of the labels alone, so that replicas of the watchdog agree on it."""
+    return hashlib.sha256(json.dumps(labels, sort_keys=True).encode()).hexdigest()[:16]
 
-    @property
-    def signed(self) -> str:
-        return f"{self.text} ({self.by})" if self.by else self.text
 
-    def to_record(self) -> dict[str, Any]:
-        return {"at": self.at, "kind": self.kind, "text": self.text} | ({"by": self.by} if self.by else {})
+def alert_key(labels: dict[str, str], since: float) -> str:
+    """Return what tells an alert from an earlier one with the same labels."""
+    return f"{since:.3f} {fingerprint(labels)}"
 
 
 class IncidentId(NamedTuple):
@@ -56,22 +52,20 @@ def _checksum(name: str) -> int:
     return zlib.crc32(name.encode(errors="replace"))
 
 
-class Audience(NamedTuple):
-    """Whom a group's page is for, beyond what its own labels say."""
-
-    labels: tuple[dict[str, str], ...] = ()  # of the alerts that its members would have sent without groups
-    silence: str = ""  # what silences every member that is out, if anything does
-
-
-@dataclass
+@dataclass(frozen=True)
 class Incident:
+    # The subject, as it was when the incident opened.
     target: str
     url: str | None
-    target_labels: dict[str, str]
+    target_labels: dict[str, str]  # those of its alert
     severity: str
     opened_at: float
     began_at: float
     id: str = ""
+    of_group: bool = False  # `target` is a group's name
+    whereabouts: dict[str, str] = field(default_factory=dict)  # model, node and role, which the alert may not carry
+
+    # The fault.
     state: str = ""
     reason: str = ""
     summary: str = ""
@@ -80,37 +74,35 @@ class Incident:
     cause: str = ""
     remedy: str = ""
     log_lines: list[str] = field(default_factory=list)
+    engines: list[str] = field(default_factory=list)  # the ranks at fault, unless all are
+    broken_models: list[str] = field(default_factory=list)  # of a server whose other models work
+    members: list[str] = field(default_factory=list)  # of a group, those that are out
+    last_replica_lost_at: float | None = None
+    dead_until: float | None = None  # when it last rose from the state `dead`
+    flaps: int = 0  # outages in a row before this incident, each soon after the last
+    worst: dict[str, Any] = field(default_factory=dict)  # a group's fields when the most members were out
+    news: str = ""  # the last `Condition.news`
+    revision: int = 0  # rises with each change that those who were alerted must hear
+
+    # What happened since.
     timeline: list[Event] = field(default_factory=list)
-    closed_at: float | None = None
-    outcome: str = ""
+    events_cut: int = 0
+    paged_at: float | None = None  # None for a warning, and for an outage that has been covered throughout
     has_evidence: bool = False
-    paged: dict[str, str] = field(default_factory=dict)  # the severity that each channel was told
-    refused_by: list[str] = field(default_factory=list)  # the channels that would not take its page
-    notified_at: float = 0
     restart_ran: bool = False  # for this hang; a new process or a recovery clears it
     restart_unproved: bool = False  # a command ran, and the engine has not served since
-    engines: list[str] = field(default_factory=list)  # the ranks at fault, unless all are
-    grouped: bool = False  # another incident pages in its place: its group's, or its engines'
-    of_group: bool = False  # `target` is a group's name
-    members: list[str] = field(default_factory=list)  # of that group, those that are out
-    # Its model and node, which need not be labels of its alert.
-    whereabouts: dict[str, str] = field(default_factory=dict)
-    recovered_at: float | None = None  # before the wait for a stable recovery
-    recovered: bool = False  # it was closed by proof of progress, and not by a removal
-    serves_again: bool = False  # it has worked since it last failed, and waits for that to last
     acknowledged_at: float | None = None
     acknowledgement: str = ""
     acknowledged_by: str = ""
-    silenced: bool = False
-    owes_new_page: bool = False  # a group has lost its last replica since it was paged
-    last_replica_lost: bool = False  # and that was paged, under a label of its own
-    worst: dict[str, Any] = field(default_factory=dict)  # a group's fields when the most were out
-    events_cut: int = 0
-    audience: Audience = field(default_factory=Audience)
-    unknown: dict[str, Any] = field(default_factory=dict)  # what a later release stored, kept for it
+    recovered_at: float | None = None  # the first proof of service after the last failure
+    closed_at: float | None = None
+    outcome: str = ""
+    recovered: bool = False  # proof of service closed it, and not a removal
+    unknown: dict[str, Any] = field(default_factory=dict)  # stored fields that this release does not use
 
     def __post_init__(self) -> None:
-        self.id = self.id or IncidentId.new(self.target, self.opened_at)
+        if not self.id:
+            object.__setattr__(self, "id", IncidentId.new(self.target, self.opened_at))
 
     @property
     def is_outage(self) -> bool:
@@ -118,7 +110,7 @@ class Incident:
 
     @property
     def partial(self) -> bool:
-        """Whether its server still serves, though not every model."""
+        """Whether the server still serves, though not every model."""
         meaning = reasons.named(self.state, self.reason)
         return meaning is not None and meaning.partial
 
@@ -133,69 +125,43 @@ class Incident:
 
     @property
     def alert_severity(self) -> str:
-        return Severity.WARNING.value if self.grouped else self.severity
+        return Severity.WARNING.value if self.paged_at is None else Severity.CRITICAL.value
 
     @property
     def look(self) -> str:
-        """Its state, unless that would read as an all-clear."""
+        """The state, unless that would read as an all-clear."""
         return "unused" if self.state == State.HEALTHY else self.state
 
-    def labels(self, severity: str | None = None) -> dict[str, str]:
-        own = {"alertname": GROUP_ALERT_NAME} if self.of_group else {"alertname": ALERT_NAME, "target": self.target}
-        if self.last_replica_lost:  # Alertmanager notifies again only for other labels
-            own["last_replica"] = "lost"
-        return {**self.target_labels, **own, "severity": severity or self.alert_severity}
-
-    def note(self, at: float, kind: EventKind, text: str, by: str = "") -> None:
-        self.timeline.append(Event(at, kind, text, by))
-        while len(self.timeline) > MOST_EVENTS and self._cut_one():
-            pass
-
-    def _cut_one(self) -> bool:
-        """A long timeline keeps its beginning, its end and what people wrote. One line says what is missing."""
-        middle = range(MOST_EVENTS // 4, len(self.timeline) - MOST_EVENTS // 4)
-        spare = [place for place in middle if self.timeline[place].kind not in (*_BY_PEOPLE, "cut")]
-        if not spare:
-            return False
-        place = min(spare, key=lambda place: self.timeline[place].kind == "restart")
-        removed = self.timeline.pop(place)
-        mark = next((event for event in self.timeline if event.kind == "cut"), None)
-        if mark is None:
-            mark = Event(removed.at, "cut", "")
-            self.timeline.insert(place, mark)
-        self.events_cut += 1
-        mark.text = f"{self.events_cut:,} events from here on are left out."
-        return True
-
-    def acknowledge(self, at: float, note: str, by: str = "") -> None:
-        self.acknowledged_at = at
-        self.acknowledgement = note
-        self.acknowledged_by = by
-        self.note(at, "acknowledged", note or "Somebody is on it.", by)
-
-    def withdraw_acknowledgement(self) -> None:
-        self.acknowledged_at = None
-        self.acknowledgement = ""
-        self.acknowledged_by = ""
+    @property
+    def acknowledgement_mark(self) -> str:
+        """A text that differs for each acknowledgement, and is empty without one."""
+        return "" if self.acknowledged_at is None else f"{self.acknowledged_at} {self.acknowledgement}"
 
     @property
     def notes_by_people(self) -> int:
-        return sum(event.kind in _BY_PEOPLE for event in self.timeline)
+        return sum(event.kind in BY_PEOPLE for event in self.timeline)
 
-    def close(self, at: float, outcome: str, recovered_at: float | None = None) -> None:
-        self.closed_at = at
-        self.outcome = outcome
-        self.recovered = recovered_at is not None
-        self.recovered_at = at if recovered_at is None else recovered_at
-        for name, value in self.worst.items():
-            setattr(self, name, value)
-        self.note(at, "closed", outcome)
+    def labels(self, severity: str | None = None) -> dict[str, str]:
+        own = {"alertname": GROUP_ALERT_NAME} if self.of_group else {"alertname": ALERT_NAME, "target": self.target}
+        if (self.last_replica_lost_at or 0) > self.opened_at:
+            own |= LAST_REPLICA
+        return {**self.target_labels, **own, "severity": severity or self.alert_severity}
 
     def last(self, kind: EventKind) -> str:
         return next((event.signed for event in reversed(self.timeline) if event.kind == kind), "")
 
+    def with_event(self, at: float, kind: EventKind, text: str, by: str = "") -> Self:
+        timeline, cut = shortened([*self.timeline, Event(at, kind, text, by)], self.events_cut)
+        return replace(self, timeline=timeline, events_cut=cut)
+
+    def closed(self, at: float, outcome: str, *, recovered: bool = False) -> Self:
+        """Return the incident as it is kept after its end. A group's then shows its worst moment."""
+        recovered_at = self.recovered_at if recovered else at
+        ended = replace(self, closed_at=at, outcome=outcome, recovered=recovered, recovered_at=recovered_at)
+        return replace(ended, **self.worst).with_event(at, "closed", outcome)
+
     def to_record(self) -> dict[str, Any]:
-        record = {name: value for name, value in vars(self).items() if name not in _NOT_STORED}
+        record = {name: value for name, value in vars(self).items() if name != "unknown"}
         return self.unknown | record | {"timeline": [event.to_record() for event in self.timeline]}
 
     @classmethod
@@ -206,8 +172,6 @@ class Incident:
         times = [at for at in map(known.get, ("opened_at", "began_at")) if isinstance(at, int | float)]
         known["opened_at"] = times[0]
         known["began_at"] = times[-1]
-        # Formats 1 and 2 say it only in words.
-        known.setdefault("recovered", record.get("outcome", "").startswith("Recovered"))
         incident = cls(**known, unknown={name: value for name, value in record.items() if name not in known})
         incident.to_json()  # a value of the wrong kind must fail here, and not later in a page
         return incident

@@ -8,8 +8,8 @@ from fnmatch import fnmatchcase
 from typing import Any
 
 from ..config.receivers import Maintenance
+from ..records import Records
 from ..text import rfc3339, utc
-from .store import Store
 
 
 def matches(wanted: Mapping[str, str], labels: Mapping[str, str]) -> bool:
@@ -35,7 +35,7 @@ class Silence:
 
 
 class Silences:
-    def __init__(self, store: Store, wall: Callable[[], float]) -> None:
+    def __init__(self, store: Records, wall: Callable[[], float]) -> None:
         self._store = store
         self._wall = wall
         self._silences = store.restore("silence", lambda record: Silence(**record))

@@ -1,31 +1,22 @@
-"""The life of one subject's incidents, be it a target or a group. It sends and stores nothing, so replay uses it too.
+"""Decides when the incident of one target or group opens, changes and closes.
 
 - An incident opens when a verdict with a severity has held for its delay. Short spells add up.
 - A warning can rise to an outage. An outage never falls to a warning.
-- An outage recovers only on proof of progress, and only once that has lasted. Any other end says what it was.
+- An outage recovers only on proof of service, and only once that has lasted. Any other end says what it was.
+
+A tracker keeps only timers. It is given the open incident, and returns the next version.
 """
 
 import math
-from collections.abc import Callable
-from dataclasses import dataclass
-from enum import Enum, auto
+from dataclasses import dataclass, replace
 
 from ..detection import Reason, Severity, State
-from ..observations import OpenIncident
 from ..text import duration
 from .condition import Condition, Subject
 from .incident import Incident
 
 FLAPS_BEFORE_HOLDING = 2
 _UNDECIDED = (State.STALLED, State.STARTING)  # time in these counts neither as failure nor as recovery
-
-
-class Change(Enum):
-    OPENED = auto()
-    RAISED = auto()  # to critical, or to the loss of a group's last replica
-    NEWS = auto()  # a worse state, or a first cause
-    NOTED = auto()
-    CLOSED = auto()
 
 
 @dataclass
@@ -38,68 +29,53 @@ class _Spells:
 
 
 class Tracker:
-    def __init__(self, now: float, to_wall: Callable[[float], float], incident: Incident | None = None) -> None:
-        self.incident = incident  # the open one, or else the last
-        self.well = False  # it works now, as far as its incident goes
-        self._to_wall = to_wall
+    def __init__(self, now: float, last: Incident | None = None) -> None:
+        """`last` is the subject's latest incident, open or closed."""
         self._at = now
+        self._epoch = 0.0
         self._meaning: Reason | None = None
         self._spells: dict[State, _Spells] = {}
-        self._failed_at = now
+        self._failed_at = -math.inf
+        self._well = False
         self._well_for = 0.0
-        self._closed_at = -math.inf  # the last outage
-        self._dead_at = now if incident and incident.worst_state == State.DEAD else -math.inf
-        self._flaps = 0
-        self._noted = (incident.state, incident.reason, "") if incident else None
-        self._told = ""  # the last of a condition's `news`
-
-    @property
-    def open(self) -> Incident | None:
-        return self.incident if self.incident and self.incident.closed_at is None else None
-
-    def reminder(self, now: float) -> OpenIncident | None:
-        """What a new judge must be told of an outage that was open before it."""
-        incident = self.open
-        if incident is None or not incident.is_outage:
-            return None
-        onset = incident.began_at - self._to_wall(0)
-        return OpenIncident(now, incident.state, incident.reason, incident.summary, onset, tuple(incident.engines))
+        self._began_at = now
+        self._last_outage = last if last and last.is_outage and last.recovered else None
+        self._noted = (last.state, last.reason, "") if last else None
 
     def skip_to(self, now: float) -> None:
-        """Time that was not seen counts for nothing."""
-        self._at = now
+        """Let time pass that was not seen, and so counts for nothing."""
+        self._at = self._failed_at = now
         self._meaning = None
 
-    def end(self, now: float, outcome: str) -> Change | None:
-        """Close the open incident, though nothing has recovered."""
-        if (incident := self.open) is None:
-            return None
-        incident.close(self._to_wall(now), outcome)
-        return Change.CLOSED
-
-    def update(self, subject: Subject, condition: Condition, *, may_open: bool = True) -> Change | None:
-        incident = self.open
+    def update(
+        self, incident: Incident | None, subject: Subject, condition: Condition, epoch: float, *, may_open: bool = True
+    ) -> Incident | None:
+        """Return the subject's incident, which may be new or just closed. `epoch` is the wall time of moment 0."""
+        self._epoch = epoch
         self._count_time(condition)
-        self._weigh_recovery(condition, incident)
+        failing = self._is_failing(condition, incident)
+        self._follow_recovery(condition, incident, failing=failing)
         earned = self._severity_earned(condition) if may_open else None
         if incident is None:
-            change = self._open(subject, condition, earned) if earned else None
+            incident = self._opened(subject, condition, earned) if earned else None
         elif condition.ended:
-            change = self.end(condition.at, condition.ended)
-        elif self.well and self._well_for >= self._recovery_needed(condition):
-            change = self._recover(incident, condition)
+            incident = incident.closed(self._wall, condition.ended)
         else:
-            change = self._continue(incident, condition, earned)
-        if condition.verdict.state is State.DEAD:
-            self._dead_at = condition.at
-        return change
+            incident = self._continued(incident, condition, earned, failing=failing)
+            if self._well and self._has_lasted(incident, condition):
+                incident = self._recovered(incident, condition)
+        return incident
 
     # Keeping time.
+
+    @property
+    def _wall(self) -> float:
+        return self._at + self._epoch
 
     def _count_time(self, condition: Condition) -> None:
         now, meaning = condition.at, condition.verdict.meaning
         elapsed = now - self._at
-        if self.well:
+        if self._well:
             self._well_for += elapsed
         if self._meaning and self._meaning.severity and (spells := self._spells.get(self._meaning.state)):
             spells.seconds += elapsed
@@ -126,123 +102,119 @@ class Tracker:
         if verdict.onset is not None:
             onset = min(verdict.onset, condition.at)
             began = onset if verdict.severity is Severity.CRITICAL else min(began, onset)
-        return self._to_wall(began)
+        return began + self._epoch
 
-    def _weigh_recovery(self, condition: Condition, incident: Incident | None) -> None:
+    def _is_failing(self, condition: Condition, incident: Incident | None) -> bool:
         verdict = condition.verdict
-        outage = incident if incident and incident.is_outage else None
-        if outage:
-            # Another warning does not keep an outage open, but a milder form of the same fault does.
-            same_fault = verdict.severity is not None and verdict.reason == outage.reason
-            failing = verdict.severity is Severity.CRITICAL or same_fault
-        else:
-            failing = verdict.severity is not None
-        if failing:
-            self.well = False
-            self._well_for = 0
-            self._failed_at = condition.at
-        elif verdict.state in _UNDECIDED:
-            self.well = False
-        else:
-            self.well = outage is None or condition.has_worked_since(self._failed_at, outage)
+        if verdict.severity is None or incident is None or not incident.is_outage:
+            return verdict.severity is not None
+        # Another warning does not keep an outage open, but a milder form of the same fault does.
+        return verdict.severity is Severity.CRITICAL or verdict.reason == incident.reason
 
-    def _recovery_needed(self, condition: Condition) -> float:
-        flapping = self._flaps >= FLAPS_BEFORE_HOLDING
-        return condition.flapping_resolve_after if flapping else condition.resolve_after
+    def _follow_recovery(self, condition: Condition, incident: Incident | None, *, failing: bool) -> None:
+        if failing:
+            self._well_for = 0
+            if not condition.verdict.remembered:
+                self._failed_at = condition.at
+        decided = not failing and condition.verdict.state not in _UNDECIDED
+        self._well = decided and incident is not None and condition.proves_service(incident, self._failed_at)
+
+    def _has_lasted(self, incident: Incident, condition: Condition) -> bool:
+        """Whether the recovery is stable. After flapping, the time that an earlier run saw counts too."""
+        if incident.flaps < FLAPS_BEFORE_HOLDING:
+            return self._well_for >= condition.resolve_after
+        seen_before = max(0, self._began_at + self._epoch - (incident.recovered_at or self._wall))
+        needed = max(condition.flapping_resolve_after - seen_before, condition.resolve_after)
+        return self._well_for >= min(needed, condition.flapping_resolve_after)
 
     # Transitions.
 
-    def _open(self, subject: Subject, condition: Condition, severity: Severity) -> Change:
-        came_back_soon = condition.at - self._closed_at < condition.flapping_resolve_after
-        self._flaps = self._flaps + 1 if came_back_soon else 0
+    def _opened(self, subject: Subject, condition: Condition, severity: Severity) -> Incident:
+        last = self._last_outage
+        came_back_soon = last is not None and self._wall - (last.closed_at or 0) < condition.flapping_resolve_after
         self._noted = None
-        self._told = condition.news
-        self.incident = Incident(
+        lost_at = condition.last_replica_lost_at
+        incident = Incident(
             subject.name,
             subject.url,
             dict(subject.labels),
             severity.value,
-            opened_at=self._to_wall(condition.at),
+            opened_at=self._wall,
             began_at=self._began(condition),
             of_group=subject.of_group,
+            whereabouts=dict(subject.whereabouts),
+            news=condition.news,
+            flaps=last.flaps + 1 if last and came_back_soon else 0,
+            last_replica_lost_at=None if lost_at is None else lost_at + self._epoch,
         )
-        self._describe(self.incident, condition)
-        self._note_state(self.incident, condition)
-        return Change.OPENED
+        return self._with_state_noted(self._described(incident, condition), condition)
 
-    def _recover(self, incident: Incident, condition: Condition) -> Change:
-        now = self._to_wall(condition.at)
-        recovered_at = now - self._well_for
-        lasted = duration(recovered_at - incident.began_at)
-        incident.close(now, f"Recovered after {lasted}; {condition.recovery}.", recovered_at)
-        if incident.is_outage:
-            self._closed_at = condition.at
+    def _recovered(self, incident: Incident, condition: Condition) -> Incident:
         self._spells.clear()
-        return Change.CLOSED
+        if outcome := condition.end_without_recovery(incident):
+            return incident.closed(self._wall, outcome)
+        lasted = duration((incident.recovered_at or self._wall) - incident.began_at)
+        closed = incident.closed(self._wall, f"Recovered after {lasted}; {condition.recovery}.", recovered=True)
+        if closed.is_outage:
+            self._last_outage = closed
+        return closed
 
-    def _continue(self, incident: Incident, condition: Condition, earned: Severity | None) -> Change | None:
+    def _continued(self, old: Incident, condition: Condition, earned: Severity | None, *, failing: bool) -> Incident:
         verdict = condition.verdict
-        worst_before, cause_before = incident.worst_state, incident.cause
-        escalated = earned is Severity.CRITICAL and not incident.is_outage
-        lost_the_last = self._lost_the_last_replica(incident, condition)
-        noted = self._note_state(incident, condition) | self._note_service(incident, condition)
+        escalated = earned is Severity.CRITICAL and not old.is_outage
+        incident = self._with_state_noted(old, condition)
+        if self._well and incident.recovered_at is None:
+            incident = replace(incident, recovered_at=self._wall)
+        elif failing and not verdict.remembered and incident.recovered_at is not None:
+            incident = replace(incident, recovered_at=None)
         if escalated or verdict.severity == incident.severity:
-            self._describe(incident, condition)
+            incident = self._described(incident, condition)
         if escalated:
-            incident.severity = Severity.CRITICAL.value
-            incident.began_at = self._began(condition)
-        if lost_the_last:
-            incident.owes_new_page = True
-        if escalated or lost_the_last:
-            incident.withdraw_acknowledgement()
-            return Change.RAISED
-        if condition.news and condition.news != self._told:
-            self._told = condition.news
-            return Change.NEWS
-        if incident.worst_state != worst_before or (incident.cause and not cause_before):
-            killed_by_us = incident.restart_unproved and verdict.meaning.exited
-            return Change.NOTED if killed_by_us else Change.NEWS
-        return Change.NOTED if noted else None
+            incident = replace(_unacknowledged(incident), severity=Severity.CRITICAL.value)
+            incident = replace(incident, began_at=self._began(condition))
+        if old.state == State.DEAD and incident.state != State.DEAD:
+            incident = replace(incident, dead_until=self._wall)
+        if (lost_at := self._new_loss_of_last_replica(old, condition)) is not None:
+            incident = replace(_unacknowledged(incident), last_replica_lost_at=lost_at)
+        has_news = bool(condition.news) and condition.news != old.news
+        worse = incident.worst_state != old.worst_state or bool(incident.cause and not old.cause)
+        killed_by_us = incident.restart_unproved and verdict.meaning.exited
+        if escalated or has_news or (worse and not killed_by_us):
+            incident = replace(incident, news=condition.news or old.news, revision=old.revision + 1)
+        return incident
 
-    def _lost_the_last_replica(self, incident: Incident, condition: Condition) -> bool:
-        """Whether on-call, told that some replicas serve, must be woken again now that none does."""
-        lost_at = condition.last_replica_lost_at
-        if lost_at is None or incident.state == State.DEAD or not incident.is_outage:
-            return False
-        if incident.acknowledged_at is not None:
-            return True
+    def _new_loss_of_last_replica(self, incident: Incident, condition: Condition) -> float | None:
+        """Return when the last replica went, if on-call was told that some serve and must now be woken again."""
+        if condition.last_replica_lost_at is None or incident.state == State.DEAD:
+            return None
+        lost_at = condition.last_replica_lost_at + self._epoch
+        flapping = self._wall - (incident.dead_until or -math.inf) < condition.flapping_resolve_after
+        if flapping and incident.acknowledged_at is None:
+            return None
         # Replicas that fail together are proved a few seconds apart. That is one outage.
-        after_the_page = self._to_wall(lost_at) > incident.opened_at
-        flapping = condition.at - self._dead_at < condition.flapping_resolve_after
-        return after_the_page and not flapping
+        return lost_at if lost_at > incident.opened_at else None
 
     # The record.
 
-    def _note_state(self, incident: Incident, condition: Condition) -> bool:
+    def _with_state_noted(self, incident: Incident, condition: Condition) -> Incident:
         verdict = condition.verdict
         healthy = verdict.state is State.HEALTHY
-        if healthy and not self.well and verdict.severity is None:
-            return False  # it would read as an all-clear, and there is no proof yet
+        if healthy and not self._well and verdict.severity is None:
+            return incident  # the line would read as an all-clear, and there is no proof yet
         line = (verdict.state.value, "" if healthy else verdict.reason, condition.detail)
         if line == self._noted:
-            return False
+            return incident
         self._noted = line
-        incident.note(self._to_wall(condition.at), "state", f"{verdict.state} ({verdict.reason}): {verdict.summary}")
-        return True
+        return incident.with_event(self._wall, "state", f"{verdict.state} ({verdict.reason}): {verdict.summary}")
 
-    def _note_service(self, incident: Incident, condition: Condition) -> bool:
-        """Keep `serves_again`. It is stored, so that a restart of the watchdog does not count the target out."""
-        before = incident.serves_again
-        if self.well:
-            incident.serves_again = True
-        elif condition.verdict.severity is Severity.CRITICAL and not condition.verdict.remembered:
-            incident.serves_again = False
-        return incident.serves_again != before
-
-    def _describe(self, incident: Incident, condition: Condition) -> None:
+    def _described(self, incident: Incident, condition: Condition) -> Incident:
         state = condition.verdict.state
         if not incident.worst_state or state.badness > State(incident.worst_state).badness:
-            incident.worst_state = state.value
+            incident = replace(incident, worst_state=state.value)
         if condition.cause and condition.cause.text != incident.cause:
-            incident.note(self._to_wall(condition.at), "cause", condition.cause.text)
-        condition.describe(incident)
+            incident = incident.with_event(self._wall, "cause", condition.cause.text)
+        return condition.described(incident)
+
+
+def _unacknowledged(incident: Incident) -> Incident:
+    return replace(incident, acknowledged_at=None, acknowledgement="", acknowledged_by="")

@@ -39,9 +39,13 @@ class Canary:
         self.budget = policy.RefusalBudget()
         self.route: str | None = None  # the one that has worked
         self._routes: dict[str, str] = {}  # the same for each of a gateway's models, which may be of other kinds
+        self._routes_of = self._identity.profile
         self.tokens_spent = 0
 
     def begin_process(self) -> None:
+        if self._routes_of is not self._identity.profile:
+            self._routes_of = self._identity.profile
+            self.route, self._routes = None, {}
         self.budget.refill()
         self._identity.setup.nameless = False
 

@@ -54,6 +54,7 @@ class Client:
         self.now = clock.now
         self.results: Counter[tuple[str, str]] = Counter()  # by probe and result
         self.said: dict[str, Testimony] = {}  # by probe
+        self.last_status = 0  # of `get`
 
     def note(self, probe: str, started: float, result: str, text: str) -> None:
         now = self.now()
@@ -63,6 +64,7 @@ class Client:
     async def get(self, path: str) -> tuple[int, bytes]:
         """For a route that shows whether the server is there. Raises Away, Paused, BadReply or a network error."""
         status, body = await self.endpoint.get(path)
+        self.last_status = status
         if status not in PROXY_ERRORS:
             return status, body
         if says_paused(status, body):

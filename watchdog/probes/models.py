@@ -32,6 +32,7 @@ class Models:
         self._client = client
         self.names: list[str] = []  # base models first
         self.adapters: frozenset[str] = frozenset()
+        self.base_names: tuple[str, ...] = ()
         self._behind_placeholder = policy.NO_NAME
 
     def keep(self, listed: list[dict[str, Any]]) -> None:
@@ -40,6 +41,7 @@ class Models:
         self.adapters = frozenset(name for name, model in zip(names, loaded, strict=False) if model.get("parent"))
         real = [name for name in names if name != policy.PLACEHOLDER]
         self.names = real if real or not names else [self._behind_placeholder]
+        self.base_names = tuple(name for name in self.names if name not in self.adapters)
 
     async def refresh(self) -> list[str]:
         """Raises Refusal, BadReply or a network error."""

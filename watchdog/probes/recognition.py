@@ -57,14 +57,24 @@ class Identity:
     def __init__(self, client: Client, target: Target) -> None:
         self._client = client
         self._setting = target.server
-        self._found: Profile | None = None  # the kind that it has shown, whatever the setting says
+        self._labelled_role = target.labels.get("role", "")
         self._first_page = True
-        self.profile = profiles()["vllm" if target.server == "auto" else target.server]
-        self.setup = policy.Setup(role=target.labels.get("role", ""))
+        self._may_be_replaced = False
+        self.setup = policy.Setup()
         self.asked = False
+        self.is_current = False  # it was recognised, and nothing has hinted at another server since
+        self.servers_seen = 0
+        self._begin_server()
+        self.leave_idle = target.canary_idle_interval if "canary_idle_interval" in target.model_fields_set else 0
+
+    def _begin_server(self) -> None:
+        """Forget what was found out about the server that had this address before."""
+        self._found: Profile | None = None  # the kind that it has shown, whatever the setting says
+        self.profile = profiles()["vllm" if self._setting == "auto" else self._setting]
+        self.setup = policy.Setup(self._labelled_role, self.setup.connector)
         self.unsure = False  # nothing has shown its kind, so its page is to be tried
         self.misnamed = ""
-        self.leave_idle = target.canary_idle_interval if "canary_idle_interval" in target.model_fields_set else 0
+        self.servers_seen += 1
 
     @property
     def hazard(self) -> str:
@@ -74,9 +84,12 @@ class Identity:
     def describe(self, *, remote_page: bool) -> Server:
         return _describe(self.profile, self.leave_idle, self.hazard, remote_page=remote_page, unsure=self.unsure)
 
-    def ask_again(self, *, port_closed: bool = False) -> None:
-        """Another kind of server may take a port that has closed. Else only one that told nothing is asked again."""
-        if port_closed or self._found is None:
+    def ask_again(self, *, may_be_replaced: bool = False) -> None:
+        """Without a sign of another server at the address, only a server that told nothing is asked again."""
+        if may_be_replaced:
+            self._may_be_replaced = True
+            self.is_current = False
+        if may_be_replaced or self._found is None:
             self.asked = False
 
     async def recognise(self) -> None:
@@ -87,6 +100,9 @@ class Identity:
         with suppress(BadReply, NotHttp):
             status, body = await self._client.endpoint.get("/v1/models")
         raise_if_loading(status, body)
+        if self._may_be_replaced and status not in _NOT_THE_SERVERS:
+            self._may_be_replaced = False
+            self._begin_server()
         listed = listed_in(parse(body))
         found = _by_owner(listed)
         if found and found.page:
@@ -96,6 +112,7 @@ class Identity:
             self.unsure = self._setting == "auto" and self._found is None and status in (200, 404)
         if found:
             self._adopt(found)
+        self.is_current = status not in _NOT_THE_SERVERS
 
     async def _by_sign(self, *, behind_engine: bool) -> Profile | None:
         """Where `server` names a kind, only / is asked, which is enough to tell Ollama."""
@@ -121,6 +138,7 @@ class Identity:
     def learn_from_page(self, status: int, page: bytes, *, has_series: bool) -> None:
         """`has_series` says whether the page has those of the present profile."""
         if status == 200:
+            self.is_current |= has_series
             if author := self._author(page, has_series=has_series):
                 self._adopt(author)
             self._read_role(page)

@@ -19,6 +19,12 @@ GAUGES_VANISH = (
 )
 
 
+class _Shape(NamedTuple):
+    status: int
+    owner: object  # of the first model listed
+    has_series: bool
+
+
 class _Page(NamedTuple):
     endpoint: Endpoint
     path: str
@@ -48,6 +54,8 @@ class Scraper:
         self._elsewhere = _page_elsewhere(target, client.endpoint, connections)
         self._slots: Slots | None = None
         self._page = b""
+        self._shape: _Shape | None = None
+        self._owner: object = None
         self._gauges_vanish = False
         self._warning = ""
 
@@ -75,11 +83,17 @@ class Scraper:
     async def scrape(self) -> Scrape | NoAnswer | Rest:
         started = self._client.now()
         try:
-            if not self._identity.asked:
-                await self._identity.recognise()
-                if self._client.now() - started > QUICK:  # it has replied, and a second as slow would look like silence
-                    return self._without_series(started)
-            return await self._read(started)
+            if self._identity.asked:
+                said = await self._read(started)
+                if not self._is_another_server(said):
+                    return said
+                self._identity.ask_again(may_be_replaced=True)
+            await self._recognise()
+            if self._client.now() - started > QUICK:  # it has replied, and a second as slow would look like silence
+                return self._without_series(started)
+            said = await self._read(started)
+            self._is_another_server(said)
+            return said
         except Paused:
             return Rest(self._client.now(), "paused")
         except Away as away:
@@ -89,6 +103,27 @@ class Scraper:
         except NETWORK_ERRORS as error:
             fault, detail = explain(error)
             return self._no_answer(started, fault, detail) if fault else self._unusable(started, detail)
+
+    async def _recognise(self) -> None:
+        servers_seen = self._identity.servers_seen
+        self._shape = None
+        await self._identity.recognise()
+        if self._identity.servers_seen != servers_seen:
+            self._models.keep([])
+
+    def _is_another_server(self, said: Scrape | Rest) -> bool:
+        """Note the shape of a reply, and say whether the last server would not have given it."""
+        if self._client.last_status not in (200, 404):
+            return False
+        old, new = (
+            self._shape,
+            _Shape(self._client.last_status, self._owner, isinstance(said, Rest) or bool(said.engines)),
+        )
+        self._shape = new
+        has_lost_series = (
+            old is not None and old.has_series and not new.has_series and bool(self._identity.profile.page)
+        )
+        return old is not None and (old[:2] != new[:2] or (has_lost_series and not self._elsewhere))
 
     async def _read(self, started: float) -> Scrape | Rest:
         profile = self._identity.profile
@@ -105,6 +140,7 @@ class Scraper:
         if profile.reader or not (profile.page or self._identity.unsure):
             _, body = await self._client.get("/v1/models")
             listed = listed_in(parse(body))
+            self._owner = listed[0].get("owned_by") if listed else self._owner
             return self._by_models(listed, started) if listed else self._without_series(started)
         status, page = await self._client.get(profile.page or "/metrics")
         return self._by_page(status, page, started)
@@ -180,5 +216,5 @@ class Scraper:
 
     def _no_answer(self, started: float, fault: Fault, detail: str) -> NoAnswer:
         self._client.note("metrics", started, fault, detail)
-        self._identity.ask_again(port_closed=fault is Fault.REFUSED)
+        self._identity.ask_again(may_be_replaced=fault is Fault.REFUSED)
         return NoAnswer(started, self._client.now(), fault, detail)

@@ -14,9 +14,9 @@ from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, ValidationError
 from .. import observations as seen
 from ..config import Thresholds
 from ..detection import is_sound
+from ..history.bundles import FORMAT
 from ..incidents import Subject
 from ..redact import clean
-from ..restart.evidence import FORMAT
 from ..target import recording
 from . import format1
 from .recorded import Recorded

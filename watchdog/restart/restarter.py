@@ -7,7 +7,8 @@ from collections.abc import Awaitable, Callable, Mapping
 
 from ..clock import Clock
 from ..config.target import Restart
-from ..incidents import Incident, Ledger, Silences, Store
+from ..incidents import Incident, IncidentBook, Silences
+from ..records import Disk, Records
 from ..redact import clean
 from ..text import count, duration
 from .command import Result, run_command
@@ -19,10 +20,12 @@ log = logging.getLogger(__name__)
 
 
 class Restarter:
-    def __init__(
-        self, ledger: Ledger, silences: Silences, store: Store, clock: Clock, page: Callable[[Incident], None]
-    ) -> None:
-        self._ledger, self._silences, self._store, self._clock, self._page = ledger, silences, store, clock, page
+    def __init__(self, book: IncidentBook, silences: Silences, store: Records, disk: Disk, clock: Clock) -> None:
+        self._book = book
+        self._silences = silences
+        self._store = store
+        self._disk = disk
+        self._clock = clock
         # By target, and by the workloads and groups that share a budget.
         self._runs: dict[str, list[float]] = store.restore("restarts", lambda times: [float(at) for at in times])
         self._spent: dict[str, tuple[float, list[str]]] = {}  # by incident, until its restart has run
@@ -40,7 +43,7 @@ class Restarter:
         now, scopes = self._clock.wall(), [incident.target, *shared]
         if now - self._refused.get(incident.target, (0, ""))[0] < TRY_AGAIN_AFTER:
             return False
-        if self._silences.covering(incident.labels()):
+        if self._silences.covering(incident.whereabouts | incident.labels()):
             return self.hold(incident, "Not restarting while it is silenced.")
         if fleet >= SMALLEST_FLEET and failing > fleet / 2:
             why = "Not restarting: most of the fleet is failing, so the cause is likely shared."
@@ -54,21 +57,20 @@ class Restarter:
             if runs and now - runs[-1] < settings.cooldown and not (scope in shared and shared[scope]()):
                 until = f", or until the last replica{whose} is back" * (scope in shared)
                 return self.hold(incident, f"Waiting out the cooldown of {duration(settings.cooldown)}{until}.")
-        incident.restart_ran = True
+        self._book.mark_restart(incident, ran=True)
         if not settings.dry_run:
             self._spent[incident.id] = (now, scopes)
             longest = max(settings.window, settings.cooldown)
             for scope in scopes:
                 self._last_target[scope] = incident.target
                 self._keep(scope, [*(at for at in self._runs.get(scope, []) if now - at < longest), now])
-        self._ledger.save(incident)
         return True
 
     def last_run(self, scope: str) -> tuple[float, str]:
         return max(self._runs.get(scope, ()), default=0), self._last_target.get(scope, "")
 
     def hold(self, incident: Incident, why: str, *, page: bool = False) -> bool:
-        if incident.last("restart") != why:
+        if self._book.current(incident).last("restart") != why:
             self._record(incident, why, page=page)
         return False
 
@@ -99,11 +101,11 @@ class Restarter:
             self.results["dry_run"] += 1
             self._record(incident, "Dry run: would have " + ("evicted the pod." if evict else f"run {shown}"))
             return
-        await self._store.settled()  # so that a crash of ours cannot make it run twice
+        await self._disk.settled()  # so that a crash of ours cannot make it run twice
         if confirm_lease and not await confirm_lease():
             self._refund(incident, "")
             return
-        incident.restart_unproved = True
+        self._book.mark_restart(incident, ran=self._book.current(incident).restart_ran, unproved=True)
         if not tried:
             self._record(incident, "Evicting the pod." if evict else f"Running {shown}")
         result = await (evict() if evict else run_command(words, incident, settings.timeout))
@@ -123,9 +125,8 @@ class Restarter:
         at, scopes = self._spent.pop(incident.id)
         for scope in scopes:
             self._keep(scope, [run for run in self._runs[scope] if run != at])
-        incident.restart_ran = incident.restart_unproved = False
+        self._book.mark_restart(incident, ran=False, unproved=False)
         self._refused[incident.target] = (self._clock.wall(), why)
-        self._ledger.save(incident)
 
     def _keep(self, scope: str, runs: list[float]) -> None:
         self._runs[scope] = runs
@@ -133,10 +134,13 @@ class Restarter:
 
     def engine_serves(self, incident: Incident) -> None:
         if incident.restart_unproved:
-            incident.restart_unproved = incident.restart_ran = False
             self._record(incident, "The engine came back after the restart.")
-        incident.restart_ran = False
+        self._book.mark_restart(incident, ran=False, unproved=False)
         self._refused.pop(incident.target, None)
+
+    def engine_is_new(self, incident: Incident) -> None:
+        """A hang of a new process may be restarted again."""
+        self._book.mark_restart(incident, ran=False)
 
     def prune(self, before: float) -> None:
         self._refused = {target: last for target, last in self._refused.items() if last[0] >= before}
@@ -147,7 +151,6 @@ class Restarter:
 
     def _record(self, incident: Incident, text: str, *, page: bool = False) -> None:
         log.warning("%s: %s", incident.target, text, extra={"target": incident.target, "incident": incident.id})
-        incident.note(self._clock.wall(), "restart", text)
-        self._ledger.save(incident)
-        if page and incident.closed_at is None:
-            self._page(incident)
+        self._book.note(incident, self._clock.wall(), "restart", text)
+        if page:
+            self._book.announce(incident)

@@ -1,97 +1,90 @@
 """Restarts an engine, if the operator asked for that, once its evidence is saved."""
 
+from collections.abc import Container
 from contextlib import aclosing
 from functools import partial
 
-from ..detection import Severity, State, Verdict
+from ..clock import Clock
+from ..detection import State
 from ..discovery import DiscoveryError, KubernetesSource, Pod, PodApi, Refused
-from ..groups import GroupMonitor, name_of
+from ..fleet import Fleet, Standing, name_of, standing
 from ..incidents import Incident
 from ..restart import Restarter, killable
 from ..restart.command import Result
-from ..target import Watch
-from .fleet import Fleet
-from .labels import TargetLabels
-from .task_queue import KeyedTaskQueue
+from ..snapshot import TargetSnapshot
+from ..target import Runner
+from ..task_queue import KeyedTaskQueue
+from .targets import Targets
 
 SETTLED = 5  # targets that appear this soon after the watchdog's start were there before it
 
 
-def should_kill(watch: Watch) -> bool:
-    return killable(watch.assessment, watch.target.restart, watch.clock.now())
-
-
-def _is_down(verdict: Verdict) -> bool:
-    """A stall counts, since engines that hang together are proved a few seconds apart. A warning does not."""
-    return (verdict.severity is Severity.CRITICAL and not verdict.meaning.partial) or verdict.state is State.STALLED
-
-
 class AutoRestart:
     def __init__(
-        self,
-        fleet: Fleet,
-        labels: TargetLabels,
-        monitor: GroupMonitor,
-        restarter: Restarter,
-        background: KeyedTaskQueue,
-        started_at: float,
+        self, targets: Targets, fleet: Fleet, restarter: Restarter, background: KeyedTaskQueue, clock: Clock
     ) -> None:
+        self._targets = targets
         self._fleet = fleet
-        self._watches = fleet.watches
-        self._labels = labels
-        self._monitor = monitor
         self._restarter = restarter
         self._background = background
+        self._clock = clock
         self._process: dict[str, int] = {}  # for each incident, the engine's restart count when last seen
-        self._started_at = started_at
+        self._started_at = clock.wall()
 
-    def consider(self, watch: Watch, incident: Incident) -> None:
-        settings, latest = watch.target.restart, watch.assessment
+    def consider(self, runner: Runner, incident: Incident) -> None:
+        settings, latest = runner.target.restart, runner.snapshot.assessment
         if not settings.command and not settings.evict:
             return
         if self._process.setdefault(incident.id, latest.restarts) != latest.restarts:
             self._process[incident.id] = latest.restarts
-            incident.restart_ran = False
-        if watch.recovering:
+            self._restarter.engine_is_new(incident)
+        if incident.recovered_at is not None:
             self._restarter.engine_serves(incident)
-        elif not incident.restart_ran and not self._background.busy(incident.id) and should_kill(watch):
-            self._restart(watch, incident)
+        elif not (incident.restart_ran or self._background.busy(incident.id)) and killable(latest, settings, latest.at):
+            self._restart(runner, incident)
 
-    def _restart(self, watch: Watch, incident: Incident) -> None:
-        settings, pod = watch.target.restart, watch.pod
-        source = watch.pod_log.cluster.source if watch.pod_log else None
-        lease = self._fleet.lease_of(source) if source else None
+    def _restart(self, runner: Runner, incident: Incident) -> None:
+        settings, pod, pod_log = runner.target.restart, runner.sources.pod, runner.sources.pod_log
+        source = pod_log.cluster.source if pod_log else None
+        lease = self._targets.lease_of(source) if source else None
         if lease and not lease.held:
             self._restarter.hold(incident, "Not restarting: this replica of the watchdog does not hold the lease.")
             return
-        failing = sum(_is_down(other.verdict) for other in self._watches.values())
-        scopes = {scope: partial(self._is_back, scope) for scope in self._scopes(watch)}
-        if not self._restarter.permit(incident, settings, failing, len(self._watches), scopes):
+        snapshots = self._fleet.roster.snapshots.values()
+        scopes = {scope: partial(self._is_back, scope) for scope in self._scopes(runner.snapshot)}
+        if not self._restarter.permit(incident, settings, sum(map(_fails, snapshots)), len(snapshots), scopes):
             return
         evict = (lambda: _evict(source, pod)) if settings.evict and source and pod else None
         self._background.add(
             incident.id, lambda: self._restarter.run(incident, settings, evict, lease.renew if lease else None)
         )
 
-    def _scopes(self, watch: Watch) -> list[str]:
-        """What shares a budget with it. A pod that nothing owns goes by its model."""
-        workload = watch.pod and (watch.workload or f"{watch.pod.namespace}/{self._labels.model_of(watch)}")
-        groups = [f"group {name_of(key)}" for key in self._monitor.keys_of(self._labels.of(watch))]
+    def _scopes(self, snapshot: TargetSnapshot) -> list[str]:
+        """Name what shares a budget with the target. A pod that nothing owns goes by its model."""
+        record, pod = snapshot.record, self._targets.runners[snapshot.name].sources.pod
+        workload = pod and (record.workload or f"{pod.namespace}/{record.model}")
+        groups = [f"group {name_of(key)}" for key in self._fleet.groups.keys_of(record.labels)]
         return [f"workload {workload}", *groups] if workload else groups
 
     def _is_back(self, scope: str) -> bool:
         """Whether the replica last restarted, or one that is new since then, has worked."""
         at, target = self._restarter.last_run(scope)
+        to_wall = self._clock.to_wall
         return any(
-            (name == target or watch.clock.to_wall(watch.created_at) > max(at, self._started_at + SETTLED))
-            and watch.verdict.state in (State.HEALTHY, State.SATURATED)
-            and any(watch.clock.to_wall(rank.moved_at) > at for rank in watch.assessment.ranks)
-            and scope in self._scopes(watch)
-            for name, watch in self._watches.items()
+            (name == target or to_wall(snapshot.watched_since) > max(at, self._started_at + SETTLED))
+            and standing(snapshot, None) is Standing.SERVING
+            and any(to_wall(rank.moved_at) > at for rank in snapshot.assessment.ranks)
+            and scope in self._scopes(snapshot)
+            for name, snapshot in self._fleet.roster.snapshots.items()
         )
 
-    def forget(self, incident: Incident) -> None:
-        self._process.pop(incident.id, None)
+    def keep_only(self, incident_ids: Container[str]) -> None:
+        self._process = {key: restarts for key, restarts in self._process.items() if key in incident_ids}
+
+
+def _fails(snapshot: TargetSnapshot) -> bool:
+    """A stall counts, since engines that hang together are proved a few seconds apart. A warning does not."""
+    return standing(snapshot, None) is Standing.UNKNOWN and snapshot.verdict.state is not State.MISCONFIGURED
 
 
 async def _evict(source: KubernetesSource, pod: Pod) -> Result:

@@ -6,9 +6,9 @@ from dataclasses import replace
 from typing import Any
 
 from ..detection import CostModel, is_sound
-from ..incidents import Store
 from ..observations import Baseline
-from ..target import Watch
+from ..records import Records
+from ..snapshot import TargetSnapshot
 
 KIND = "baseline"
 SAVE_EVERY = 300  # once it has only new loads to add
@@ -58,17 +58,16 @@ def _outline(baseline: Baseline) -> tuple[object, ...]:
 
 
 class Baselines:
-    def __init__(self, store: Store) -> None:
+    def __init__(self, store: Records) -> None:
         self._store = store
         self._kept = store.restore(KIND, _restore)  # by target, as it was last seen
         self._saved_at: dict[str, float] = {}
 
-    def recall(self, watch: Watch) -> None:
-        if kept := self._kept.get(watch.target.name):
-            watch.observe(replace(kept, at=watch.clock.now()))
+    def recall(self, name: str, now: float) -> Baseline | None:
+        return replace(self._kept[name], at=now) if name in self._kept else None
 
-    def keep(self, watch: Watch) -> None:
-        name, new = watch.target.name, watch.assessment.baseline
+    def keep(self, snapshot: TargetSnapshot) -> None:
+        name, new = snapshot.name, snapshot.assessment.baseline
         old = self._kept.get(name)
         if new is old or not (old or new.costs or new.accepted):
             return

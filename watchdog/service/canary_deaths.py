@@ -2,24 +2,23 @@
 
 from collections.abc import Container
 
-from ..incidents import Store
 from ..observations import CanaryDeaths
-from ..target import Watch
+from ..records import Records
+from ..snapshot import TargetSnapshot
 
 KIND = "canary_deaths"
 
 
 class DeathRecords:
-    def __init__(self, store: Store) -> None:
+    def __init__(self, store: Records) -> None:
         self._store = store
         self._kept = store.restore(KIND, lambda record: (int(record["deaths"]), str(record["version"])))
 
-    def recall(self, watch: Watch) -> None:
-        if kept := self._kept.get(watch.target.name):
-            watch.observe(CanaryDeaths(watch.clock.now(), *kept))
+    def recall(self, name: str, now: float) -> CanaryDeaths | None:
+        return CanaryDeaths(now, *self._kept[name]) if name in self._kept else None
 
-    def keep(self, watch: Watch) -> None:
-        name, latest = watch.target.name, watch.assessment
+    def keep(self, snapshot: TargetSnapshot) -> None:
+        name, latest = snapshot.name, snapshot.assessment
         deaths, version = self._kept.get(name, (0, ""))
         if latest.canary_deaths == deaths:
             return

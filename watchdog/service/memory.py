@@ -1,80 +1,61 @@
-"""What is remembered of each target across restarts of the watchdog, other than its incidents."""
+"""What each target's judge has learned, kept across restarts of the watchdog."""
 
 import time
-from collections.abc import Mapping
+from collections.abc import Container
 
 from ..clock import Clock
-from ..detection import State
-from ..incidents import Store, UptimeLog
-from ..observations import Served
-from ..target import Watch
+from ..detection import reasons
+from ..history import UptimeLog
+from ..observations import Drain
+from ..snapshot import TargetSnapshot
+from ..storage import Store
+from ..target import Runner
 from .baselines import Baselines
 from .canary_deaths import DeathRecords
-from .labels import TargetLabels
-
-SHORT_ABSENCE = 120
 
 
 class TargetMemory:
-    def __init__(self, store: Store, labels: TargetLabels, clock: Clock) -> None:
+    def __init__(self, store: Store, clock: Clock) -> None:
         self._store = store
-        self._labels = labels
         self._clock = clock
-        self._served = self._restore_served()
         self._baselines = Baselines(store)
         self._deaths = DeathRecords(store)
-        self._models: dict[str, str] = {}  # as last seen, by target
+        self._drained_at = store.restore("drained", float)  # on the wall clock
         self.uptime = UptimeLog(store, clock.wall)
+        stopped_at = store.restore("stopped", float).get("at")
+        store.delete("stopped", "at")
+        # The engines of a host that was shut down in good order are loading after its boot, and not dead.
+        self.has_rebooted = stopped_at is not None and clock.wall() - stopped_at > time.monotonic()
 
-    def _restore_served(self) -> set[str]:
-        """After an orderly stop and then a reboot or a long absence, a refused port is an engine that loads."""
-        served = set()
-        since_boot = time.monotonic()
-        for name, stopped_at in self._store.restore("served", lambda at: at if at is True else float(at)).items():
-            if stopped_at is True or self._clock.wall() - stopped_at < min(SHORT_ABSENCE, since_boot):
-                served.add(name)
-                self._store.put("served", name, True)
-            else:
-                self._store.delete("served", name)
-        return served
+    def recall(self, runner: Runner) -> None:
+        name, now = runner.target.name, self._clock.now()
+        for observation in filter(None, [self._baselines.recall(name, now), self._deaths.recall(name, now)]):
+            runner.observe(observation)
+        if name in self._drained_at:
+            runner.observe(Drain(self._drained_at[name] - self._clock.to_wall(0)))
 
-    def recall(self, watch: Watch) -> None:
-        self._baselines.recall(watch)
-        self._deaths.recall(watch)
-        if watch.target.name in self._served:
-            watch.observe(Served(self._clock.now()))
+    def drain(self, runner: Runner) -> None:
+        self._drained_at[runner.target.name] = self._clock.wall()
+        self._store.put("drained", runner.target.name, self._clock.wall())
+        runner.observe(Drain(self._clock.now()))
 
-    def keep(self, watch: Watch) -> None:
-        name = watch.target.name
-        if watch.assessment.served and name not in self._served:
-            self._served.add(name)
-            self._store.put("served", name, True)
-        self._baselines.keep(watch)
-        self._deaths.keep(watch)
-        if watch.model != self._models.get(name, ""):
-            self._models[name] = watch.model
-            self.keep_labels(watch)
-        self.uptime.note(name, watch.verdict.state, lambda: self._labels.of(watch))
+    def keep(self, snapshot: TargetSnapshot) -> None:
+        self._baselines.keep(snapshot)
+        self._deaths.keep(snapshot)
+        self.uptime.note(snapshot.name, snapshot.verdict.state, snapshot.labels)
+        if snapshot.name in self._drained_at and snapshot.verdict.meaning is not reasons.DRAINING:
+            self._forget_drain(snapshot.name)
 
-    def keep_labels(self, watch: Watch) -> None:
-        self._labels.learn(watch)
-        self.uptime.relabel(watch.target.name, self._labels.of(watch))
+    def _forget_drain(self, name: str) -> None:
+        del self._drained_at[name]
+        self._store.delete("drained", name)
 
-    def forget(self, name: str) -> None:
-        self.uptime.end(name)
-        self._served.discard(name)
-        self._models.pop(name, None)
-        self._store.delete("served", name)
+    def keep_only(self, names: Container[str]) -> None:
+        self._baselines.keep_only(names)
+        self._deaths.keep_only(names)
+        for name in [name for name in self._drained_at if name not in names]:
+            self._forget_drain(name)
 
-    def keep_only(self, watches: Mapping[str, Watch]) -> None:
-        for name in self._served - watches.keys():
-            self.forget(name)
-        self._baselines.keep_only(watches)
-        self._deaths.keep_only(watches)
-
-    def stop(self, well: Mapping[str, Watch]) -> None:
-        """`well` are the targets without an incident."""
+    def stop(self) -> None:
         self.uptime.tick(last=True)
-        for name in self._served & well.keys():
-            if well[name].verdict.state is not State.DEAD:
-                self._store.put("served", name, self._clock.wall())
+        self._store.put("stopped", "at", self._clock.wall())

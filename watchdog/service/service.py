@@ -1,39 +1,38 @@
-"""The running watchdog."""
+"""The running watchdog: its wiring and its tick. The rules are in the packages that it joins."""
 
 import asyncio
 import contextlib
 import logging
-from collections import Counter
 from collections.abc import AsyncIterator
 from datetime import UTC
 from functools import partial
 
 from apscheduler.schedulers.asyncio import AsyncIOScheduler
 
-from ..alerts import Dispatcher, Kind, Poster, Undelivered
+from ..alerts import Context, Dispatcher, Poster, note_silences
 from ..clock import Clock
-from ..groups import GroupMonitor
-from ..incidents import Ledger, Silences, Store, TrustedTime, Unreadable
+from ..fleet import Fleet, FleetView, Rollouts
+from ..history import Bundles, ChartStore, EvidenceCollector
+from ..incidents import Silences
+from ..observations import Tick
 from ..probes import Connections
-from ..restart import Bundles, Restarter
+from ..restart import Restarter
+from ..storage import Ledger, Store, TrustedTime, Unreadable
+from ..task_queue import KeyedTaskQueue
 from ..text import count
 from ..threads import in_background, supervised
 from . import systemd
 from .auto_restart import AutoRestart
-from .chart_store import ChartStore
-from .evidence import EvidenceCollector
-from .fleet import Fleet
-from .labels import TargetLabels
+from .briefing import Briefing
+from .heartbeat import Heartbeat
 from .memory import TargetMemory
 from .reloader import Loaded, Reloader
 from .responder import Responder
-from .rollouts import Rollouts
-from .routes import Routes
-from .siblings import Siblings
 from .sign_outs import SignOuts
-from .task_queue import KeyedTaskQueue
+from .targets import Targets
 
 TICK = 1
+STEP_DELAY_PER_TARGET = 0.0005  # a step between two ticks waits so long, so that a storm takes few steps
 _NOT_RELOADED = ("listen", "tls", "state_dir", "log_format", "log_level")
 LONGEST_PAUSE = 15
 RESTARTS_KEPT = 30 * 86400
@@ -58,40 +57,42 @@ class Service:
         self._background = KeyedTaskQueue()
 
         self.store = store = Store(self.config.state_dir)
-        self.ledger = ledger = Ledger(store)
+        self.ledger = Ledger(store)
+        self.book = book = self.ledger.book
         self.silences = Silences(store, clock.wall)
         self.sign_outs = SignOuts(store)
         self.bundles = Bundles(self.config.state_dir)
-        self.chart_store = ChartStore(store)
-        self.labels = TargetLabels(store)
-        self.monitor = GroupMonitor(store, ledger.open)
-        self._memory = TargetMemory(store, self.labels, clock)
+        self.chart_store = ChartStore(store, clock)
+        self.memory = TargetMemory(store, clock)
         self._trusted_time = TrustedTime(store, clock)
-        self._siblings = Siblings()
-        self._rollouts = Rollouts(store, clock)
+        self._briefing = Briefing(Rollouts(store))
 
-        self.dispatcher = Dispatcher(ledger, self.silences, store, clock, self._poster)
-        tell_on_call = partial(self.dispatcher.announce, news=Kind.UPDATE)
-        self.restarter = Restarter(ledger, self.silences, store, clock, tell_on_call)
-        self.fleet = Fleet(clock, self._connections, self.restarter.share)
-        self.watches = self.fleet.watches
-        self.routes = Routes(self.watches, self.labels, ledger.open, self.silences, clock)
-        self.responder = self.fleet.listener = Responder(
+        self.fleet = Fleet(store, book)
+        if self.memory.has_rebooted:
+            self.fleet.roster.expect_loading(self.fleet.roster.records.keys() - book.open.keys())
+        self.dispatcher = Dispatcher(store, Context(book, self, clock), self._poster)
+        self.heartbeat = Heartbeat(self._poster, self._can_page)
+        self.restarter = Restarter(book, self.silences, store, self, clock)
+        self.responder = Responder(
             self.fleet,
-            self.labels,
-            self.monitor,
-            self.routes,
-            self._memory,
-            ledger,
-            self.silences,
-            self.dispatcher,
-            EvidenceCollector(ledger, self.bundles, self.chart_store, self._background, clock),
-            AutoRestart(self.fleet, self.labels, self.monitor, self.restarter, self._background, clock.wall()),
+            book,
+            self.ledger,
+            self.memory,
+            EvidenceCollector(book, self.bundles, self.chart_store, self._background, clock),
             clock,
+            may_open=lambda runner: not self.targets.may_be_deleted(runner),
+            consider_restart=lambda runner, incident: self._auto_restart.consider(runner, incident),
+            step_soon=self._step_soon,
         )
+        self.targets: Targets = Targets(clock, self._connections, self.restarter.share, self.responder)
+        self._auto_restart: AutoRestart = AutoRestart(self.targets, self.fleet, self.restarter, self._background, clock)
         self.certificate_problem = ""
-        self.heartbeats: Counter[str] = Counter()
         self._ticked_at = clock.now()
+        self._next_step: asyncio.TimerHandle | None = None
+
+    @property
+    def view(self) -> FleetView:
+        return self.fleet.view
 
     def apply(self, loaded: Loaded) -> None:
         fixed = {name: getattr(self.config, name) for name in _NOT_RELOADED}
@@ -99,16 +100,18 @@ class Service:
             log.warning("The change to %s takes effect at the next start", name)
         self.config = config = loaded.config.model_copy(update=fixed)
         self.silences.set_windows(config.maintenance)
-        self.dispatcher.base_url = config.base_url
-        self.dispatcher.remind_every = config.remind_every
+        self.heartbeat.settings = config.heartbeat
+        self.dispatcher.context.base_url = config.base_url
+        self.dispatcher.context.remind_every = config.remind_every
         self.dispatcher.configure(config.receivers)
-        self.monitor.configure(config.groups)
-        self.fleet.configure(config, loaded.catalogue)
+        self.fleet.groups.rules = config.groups
+        self.targets.configure(config, loaded.catalogue)
+        self.step()
 
     @contextlib.asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
         self.apply(self._first)
-        loops = [self.clock.run, self.store.run, self._tick, self._heartbeat]
+        loops = [self.clock.run, self.store.run, self._tick, self.heartbeat.run]
         loops += [partial(self.reloader.run, self.apply)] if self.reloader else []
         tasks = [asyncio.create_task(supervised("A loop", loop)) for loop in loops]
         scheduler = AsyncIOScheduler(timezone=UTC, job_defaults={"misfire_grace_time": None, "coalesce": True})
@@ -119,84 +122,54 @@ class Service:
             yield
         finally:
             scheduler.shutdown(wait=False)
-            await self.responder.evidence.keep_charts(self.watches)
-            for part in (self.fleet, self._background, self.dispatcher):
+            await self.responder.evidence.keep_charts(self.targets.runners)
+            self.step()
+            for part in (self.targets, self._background, self.dispatcher):
                 part.close()
             for task in tasks:
                 task.cancel()
-            self._memory.stop({name: watch for name, watch in self.watches.items() if name not in self.ledger.open})
+            self.memory.stop()
             await asyncio.sleep(0)
             self.store.close()
             await self._connections.close()
             await self._poster.close()
 
-    async def sweep(self) -> None:
-        self.fleet.sweep()
-        self.ledger.release(self.dispatcher.awaited())
-        for watch in self.watches.values():
-            self._memory.keep_labels(watch)
-        if self.fleet.complete:
-            expected = (workload for group in self.monitor.groups.values() for workload in group.workloads)
-            self.labels.forget_unused(self.watches, expected)
+    # The step: compute what should be true now, and have the difference sent and stored.
 
-    async def prune(self) -> None:
-        now = self._trusted_time.now()
-        before = now - self.config.retention
-        self.silences.prune(now)
-        self.sign_outs.prune(now)
-        self._rollouts.prune(before)
-        self.restarter.prune(min(before, now - RESTARTS_KEPT))
-        kept = set(self.ledger.by_id)
-        with contextlib.suppress(Unreadable):  # a full disk needs the evidence pruned all the more
-            kept = await self.ledger.prune(before)
-            await self._memory.uptime.prune(before)
-        await in_background(lambda: self.bundles.prune(kept, before))
-
-    def retire(self, group: str) -> None:
-        self.monitor.groups[group].retired_at = self.clock.now()
-        self.responder.weigh_groups()
-
-    @property
-    def alive(self) -> bool:
-        """Whether the loop turns and probes really run."""
-        now = self.clock.now()
-        probed = (
-            now - (watch.observed_at or watch.created_at) < watch.target.interval + 3 * LONGEST_PAUSE
-            for watch in self.watches.values()
+    def step(self) -> None:
+        if self._next_step:
+            self._next_step.cancel()
+        self._next_step = None
+        now, epoch = self.clock.now(), self.clock.to_wall(0)
+        view = self.fleet.step(
+            now, epoch, complete=self.targets.complete, arriving=self.targets.arriving(), slower=self._briefing.slower
         )
-        return now - self._ticked_at < LONGEST_PAUSE and (not self.watches or any(probed))
+        note_silences(self.book, view.candidates, self.silences.covering, now + epoch)
+        self.dispatcher.reconcile(view.candidates, self.silences.covering, now + epoch)
+        self.responder.store_revised()
 
-    def problems(self) -> list[str]:
-        """What is wrong with the watchdog itself."""
-        found = [
-            f"Receiver {key} is failing: {c.last_error}" for key, c in self.dispatcher.channels.items() if c.failing
-        ]
-        found += [f"Discovery {key} is failing: {s.error}" for key, s in self.fleet.sources.items() if s.error]
-        found += [lease.problem for lease in self.fleet.leases if lease.problem]
-        if twice := sorted(self.fleet.found_twice):
-            found.append(
-                f"Discovery finds {count(len(twice), 'target')} twice with other settings, such as {twice[0]}, and only"
-                " the first block's apply. Narrow a selector; to ask one server for several models, set models."
-            )
-        found += self.dispatcher.problems()
-        found += self.store.problems()
-        if self.certificate_problem:
-            found.append(self.certificate_problem)
-        if self.reloader and self.reloader.problem:
-            found.append(f"The changed settings were refused: {self.reloader.problem}")
-        if self.clock.late:
-            found.append("The watchdog is running late, so verdicts may be too. Give it more CPU or fewer targets.")
-        return found
+    def _step_soon(self) -> None:
+        delay = STEP_DELAY_PER_TARGET * len(self.targets.runners)
+        self._next_step = self._next_step or asyncio.get_running_loop().call_later(delay, self.step)
+
+    async def settled(self) -> None:
+        """Wait until every change is on disk. An incident and its alerts are stored together, by one step."""
+        if self.book.has_new_or_closed:
+            self.step()
+        self.responder.store_revised()
+        await self.store.settled()
 
     async def _tick(self) -> None:
         late_for = 0
         while True:
             await asyncio.sleep(TICK)
             try:
-                self.responder.tick()
-                self._siblings.introduce(self.monitor.groups.values(), self.watches, self.clock.now())
-                self._rollouts.compare(self.monitor.groups.values(), self.watches)
-                self.dispatcher.tick()
+                self.memory.uptime.tick()
+                for name in list(self.responder.troubled):  # deadlines pass between observations too
+                    self.targets.runners[name].observe(Tick(self.clock.now()))
+                self.targets.release_followed()
+                self.step()
+                self._briefing.give(self.view, self.targets.runners, self.clock.now(), self.clock.wall())
                 self._ticked_at = self.clock.now()
             except Exception:
                 log.exception("The watchdog's own loop failed")
@@ -208,20 +181,62 @@ class Service:
             if self.alive:
                 systemd.keep_alive()
 
-    async def _heartbeat(self) -> None:
-        result = "ok"
-        while True:
-            heartbeat = self.config.heartbeat
-            probed = any(watch.observed_at is not None for watch in self.watches.values())
-            if not (heartbeat and self.alive and (probed or (not self.watches and self.fleet.complete))):
-                await asyncio.sleep(TICK)
-                continue
-            try:
-                await self._poster.request("GET", heartbeat.url)
-                result = "ok"
-            except Undelivered as failure:
-                if result == "ok":
-                    log.error("The heartbeat failed: %s", failure)
-                result = "failed"
-            self.heartbeats[result] += 1
-            await asyncio.sleep(heartbeat.interval if result == "ok" else min(heartbeat.interval, LONGEST_PAUSE))
+    # The slow rounds.
+
+    async def sweep(self) -> None:
+        self.targets.sweep()
+        self.ledger.release(self.dispatcher.awaited())
+        self._auto_restart.keep_only({incident.id for incident in self.book.open.values()})
+        if self.targets.complete:
+            self.memory.keep_only(self.fleet.roster.records)
+            expected = (workload for group in self.view.groups.values() for workload in group.record.workloads)
+            self.fleet.roster.forget_unused_models(expected)
+
+    async def prune(self) -> None:
+        now = self._trusted_time.now()
+        before = now - self.config.retention
+        self.silences.prune(now)
+        self.sign_outs.prune(now)
+        self._briefing.rollouts.prune(before)
+        self.restarter.prune(min(before, now - RESTARTS_KEPT))
+        kept = set(self.book.by_id)
+        with contextlib.suppress(Unreadable):  # a full disk needs the evidence pruned all the more
+            kept = await self.ledger.prune(before)
+            await self.memory.uptime.prune(before)
+        await in_background(lambda: self.bundles.prune(kept, before))
+
+    # The watchdog's own health.
+
+    @property
+    def alive(self) -> bool:
+        """Whether the loop turns and probes really run."""
+        now, runners = self.clock.now(), self.targets.runners.values()
+        probed = (
+            now - (runner.observed_at or runner.snapshot.watched_since) < runner.target.interval + 3 * LONGEST_PAUSE
+            for runner in runners
+        )
+        return now - self._ticked_at < LONGEST_PAUSE and (not runners or any(probed))
+
+    def _can_page(self) -> bool:
+        runners = self.targets.runners.values()
+        watches = any(each.observed_at is not None for each in runners) or (not runners and self.targets.complete)
+        return self.alive and watches and not self.dispatcher.undelivered()
+
+    def problems(self) -> list[str]:
+        """Say what is wrong with the watchdog itself."""
+        found = self.dispatcher.problems()
+        found += [f"Discovery {key} is failing: {s.error}" for key, s in self.targets.sources.items() if s.error]
+        found += [lease.problem for lease in self.targets.leases if lease.problem]
+        if twice := sorted(self.targets.found_twice):
+            found.append(
+                f"Discovery finds {count(len(twice), 'target')} twice with other settings, such as {twice[0]}, and only"
+                " the first block's apply. Narrow a selector; to ask one server for several models, set models."
+            )
+        found += self.store.problems()
+        if self.certificate_problem:
+            found.append(self.certificate_problem)
+        if self.reloader and self.reloader.problem:
+            found.append(f"The changed settings were refused: {self.reloader.problem}")
+        if self.clock.late:
+            found.append("The watchdog is running late, so verdicts may be too. Give it more CPU or fewer targets.")
+        return found

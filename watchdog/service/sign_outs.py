@@ -1,10 +1,10 @@
 """The browser sessions that were ended before their time, so that a copy of such a cookie is worth nothing."""
 
-from ..incidents import Store
+from ..records import Records
 
 
 class SignOuts:
-    def __init__(self, store: Store) -> None:
+    def __init__(self, store: Records) -> None:
         self._store = store
         self._expiries = store.restore("signed_out", float)
 

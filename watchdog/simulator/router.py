@@ -62,8 +62,8 @@ class Router:
     async def _route(self, forward: Forward, path: str, headers: Mapping[str, str], body: bytes) -> Reply:
         reply = Reply(503, json.dumps({"error": {"message": "No available workers"}}).encode())
         for _ in range(TRIES):
-            serving = [n for n in self._available() if self.workers[n].model == json.loads(body).get("model")]
-            available = serving or self._available()
+            own = [n for n, worker in enumerate(self.workers) if worker.model == json.loads(body).get("model")]
+            available = [n for n in self._available() if n in own or not own]
             if not available:
                 break
             self._turn += 1

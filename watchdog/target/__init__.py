@@ -1,8 +1,9 @@
-"""Runs the sources of one target, asks the judge, and keeps the recent past."""
+"""Runs one target's sources and its judge, and yields snapshots."""
 
-from . import charts, recording
+from . import recording
+from .details import TargetDetails
 from .history import History
+from .runner import Runner
 from .scale import Scale
-from .watch import Watch
 
-__all__ = ["History", "Scale", "Watch", "charts", "recording"]
+__all__ = ["History", "Runner", "Scale", "TargetDetails", "recording"]

@@ -44,7 +44,7 @@ class ProbeLoop:
         self.sweep_at = math.inf
         self._introduction = Job(link)
         self._introduced = False
-        self._known_process = -1
+        self._known_process = (-1, -1)
         self._sweeping = Job(link)
         self._extra_look = Job(link)
         self._after_pass: Assessment | None = None  # as of a canary that passed during the wait
@@ -96,8 +96,10 @@ class ProbeLoop:
             source.run(latest)
         if not latest.answers or self._metrics.resting:
             return
-        if self._known_process != latest.restarts or self._metrics.port_closed:
-            self._begin_process(latest)
+        process = (latest.restarts, self.prober.identity.servers_seen)
+        if process != self._known_process:
+            self._known_process = process
+            self._begin_process()
         if latest.at >= self.sweep_at:
             self.sweep_at = math.inf
             self._sweeping.start(self._sweep)
@@ -105,9 +107,7 @@ class ProbeLoop:
             self._health.run(latest)
             self.canary.run(latest)
 
-    def _begin_process(self, latest: Assessment) -> None:
-        self._known_process = latest.restarts
-        self._metrics.port_closed = False
+    def _begin_process(self) -> None:
         self._introduced = False
         self.prober.health.begin_process()
         self.prober.pause.begin_process()

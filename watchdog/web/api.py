@@ -5,19 +5,18 @@ from typing import Annotated, Any
 
 from fastapi import APIRouter, HTTPException, Query, Request, Response
 from fastapi.responses import JSONResponse, StreamingResponse
-from pydantic import AliasChoices, BaseModel, Field
+from pydantic import BaseModel, Field
 
 from ..config.values import Pairs, Period
-from ..observations import Drain
 from ..redact import clean
+from ..restart import killable
 from ..service import Service
-from ..service.auto_restart import should_kill
-from ..target import Watch
+from ..target import Runner
 from ..text import rfc3339
 from ..threads import in_background
 from . import changes, history
 from .access import Access
-from .changes import find_incident, find_watch
+from .changes import find_incident, find_runner
 from .exposition import CONTENT_TYPE, SLICE, exposition
 from .summary import markdown
 
@@ -26,40 +25,38 @@ class NewSilence(BaseModel, extra="forbid"):
     match: Pairs = Field(max_length=20)
     duration: Period
     comment: str = ""
-    by: str = Field("", validation_alias=AliasChoices("by", "created_by"))
+    by: str = ""
 
 
 class Note(BaseModel, extra="forbid"):
     note: str = ""
-    by: str = Field("", validation_alias=AliasChoices("by", "acknowledged_by"))
+    by: str = ""
 
 
 def _group_json(service: Service, name: str) -> dict[str, Any]:
-    incident = service.ledger.open.get(name)
-    return service.monitor.groups[name].to_json() | {"incident": incident.id if incident else None}
+    incident = service.book.open.get(name)
+    return service.view.groups[name].to_json() | {"incident": incident.id if incident else None}
 
 
 def probe_routes(service: Service) -> APIRouter:
     router = APIRouter()
 
-    def answer(watch: Watch, ok: bool) -> Response:
-        body = {"state": watch.verdict.state.value, "reason": watch.verdict.reason}
+    def answer(runner: Runner, ok: bool) -> Response:
+        body = {"state": runner.snapshot.verdict.state.value, "reason": runner.snapshot.verdict.reason}
         return JSONResponse(body, 200 if ok else 503)
 
     @router.api_route("/ready", methods=["GET", "HEAD"])
     @router.api_route("/ready/{name:path}", methods=["GET", "HEAD"])
     async def ready(name: str = "") -> Response:
-        watch = find_watch(service, name)
-        ok = all(rank.verdict.ready(watch.target.drain_early) for rank in watch.assessment.ranks)
-        if not ok:
-            watch.unready_at = service.clock.now()
-        return answer(watch, ok)
+        runner = find_runner(service, name)
+        ranks = runner.snapshot.assessment.ranks
+        return answer(runner, all(rank.verdict.ready(runner.target.drain_early) for rank in ranks))
 
     @router.api_route("/live", methods=["GET", "HEAD"])
     @router.api_route("/live/{name:path}", methods=["GET", "HEAD"])
     async def live(name: str = "") -> Response:
-        watch = find_watch(service, name)
-        return answer(watch, not should_kill(watch))
+        runner = find_runner(service, name)
+        return answer(runner, not killable(runner.snapshot.assessment, runner.target.restart, service.clock.now()))
 
     @router.api_route("/healthz", methods=["GET", "HEAD"])
     async def healthz() -> Response:
@@ -77,15 +74,15 @@ def read_routes(service: Service) -> APIRouter:
 
     @router.get("/api/v1/targets")
     async def targets() -> Response:
-        watches, found = list(service.watches.values()), []
-        for start in range(0, len(watches), SLICE):
-            found += [watch.to_json() for watch in watches[start : start + SLICE]]
+        runners, found = list(service.targets.runners.values()), []
+        for start in range(0, len(runners), SLICE):
+            found += [runner.details().to_json() for runner in runners[start : start + SLICE]]
             await asyncio.sleep(0)
         return JSONResponse({"targets": found})
 
     @router.get("/api/v1/groups")
     async def groups() -> Response:
-        return JSONResponse({"groups": [_group_json(service, name) for name in service.monitor.groups]})
+        return JSONResponse({"groups": [_group_json(service, name) for name in service.view.groups]})
 
     @router.get("/api/v1/status")
     async def status() -> Response:
@@ -146,13 +143,13 @@ def change_routes(service: Service) -> APIRouter:
         incident = await find_incident(service, incident_id)
         by = Access(service, request).who(body.by if body else "")
         await changes.acknowledge(service, incident, body.note if body else "", by)
-        return JSONResponse(incident.to_json())
+        return JSONResponse(service.book.current(incident).to_json())
 
     @router.post("/api/v1/incidents/{incident_id}/notes")
     async def note(request: Request, incident_id: str, body: Note) -> Response:
         incident = await find_incident(service, incident_id)
         await changes.add_note(service, incident, body.note, Access(service, request).who(body.by))
-        return JSONResponse(incident.to_json(), 201)
+        return JSONResponse(service.book.current(incident).to_json(), 201)
 
     @router.post("/api/v1/silences")
     async def silence(request: Request, new: NewSilence) -> Response:
@@ -168,27 +165,28 @@ def change_routes(service: Service) -> APIRouter:
     @router.post("/api/v1/relearn")
     @router.post("/api/v1/relearn/{name:path}")
     async def relearn(name: str = "") -> Response:
-        watch = find_watch(service, name)
-        watch.relearn()
-        return JSONResponse(watch.to_json())
+        runner = find_runner(service, name)
+        runner.relearn()
+        return JSONResponse(runner.details().to_json())
 
     @router.post("/api/v1/retire/{name:path}")
     async def retire(name: str) -> Response:
-        known = service.monitor.groups
+        known = service.view.groups
         found = [each for each, group in known.items() if name in (each, ",".join(group.key.values()))]
         if len(found) != 1:
             raise HTTPException(
                 404, f"No one group is named {clean(name)!r}. There are: {clean(', '.join(known)) or 'none'}."
             )
         shown = known[found[0]].to_json() | {"incident": None}
-        service.retire(found[0])
+        service.fleet.groups.retire(found[0], service.clock.wall())
+        await changes.apply(service)
         return JSONResponse(shown)
 
     @router.post("/api/v1/drain")
     @router.post("/api/v1/drain/{name:path}")
     async def drain(name: str = "") -> Response:
-        watch = find_watch(service, name)
-        watch.observe(Drain(service.clock.now()))
-        return JSONResponse(watch.to_json())
+        runner = find_runner(service, name)
+        service.memory.drain(runner)
+        return JSONResponse(runner.details().to_json())
 
     return router

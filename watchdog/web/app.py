@@ -9,8 +9,8 @@ from fastapi.staticfiles import StaticFiles
 from starlette.exceptions import HTTPException as Refused
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from ..incidents import Unreadable
 from ..service import Service
+from ..storage import Unreadable
 from . import api, forms, pages
 from .access import Access
 from .rendering import render

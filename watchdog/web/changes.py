@@ -5,18 +5,18 @@ from fastapi import HTTPException
 from ..incidents import Incident, Silence
 from ..redact import clean, clean_prose
 from ..service import Service
-from ..target import Watch
+from ..target import Runner
 
 LONGEST_NOTE = 1000
 MOST_NOTES = 200  # of one incident
 
 
-def find_watch(service: Service, name: str) -> Watch:
-    if not name and len(service.watches) == 1:
-        return next(iter(service.watches.values()))
-    if name not in service.watches:
+def find_runner(service: Service, name: str) -> Runner:
+    if not name and len(service.targets.runners) == 1:
+        return next(iter(service.targets.runners.values()))
+    if name not in service.targets.runners:
         raise HTTPException(404, f"No target is named {clean(name)!r}." if name else "Name one of the targets.")
-    return service.watches[name]
+    return service.targets.runners[name]
 
 
 async def find_incident(service: Service, incident_id: str) -> Incident:
@@ -24,6 +24,12 @@ async def find_incident(service: Service, incident_id: str) -> Incident:
     if incident := await service.ledger.get(key) or await service.ledger.twin_of(key):
         return incident
     raise HTTPException(404, "No such incident. It may be past its retention, or from before a restart.")
+
+
+async def apply(service: Service) -> None:
+    """Let a change take effect, and wait until it is stored."""
+    service.step()
+    await service.store.settled()
 
 
 def _checked(incident: Incident, note: str) -> str:
@@ -37,17 +43,16 @@ def _checked(incident: Incident, note: str) -> str:
 async def acknowledge(service: Service, incident: Incident, note: str, by: str) -> None:
     if incident.closed_at is not None:
         raise HTTPException(409, "This incident has closed, so there is nothing to acknowledge.")
-    service.dispatcher.acknowledge(incident, _checked(incident, note), by)
-    await service.store.settled()
+    service.book.acknowledge(incident, service.clock.wall(), _checked(incident, note), by)
+    await apply(service)
 
 
 async def add_note(service: Service, incident: Incident, note: str, by: str) -> None:
     """It goes on the record, open or closed, and pages nobody."""
     if not (text := _checked(incident, note)):
         raise HTTPException(422, "The note is empty.")
-    incident.note(service.clock.wall(), "note", text, by)
-    service.ledger.save(incident)
-    await service.store.settled()
+    service.book.note(incident, service.clock.wall(), "note", text, by)
+    await apply(service)
 
 
 async def add_silence(service: Service, match: dict[str, str], seconds: float, comment: str, by: str) -> Silence:
@@ -58,11 +63,11 @@ async def add_silence(service: Service, match: dict[str, str], seconds: float, c
     if not match:
         raise HTTPException(422, 'match is empty; to silence everything, give {"target": "*"}.')
     silence = service.silences.add(match, seconds, clean_prose(comment), by)
-    await service.store.settled()
+    await apply(service)
     return silence
 
 
 async def end_silence(service: Service, silence_id: str) -> None:
     if not service.silences.remove(silence_id):
         raise HTTPException(404, "No such silence. It may have ended.")
-    await service.store.settled()
+    await apply(service)

@@ -4,12 +4,14 @@ import contextlib
 import math
 from typing import NamedTuple
 
-from ..incidents import Filter, Incident, Unreadable
-from ..incidents.past import replicas_serving
+from ..history import charts
+from ..history.chart_store import LEAD
+from ..history.past import replicas_serving
+from ..history.plot import Plot, Shade
+from ..incidents import Incident
 from ..service import Service
-from ..service.chart_store import LEAD, lately
-from ..target import Watch, charts
-from ..target.plot import Plot, Shade
+from ..snapshot import TargetSnapshot
+from ..storage import Filter, Unreadable
 
 MEMBERS_CHARTED = 3
 LATE_CANARY = 5
@@ -23,16 +25,16 @@ class Drawing(NamedTuple):
     title: str = ""
 
 
-def of_plot(plot: Plot, live: Watch | None, title: str = "") -> Drawing:
+def of_plot(plot: Plot, live: TargetSnapshot | None, title: str = "") -> Drawing:
     shown = charts.window(plot.end, plot.start, math.inf)
     late = _with_late_canaries(live) if live else set()
     ranks = {name: charts.charts(rows, shown, plot.gap, unanswered=name in late) for name, rows in plot.ranks.items()}
     return Drawing(shown, charts.bands(plot.shades, shown), ranks, live is not None, title)
 
 
-def _with_late_canaries(watch: Watch) -> set[str]:
-    now = watch.clock.now()
-    waiting = ((rank, rank.canary_since) for rank in watch.assessment.ranks)
+def _with_late_canaries(snapshot: TargetSnapshot) -> set[str]:
+    now = snapshot.assessment.at
+    waiting = ((rank, rank.canary_since) for rank in snapshot.assessment.ranks)
     return {rank.name for rank, since in waiting if since is not None and max(rank.quiet, now - since) > LATE_CANARY}
 
 
@@ -40,9 +42,9 @@ async def of_incident(service: Service, incident: Incident, title: str = "") -> 
     if incident.of_group:
         with contextlib.suppress(Unreadable):
             return await _of_group(service, incident)
-    live = service.watches.get(incident.target) if incident.closed_at is None else None
-    plot = await service.chart_store.plot(incident, lately(live, incident) if live else None)
-    return [of_plot(plot, live, title)] if plot else []
+    live = service.targets.runners.get(incident.target) if incident.closed_at is None else None
+    plot = await service.chart_store.plot(incident, service.chart_store.lately(live, incident) if live else None)
+    return [of_plot(plot, live.snapshot if live else None, title)] if plot else []
 
 
 async def _of_group(service: Service, incident: Incident) -> list[Drawing]:

@@ -14,11 +14,11 @@ from prometheus_client.registry import Collector
 
 from .. import __version__
 from ..detection import Rank, State
-from ..groups import Standing
+from ..fleet import Standing
 from ..observations import Reading
 from ..redact import scrub
 from ..service import Service
-from ..target import Watch
+from ..target import Runner
 
 PREFIX = "vllm_watchdog_"
 CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
@@ -30,7 +30,7 @@ class TargetFamily(NamedTuple):
     name: str
     labels: tuple[str, ...]  # after `target`; their values are ours and need no escaping
     help: str
-    samples: Callable[[Watch, Service], Samples]
+    samples: Callable[[Runner, Service], Samples]
 
 
 class OwnFamily(NamedTuple):
@@ -40,27 +40,38 @@ class OwnFamily(NamedTuple):
     samples: Callable[[Service], Samples]
 
 
-def _ranks(value: Callable[[Rank], float | None]) -> Callable[[Watch, Service], Samples]:
-    return lambda w, _: [((rank.name,), n) for rank in w.assessment.ranks if (n := value(rank)) is not None]
+def _ranks(value: Callable[[Rank], float | None]) -> Callable[[Runner, Service], Samples]:
+    return lambda r, _: [((rank.name,), n) for rank in r.snapshot.assessment.ranks if (n := value(rank)) is not None]
 
 
-def _readings(value: Callable[[Reading], float | None]) -> Callable[[Watch, Service], Samples]:
+def _readings(value: Callable[[Reading], float | None]) -> Callable[[Runner, Service], Samples]:
     return _ranks(lambda rank: value(rank.reading) if rank.reading else None)
 
 
-def _open(watch: Watch, service: Service) -> Samples:
-    incident = service.ledger.open.get(watch.target.name)
+def _open(runner: Runner, service: Service) -> Samples:
+    incident = service.book.open.get(runner.target.name)
     return [((level,), bool(incident and incident.alert_severity == level)) for level in ("warning", "critical")]
+
+
+def _durations(runner: Runner, _: Service) -> Samples:
+    probes = runner.sources.probes
+    return [((probe,), said.seconds) for probe, said in probes.prober.client.said.items()] if probes else []
 
 
 INFO = ("target_info", ("target", "model", "node", "…"), "Always 1. It has the target's own labels too.")
 _STATES = {shown: [((state.value,), state is shown) for state in State] for shown in State}
 TARGET_FAMILIES = (
     TargetFamily(
-        "state", ("state",), "1 for the target's state, 0 for the others.", lambda w, _: _STATES[w.verdict.state]
+        "state",
+        ("state",),
+        "1 for the target's state, 0 for the others.",
+        lambda r, _: _STATES[r.snapshot.verdict.state],
     ),
     TargetFamily(
-        "reason_info", ("reason",), "1 for the reason behind the state.", lambda w, _: [((w.verdict.reason,), 1)]
+        "reason_info",
+        ("reason",),
+        "1 for the reason behind the state.",
+        lambda r, _: [((r.snapshot.verdict.reason,), 1)],
     ),
     TargetFamily(
         "no_progress_seconds",
@@ -119,56 +130,58 @@ TARGET_FAMILIES = (
         "error_ratio",
         (),
         "Share of recent requests with a server error: users' or canaries', whichever is higher.",
-        lambda w, _: [((), w.assessment.error_share)],
+        lambda r, _: [((), r.snapshot.assessment.error_share)],
     ),
     TargetFamily(
         "probes_total",
         ("probe", "result"),
         "Probes made: metrics, health, models, canary or a model's turn. The result is ok or a word for the failure.",
-        lambda w, _: w.probes.prober.client.results.items() if w.probes else [],
+        lambda r, _: r.sources.probes.prober.client.results.items() if r.sources.probes else [],
     ),
     TargetFamily(
         "probe_duration_seconds",
         ("probe",),
         "How long the last probe took.",
-        lambda w, _: [((probe,), said.seconds) for probe, said in w.said.items()],
+        _durations,
     ),
     TargetFamily(
         "canary_first_token_seconds",
         ("engine",),
         "Time to the first token of the last canary that got one.",
-        lambda w, _: [((name,), seconds) for name, seconds in w.history.first_token.items()],
+        lambda r, _: [((name,), seconds) for name, seconds in r.recorder.history.first_token.items()],
     ),
     TargetFamily(
         "canary_tokens_total",
         (),
         "Tokens that canaries generated.",
-        lambda w, _: [((), w.probes.canary.probe.tokens_spent)] if w.probes else [],
+        lambda r, _: [((), r.sources.probes.canary.probe.tokens_spent)] if r.sources.probes else [],
     ),
-    TargetFamily("engine_restarts_total", (), "New server processes seen.", lambda w, _: [((), w.assessment.restarts)]),
+    TargetFamily(
+        "engine_restarts_total", (), "New server processes seen.", lambda r, _: [((), r.snapshot.assessment.restarts)]
+    ),
     TargetFamily(
         "load_balancer_suspected",
         (),
         "1 if the URL seems to front several engines.",
-        lambda w, _: [((), w.assessment.balanced)],
+        lambda r, _: [((), r.snapshot.assessment.balanced)],
     ),
     TargetFamily("incident_open", ("severity",), "1 while an incident of this severity is open.", _open),
-    TargetFamily("incidents_total", (), "Incidents opened.", lambda w, s: [((), s.responder.opened[w.target.name])]),
+    TargetFamily("incidents_total", (), "Incidents opened.", lambda r, s: [((), s.responder.opened[r.target.name])]),
 )
 OWN_FAMILIES = (
     OwnFamily("build_info", ("version",), "Always 1.", lambda s: [((__version__,), 1)]),
-    OwnFamily("targets", (), "Targets watched.", lambda s: [((), len(s.watches))]),
+    OwnFamily("targets", (), "Targets watched.", lambda s: [((), len(s.targets.runners))]),
     OwnFamily(
         "group_replicas",
         ("group", "standing"),
-        "Members that are serving, starting, excused or out.",
-        lambda s: [((name, each), group.count(each)) for name, group in s.monitor.groups.items() for each in Standing],
+        "Members that are serving, starting, excused, out or unknown.",
+        lambda s: [((name, each), group.count(each)) for name, group in s.view.groups.items() for each in Standing],
     ),
     OwnFamily(
         "group_incident_open",
         ("group",),
         "1 while the group pages.",
-        lambda s: [((name,), name in s.ledger.open) for name in s.monitor.groups],
+        lambda s: [((name,), name in s.book.open) for name in s.view.groups],
     ),
     OwnFamily("loop_lag_seconds", (), "How late the last pulse of the event loop came.", lambda s: [((), s.clock.lag)]),
     OwnFamily("late", (), "1 while the watchdog is past its capacity.", lambda s: [((), s.clock.late)]),
@@ -201,7 +214,7 @@ OWN_FAMILIES = (
         "heartbeats_total",
         ("result",),
         "Heartbeat pings: ok or failed.",
-        lambda s: [((r,), s.heartbeats[r]) for r in ("ok", "failed")],
+        lambda s: [((r,), s.heartbeat.results[r]) for r in ("ok", "failed")],
     ),
     OwnFamily(
         "restart_commands_total",
@@ -213,13 +226,13 @@ OWN_FAMILIES = (
         "discovery_ok",
         ("source",),
         "0 if the last lookup failed.",
-        lambda s: [((key,), not source.error) for key, source in s.fleet.sources.items()],
+        lambda s: [((key,), not source.error) for key, source in s.targets.sources.items()],
     ),
     OwnFamily(
         "discovery_failures_total",
         ("source",),
         "Lookups that failed.",
-        lambda s: [((key,), source.failures) for key, source in s.fleet.sources.items()],
+        lambda s: [((key,), source.failures) for key, source in s.targets.sources.items()],
     ),
 )
 
@@ -242,8 +255,8 @@ def _escaped(value: str) -> str:
     return value.replace("\\", r"\\").replace('"', r"\"").replace("\n", r"\n")
 
 
-def _info(target: str, watch: Watch, service: Service) -> str:
-    labels = "".join(f',{name}="{_escaped(scrub(value))}"' for name, value in service.labels.of(watch).items())
+def _info(target: str, runner: Runner) -> str:
+    labels = "".join(f',{name}="{_escaped(scrub(value))}"' for name, value in runner.snapshot.labels.items())
     return f'{PREFIX}{INFO[0]}{{target="{target}"{labels}}} 1\n'
 
 
@@ -252,18 +265,18 @@ async def exposition(service: Service) -> AsyncIterator[bytes]:
     ProcessCollector(namespace=PREFIX.rstrip("_"), registry=registry)
     registry.register(_Own(service))
     yield generate_latest(registry)
-    watches = [(_escaped(name), watch) for name, watch in service.watches.items()]
+    runners = [(_escaped(name), runner) for name, runner in service.targets.runners.items()]
     yield f"# HELP {PREFIX}{INFO[0]} {INFO[2]}\n# TYPE {PREFIX}{INFO[0]} gauge\n".encode()
-    for start in range(0, len(watches), SLICE):
-        yield "".join(_info(target, watch, service) for target, watch in watches[start : start + SLICE]).encode()
+    for start in range(0, len(runners), SLICE):
+        yield "".join(_info(target, runner) for target, runner in runners[start : start + SLICE]).encode()
         await asyncio.sleep(0)
     for short, labels, text, samples in TARGET_FAMILIES:
         name = PREFIX + short
         line = name + '{target="%s"' + "".join(f',{label}="%s"' for label in labels) + "} %.10g\n"
         head = f"# HELP {name} {text}\n# TYPE {name} {'counter' if name.endswith('_total') else 'gauge'}\n"
-        for start in range(0, len(watches), SLICE):
-            part = watches[start : start + SLICE]
-            lines = [line % (target, *values, n) for target, watch in part for values, n in samples(watch, service)]
+        for start in range(0, len(runners), SLICE):
+            part = runners[start : start + SLICE]
+            lines = [line % (target, *values, n) for target, runner in part for values, n in samples(runner, service)]
             yield (head + "".join(lines)).encode()
             head = ""
             await asyncio.sleep(0)

@@ -30,9 +30,9 @@ async def _read(request: Request) -> tuple[dict[str, str], Response]:
 
 def silence_for(service: Service, name: str) -> dict[str, str]:
     """A group's silence covers its members too, since their alerts carry its labels."""
-    if name not in service.monitor.groups:
-        return {"target": changes.find_watch(service, name).target.name}
-    return service.monitor.groups[name].key
+    if name not in service.view.groups:
+        return {"target": changes.find_runner(service, name).target.name}
+    return service.view.groups[name].key
 
 
 def routes(service: Service) -> APIRouter:

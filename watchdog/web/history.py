@@ -9,11 +9,13 @@ from fastapi import HTTPException, Request
 
 from ..config.values import DAY, as_list, parse_period
 from ..detection import State
-from ..incidents import Filter, Incident, LabelQuery, report
-from ..incidents.database import Database
-from ..incidents.label_query import lowered
+from ..history import report
+from ..incidents import Incident
 from ..redact import clean
 from ..service import Service
+from ..storage import Filter, LabelQuery
+from ..storage.database import Database
+from ..storage.label_query import lowered
 
 _FAULTS = (state.value for state in reversed(State) if state.badness > State.SLEEPING.badness)
 STATES = ("open", "closed", "critical", "warning", "outage", "warned", *_FAULTS)
@@ -53,8 +55,8 @@ async def incidents(service: Service, request: Request, limit: int, offset: int)
         raise HTTPException(422, f"state is one or more of {', '.join(STATES)}.")
     labels = checked_filter(",".join(query.getlist("label")))
     wanted = Filter(query.get("target") or None, *_period(service, request), kinds, labels)
-    watches = service.watches.items() if labels else ()
-    watched = [lowered(service.labels.of(watch) | {"target": name}) for name, watch in watches]
+    snapshots = service.fleet.roster.snapshots.items() if labels else ()
+    watched = [lowered(snapshot.labels | {"target": name}) for name, snapshot in snapshots]
     return await service.ledger.find(wanted, limit, offset, watched)
 
 

@@ -5,12 +5,11 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from ..detection import State
-from ..groups import Group
-from ..incidents import Incident, LabelQuery
-from ..incidents.label_query import lowered
+from ..fleet import FleetView, Group, Member, Standing
+from ..incidents import Incident
 from ..service import Service
-from ..service.routes import serves
-from ..target import Watch
+from ..storage.label_query import LabelQuery, lowered
+from ..target import Runner
 from ..text import count
 
 
@@ -20,7 +19,7 @@ class Part(NamedTuple):
     title: str
     serving: int
     total: int
-    broken: list[Watch]
+    broken: list[Member]
     needed: int
 
     @property
@@ -57,50 +56,49 @@ class Card(NamedTuple):
         return self.look not in (State.HEALTHY, State.STARTING)
 
 
-def _part(title: str, watches: list[Watch], needed: int) -> Part:
-    broken = [watch for watch in watches if watch.verdict.state.failing]
-    return Part(title, sum(map(serves, watches)), len(watches), broken, needed)
+def _part(title: str, members: list[Member], needed: int) -> Part:
+    broken = [each for each in members if each.standing is Standing.OUT or each.snapshot.verdict.state.failing]
+    return Part(title, sum(each.standing is Standing.SERVING for each in members), len(members), broken, needed)
 
 
-def _gateways(service: Service) -> dict[str, list[Watch]]:
-    """By the model that they pass requests for."""
+def _gateways(view: FleetView) -> dict[str, list[Member]]:
+    """Return the gateways by the model that they pass requests for."""
     found = defaultdict(list)
-    for gateway, by_model in service.routes.behind.items():
-        for model in {service.labels.of(engine).get("model", "") for each in by_model.values() for engine in each}:
-            found[model].append(gateway)
+    for gateway, routes in view.routes.items():
+        for model in {route.model for route in routes}:
+            found[model].append(view.members[gateway])
     return found
 
 
-def _parts_of(service: Service, group: Group) -> Iterator[Part]:
+def _parts_of(group: Group) -> Iterator[Part]:
     for role, replicas in sorted(group.roles.items(), reverse=True):
-        watches = [service.watches[member.name] for member in replicas.members if member.name in service.watches]
-        yield _part(role, watches, group.rule.least)
+        yield _part(role, replicas.members, group.rule.least)
 
 
-def _roles_by_model(service: Service) -> dict[str, dict[str, list[Watch]]]:
-    found: defaultdict[str, defaultdict[str, list[Watch]]] = defaultdict(lambda: defaultdict(list))
-    for watch in service.watches.values():
-        labels = service.labels.of(watch)
-        if "model" in labels and not watch.assessment.server.gateway:
-            found[labels["model"]][labels.get("role", "")].append(watch)
+def _roles_by_model(view: FleetView) -> dict[str, dict[str, list[Member]]]:
+    found: defaultdict[str, defaultdict[str, list[Member]]] = defaultdict(lambda: defaultdict(list))
+    for member in view.members.values():
+        labels = member.labels
+        if "model" in labels and not member.snapshot.record.is_gateway:
+            found[labels["model"]][labels.get("role", "")].append(member)
     return dict(found)
 
 
 def cards(service: Service) -> list[Card]:
     """Worst first."""
-    gateways = _gateways(service)
+    gateways = _gateways(service.view)
 
     def in_front_of(model: str | None) -> list[Part]:
         return [_part("gateway", gateways[model], 0)] if model in gateways else []
 
     found = []
     shown = set()
-    for name, group in service.monitor.groups.items():
-        model = group.labels.get("model") if group.is_a_service else None
+    for name, group in service.view.groups.items():
+        model = None if "node" in group.key else group.record.labels.get("model")
         shown.add(model)
-        parts = [*in_front_of(model), *_parts_of(service, group)]
-        found.append(Card(name, group.key, parts, service.ledger.open.get(name)))
-    for model, roles in _roles_by_model(service).items():
+        parts = [*in_front_of(model), *_parts_of(group)]
+        found.append(Card(name, group.key, parts, service.book.open.get(name)))
+    for model, roles in _roles_by_model(service.view).items():
         if model not in shown and (model in gateways or any(roles)):
             parts = in_front_of(model) + [_part(role, each, 0) for role, each in sorted(roles.items(), reverse=True)]
             found.append(Card(f"model={model}", {"model": model}, parts, None))
@@ -109,10 +107,10 @@ def cards(service: Service) -> list[Card]:
 
 def headline(service: Service) -> tuple[int, str]:
     """The number that need somebody, and the words."""
-    states = Counter(watch.verdict.state for watch in service.watches.values())
-    incidents = service.ledger.open.values()
+    states = Counter(runner.snapshot.verdict.state for runner in service.targets.runners.values())
+    incidents = service.book.open.values()
     failing = sum(number for state, number in states.items() if state.failing)
-    groups = sum(incident.of_group and incident.is_outage for incident in incidents)
+    groups = sum(incident.of_group and incident.paged_at is not None for incident in incidents)
     if failing or groups:
         who = [f"{failing:,} of {states.total():,}{' targets' if groups else ''}"] if failing else []
         who += [count(groups, "group")] if groups else []
@@ -128,16 +126,22 @@ def headline(service: Service) -> tuple[int, str]:
     return 0, ", ".join(text for text, number in doubts.items() if number) or calm
 
 
-def matching(service: Service, text: str) -> list[Watch]:
+def matching(service: Service, text: str) -> list[Runner]:
     if not text.strip():
-        return list(service.watches.values())
-    if group := service.monitor.groups.get(text.strip()):  # even if it has no members left
-        return [service.watches[member.name] for member in group.members if member.name in service.watches]
-    known = {watch: _searched(service, watch) for watch in service.watches.values()}
+        return list(service.targets.runners.values())
+    if group := service.view.groups.get(text.strip()):  # even if it has no members left
+        return [
+            service.targets.runners[member.name] for member in group.members if member.name in service.targets.runners
+        ]
+    known = {runner: _searched(runner) for runner in service.targets.runners.values()}
     query = LabelQuery.read(text, known.values)
-    return [watch for watch, labels in known.items() if query.takes(labels)]
+    return [runner for runner, labels in known.items() if query.takes(labels)]
 
 
-def _searched(service: Service, watch: Watch) -> dict[str, str]:
-    own = {"target": watch.target.name, "url": watch.target.url or ""}
-    return lowered(own | {"state": watch.verdict.state, "reason": watch.verdict.reason} | service.labels.of(watch))
+def _searched(runner: Runner) -> dict[str, str]:
+    own = {"target": runner.target.name, "url": runner.target.url or ""}
+    return lowered(
+        own
+        | {"state": runner.snapshot.verdict.state, "reason": runner.snapshot.verdict.reason}
+        | runner.snapshot.labels
+    )

@@ -10,13 +10,14 @@ from fastapi import APIRouter, HTTPException, Request, Response
 from fastapi.responses import HTMLResponse, RedirectResponse
 
 from ..detection import State
-from ..incidents import Filter, Incident, IncidentId, Unreadable
-from ..incidents.incident import ALERT_NAME
+from ..history import charts
+from ..history.plot import Plot, gap_of, plot_of, shades_of
+from ..incidents import ALERT_NAME, Incident, IncidentId
 from ..service import Service
-from ..target import Watch, charts
-from ..target.plot import Plot, shades_of
+from ..storage import Filter, Unreadable
+from ..target import Runner
 from . import drawing, history, overview
-from .changes import find_incident, find_watch
+from .changes import find_incident, find_runner
 from .rendering import render
 
 PER_PAGE = 50
@@ -41,34 +42,32 @@ def _silencing(service: Service, labels: dict[str, str]) -> dict[str, Any]:
     return {"silences": service.silences.of(labels), "silenced": service.silences.covering(labels)}
 
 
-def _alert_labels(service: Service, watch: Watch) -> dict[str, str]:
-    """Those that its alert has, or would have."""
-    if incident := service.ledger.open.get(watch.target.name):
-        return incident.labels()
-    keys = {name: value for key in service.monitor.keys_of(service.labels.of(watch)) for name, value in key.items()}
-    return watch.target.labels | keys | {"target": watch.target.name, "alertname": ALERT_NAME}
+def _alert_labels(service: Service, runner: Runner) -> dict[str, str]:
+    """Return the labels by which a silence picks the target's alert, or would."""
+    incident = service.book.open.get(runner.target.name)
+    labels = runner.snapshot.labels | {"target": runner.target.name, "alertname": ALERT_NAME}
+    return incident.labels() | labels if incident else labels
 
 
 def _index(service: Service, request: Request, q: str, state: str) -> HTMLResponse:
-    now, open_incidents = service.clock.now(), service.ledger.open
+    now, open_incidents = service.clock.now(), service.book.open
     named = overview.matching(service, history.checked_filter(q))
     states = history.states_in(state)
-    found = [watch for watch in named if not states or watch.verdict.state in states]
-    found.sort(key=lambda w: (-w.verdict.state.badness, w.target.name not in open_incidents, w.target.name))
+    found = [runner for runner in named if not states or runner.snapshot.verdict.state in states]
+    found.sort(key=lambda w: (-w.snapshot.verdict.state.badness, w.target.name not in open_incidents, w.target.name))
     first = (_page(request, len(found)) - 1) * PER_PAGE
-    shown = charts.window(now, min((watch.created_at for watch in found), default=now), LIST_WINDOW)
+    shown = charts.window(now, min((runner.snapshot.watched_since for runner in found), default=now), LIST_WINDOW)
     rows = [
         {
-            "watch": watch,
-            "labels": service.labels.of(watch),
-            "bands": charts.bands(shades_of(watch.history, 0), shown),
-            "spark": charts.sparkline(watch.history, shown, watch.gap),
-            "silenced": service.silences.covering(_alert_labels(service, watch)),
+            "shown": runner.details(),
+            "bands": charts.bands(shades_of(runner.recorder.history, 0), shown),
+            "spark": charts.sparkline(runner.recorder.history, shown, gap_of(runner)),
+            "silenced": service.silences.covering(_alert_labels(service, runner)),
         }
-        for watch in found[first : first + PER_PAGE]
+        for runner in found[first : first + PER_PAGE]
     ]
-    tally = Counter(watch.verdict.state for watch in named)
-    group = service.monitor.groups.get(q.strip())
+    tally = Counter(runner.snapshot.verdict.state for runner in named)
+    group = service.view.groups.get(q.strip())
     return render(
         service,
         request,
@@ -78,36 +77,37 @@ def _index(service: Service, request: Request, q: str, state: str) -> HTMLRespon
         window=shown,
         tally=[(each, tally[each]) for each in reversed(State) if tally[each] or each in states],
         headline=overview.headline(service),
-        total=len(service.watches),
+        total=len(service.targets.runners),
         open=open_incidents,
         cards=[card for card in overview.cards(service) if q.strip() in ("", card.name)],
         group=group,
         group_silences=service.silences.of(group.subject.labels) if group else [],
-        incidents=service.ledger.newest_first()[:5],
+        incidents=service.book.newest_first()[:5],
         silences=service.silences.active(),
         windows=service.silences.open_windows(),
     )
 
 
-async def _target(service: Service, request: Request, watch: Watch, engine: str) -> HTMLResponse:
+async def _target(service: Service, request: Request, runner: Runner, engine: str) -> HTMLResponse:
     clock = service.clock
-    incident = service.ledger.open.get(watch.target.name)
-    plot: Plot | None = watch.plot(clock.wall() - TARGET_WINDOW, engine)
+    incident = service.book.open.get(runner.target.name)
+    plot: Plot | None = plot_of(runner, clock, clock.wall() - TARGET_WINDOW, engine)
     if incident and plot and plot.start > incident.began_at and not engine:
         plot = await service.chart_store.plot(incident, plot)
     past: list[Incident] = []
     with contextlib.suppress(Unreadable):
-        past, _ = await service.ledger.find(Filter(watch.target.name), 10)
+        past, _ = await service.ledger.find(Filter(runner.target.name), 10)
     just_closed = (each for each in past if clock.wall() - (each.closed_at or 0) < NOTES_FOLLOW_FOR)
     return render(
         service,
         request,
         "target.html",
-        **_silencing(service, _alert_labels(service, watch)),
-        drawing=drawing.of_plot(plot, watch) if plot else None,
-        watch=watch,
-        ranks=sorted(watch.assessment.ranks, key=lambda rank: (rank.name != engine, -rank.verdict.state.badness)),
-        said=watch.said,
+        **_silencing(service, _alert_labels(service, runner)),
+        drawing=drawing.of_plot(plot, runner.snapshot) if plot else None,
+        shown=runner.details(),
+        ranks=sorted(
+            runner.snapshot.assessment.ranks, key=lambda rank: (rank.name != engine, -rank.verdict.state.badness)
+        ),
         monotonic=clock.now(),
         open=incident,
         latest=incident or next(just_closed, None),
@@ -133,9 +133,9 @@ def _subject_of(service: Service, incident_id: str) -> str | None:
     other = IncidentId.read(incident_id)
     if other is None or other.opened_at < service.clock.wall() - service.config.retention:
         return None
-    if name := next(filter(other.is_of, service.watches), None):
+    if name := next(filter(other.is_of, service.targets.runners), None):
         return f"../target?{urlencode({'name': name})}"
-    name = next(filter(other.is_of, service.monitor.groups), None)
+    name = next(filter(other.is_of, service.view.groups), None)
     return f"../?{urlencode({'q': name})}" if name else None
 
 
@@ -150,9 +150,9 @@ async def _incident(service: Service, request: Request, incident_id: str) -> Res
         service,
         request,
         "incident.html",
-        **_silencing(service, found.labels()),
+        **_silencing(service, found.whereabouts | found.labels()),
         incident=found,
-        watch=service.watches.get(found.target),
+        snapshot=service.fleet.roster.snapshots.get(found.target),
         drawings=await drawing.of_incident(service, found),
     )
 
@@ -174,7 +174,7 @@ def routes(service: Service) -> APIRouter:
 
     @router.get("/target")
     async def target(request: Request, name: str = "", engine: str = "") -> Response:
-        return await _target(service, request, find_watch(service, name), engine)
+        return await _target(service, request, find_runner(service, name), engine)
 
     @router.get("/incidents")
     async def incidents(request: Request) -> Response:

@@ -9,8 +9,8 @@ from fastapi import Request
 from fastapi.responses import HTMLResponse
 
 from .. import __version__, text
-from ..incidents.label_query import exactly
 from ..service import Service
+from ..storage.label_query import exactly
 from .access import Access
 
 if TYPE_CHECKING:

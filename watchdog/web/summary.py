@@ -11,7 +11,7 @@ def _plain(text: str) -> str:
 
 
 def markdown(incident: Incident, base_url: str, now: float) -> str:
-    ended = incident.recovered_at or incident.closed_at
+    ended = incident.closed_at and (incident.recovered_at or incident.closed_at)
     labels = incident.whereabouts | incident.target_labels
     facts = {
         "Severity": incident.severity,

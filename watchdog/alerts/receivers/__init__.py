@@ -1,4 +1,4 @@
-"""One sender for each kind of receiver. A sender tries once, and says whether trying again could help."""
+"""One sender for each kind of receiver. A sender tries once; its channel tries again."""
 
 from collections.abc import Callable
 

@@ -6,10 +6,12 @@ from typing import Any
 
 from ...text import rfc3339
 from ..notice import Kind, Notice
+from ..reconcile import Habits
 from .base import Sender
 
-# Alertmanager takes an expired alert for recovery, so leave time for the watchdog to restart.
-VALID_FOR = 900
+# Alertmanager takes an expired alert for recovery, so an alert outlasts the loss of the watchdog's node. An alert that
+# no watchdog comes back for expires by Alertmanager's usual repeat_interval.
+VALID_FOR = 4 * 3600
 
 
 def _alert(notice: Notice, ends_while_firing: str) -> dict[str, Any]:
@@ -24,8 +26,7 @@ def _alert(notice: Notice, ends_while_firing: str) -> dict[str, Any]:
 
 class AlertmanagerSender(Sender):
     batch = 200
-    forgets = True
-    skips = (Kind.REMINDER,)
+    habits = Habits(skips=(Kind.REMINDER,), forgets=True)
 
     async def send(self, notices: Sequence[Notice]) -> None:
         base = re.sub(r"/*(/api/v[12](/alerts)?/*|/#.*)?$", "", self._url, count=1)

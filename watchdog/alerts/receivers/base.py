@@ -1,6 +1,7 @@
 """What all senders share."""
 
 import asyncio
+import hashlib
 import re
 import ssl
 import time
@@ -16,19 +17,22 @@ import httpx
 from ... import __version__
 from ...config.receivers import AnyReceiver
 from ...redact import MASK, clean
-from ..notice import Kind, Notice
+from ..notice import Notice
+from ..reconcile import Habits
 
 TIMEOUT = 10
 MOST_REDIRECTS = 5
 REPLY_LIMIT = 65_536
-LONGEST_RETRY_AFTER = 900
+LONGEST_RETRY_AFTER = 45  # a page is tried at least once a minute
 OUR_PATHS = {"alerts", "enqueue", "timestamp", "sign"}
 
 
 class Undelivered(Exception):
-    def __init__(self, detail: str, *, retry: bool = True, wait: float = 0) -> None:
+    """No reply is final: the notice is tried again, after at least `wait` seconds."""
+
+    def __init__(self, detail: str, *, wait: float = 0) -> None:
         super().__init__(detail)
-        self.retry, self.wait = retry, wait
+        self.wait = wait
 
 
 def quoted(reply: str, url: str | httpx.URL) -> str:
@@ -81,8 +85,7 @@ class Poster:
         status = response.status_code
         if not response.is_success:
             detail = f"HTTP {status} {quoted(body.decode(errors='replace'), url)}".strip()
-            retry = status >= 500 or status in (408, 425, 429)
-            raise Undelivered(detail, retry=retry, wait=_retry_after(response))
+            raise Undelivered(detail, wait=_retry_after(response))
         return body
 
     async def close(self) -> None:
@@ -95,7 +98,7 @@ def _followed(old: httpx.URL, new: httpx.URL) -> httpx.URL:
     upgrade = (old.scheme, new.scheme) == ("http", "https")
     if new.host != old.host or not (upgrade or (new.scheme, new.port) == (old.scheme, old.port)):
         place = quoted(f"{new.scheme}://{new.netloc.decode()}", old)
-        raise Undelivered(f"it redirects to {place}, which is not followed; set the new URL", retry=False)
+        raise Undelivered(f"it redirects to {place}, which is not followed; set the new URL")
     return new.copy_with(userinfo=old.userinfo)
 
 
@@ -108,22 +111,30 @@ def _retry_after(response: httpx.Response) -> float:
     return min(max(0, seconds), LONGEST_RETRY_AFTER)
 
 
+def digest(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()[:8]
+
+
 class Sender(ABC):
     batch = 1  # most notices in one request
     gather = 0.0  # wait for more before sending
     spacing = 0.0  # between requests
     retry_spacing = 0.0
-    skips: tuple[Kind, ...] = ()  # kinds of notice that it has no use for
-    wakes = False  # it wakes a person, so an alert that ends while it is queued is not sent
-    forgets = False  # needs firing alerts repeated
+    habits = Habits()
 
     def __init__(self, key: str, settings: AnyReceiver, url: str, poster: Poster, wall: Callable[[], float]) -> None:
         self.key, self.settings, self._url, self._poster, self._wall = key, settings, url, poster, wall
 
     @property
-    def account(self) -> str:
-        """A hash of the key, where only the key that opened an alert can resolve it."""
-        return ""
+    def address(self) -> str:
+        """A hash of where the notices go. Receivers with the same address hold the same alerts."""
+        return digest(f"{self.settings.type} {self._url}")
+
+    @property
+    def selection(self) -> str:
+        """A hash of what tells apart two receivers with one address."""
+        headers = getattr(self.settings, "headers", {})
+        return digest(repr([sorted(self.settings.match.items()), sorted(self.settings.severities), headers]))
 
     async def _post(self, body: Any, url: str | httpx.URL | None = None) -> bytes:
         headers = getattr(self.settings, "headers", None)

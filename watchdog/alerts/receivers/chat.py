@@ -10,7 +10,7 @@ import httpx
 
 from ..notice import Notice
 from ..wording import message
-from .base import Sender, Undelivered, quoted
+from .base import LONGEST_RETRY_AFTER, Sender, Undelivered, quoted
 
 
 class ChatSender(Sender):
@@ -31,7 +31,6 @@ def _signature(key: str, text: str) -> str:
 
 
 class _Bot(ChatSender):
-    permanent: tuple[int, ...]
     throttled: tuple[int, ...]
 
     def _check(self, body: bytes) -> None:
@@ -42,7 +41,7 @@ class _Bot(ChatSender):
             raise Undelivered("the reply has no result code") from None
         if code != 0:
             detail = quoted(f"error {code}: {reply.get('msg') or reply.get('errmsg') or ''}", self._url)
-            raise Undelivered(detail, retry=code not in self.permanent, wait=60 if code in self.throttled else 0)
+            raise Undelivered(detail, wait=LONGEST_RETRY_AFTER if code in self.throttled else 0)
 
     @property
     def _secret(self) -> str | None:
@@ -50,7 +49,6 @@ class _Bot(ChatSender):
 
 
 class FeishuSender(_Bot):
-    permanent = (9499, 19001, 19021, 19022, 19024)
     throttled = ()  # its limit is by the second, so the usual backoff will do
 
     async def send(self, notices: Sequence[Notice]) -> None:
@@ -58,15 +56,10 @@ class FeishuSender(_Bot):
         if self._secret:
             now = str(int(self._wall()))
             body |= {"timestamp": now, "sign": _signature(f"{now}\n{self._secret}", "")}
-        try:
-            self._check(await self._post(body))
-        except Undelivered as error:  # 9499 is a bad request and also its throttle, which may come in an HTTP 400
-            error.retry |= "too many request" in str(error).lower() or "11232" in str(error)
-            raise
+        self._check(await self._post(body))
 
 
 class DingTalkSender(_Bot):
-    permanent = (300001, 300005, 310000, 400101, 400102)
     throttled = (130101, 410100)
 
     async def send(self, notices: Sequence[Notice]) -> None:
@@ -78,7 +71,6 @@ class DingTalkSender(_Bot):
 
 
 class WeComSender(_Bot):
-    permanent = (93000,)
     throttled = (45009,)
 
     async def send(self, notices: Sequence[Notice]) -> None:

@@ -1,26 +1,25 @@
 """PagerDuty's Events API, version 2."""
 
-import hashlib
 from collections.abc import Sequence
 from typing import Any
 
 from ...config.receivers import PagerDuty
 from ...text import one_line, rfc3339
 from ..notice import Kind, Notice
+from ..reconcile import Habits
 from ..wording import headline
-from .base import Sender
+from .base import Sender, digest
 
 
 class PagerDutySender(Sender):
     spacing = 0.55  # it takes about 120 events a minute for each key
     # It escalates by itself, and a trigger would reopen what a person has resolved.
-    skips = (Kind.REMINDER, Kind.UPDATE)
-    wakes = True
+    habits = Habits(skips=(Kind.REMINDER, Kind.UPDATE), wakes=True)
 
     @property
-    def account(self) -> str:
+    def address(self) -> str:
         assert isinstance(self.settings, PagerDuty)
-        return hashlib.sha256(self.settings.routing_key.encode()).hexdigest()[:8]
+        return digest(self.settings.routing_key)
 
     async def send(self, notices: Sequence[Notice]) -> None:
         (notice,) = notices

@@ -30,7 +30,6 @@ class MetricsSource(Source):
         self._silent = False
         self.heard_at = -math.inf  # when any other route last answered
         self.resting = False  # the read itself was answered with a pause or sleep
-        self.port_closed = False  # at some time since this was last cleared
 
     def status(self, latest: Assessment) -> Status:
         warnings = (
@@ -102,8 +101,6 @@ class MetricsSource(Source):
             self._read_at = answer.at
         elif answer.fault is Fault.CONNECT_TIMEOUT and self._may_be_our_fault(self._read_at):
             return
-        elif answer.fault is Fault.REFUSED:
-            self.port_closed = True
         self.report_server(answer.at)
         if self.resting and isinstance(answer, Scrape):
             self._link.report(Rest(answer.at, ""))
