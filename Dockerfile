@@ -17,7 +17,9 @@ RUN install -d -o 65532 -g 65532 /var/lib/vllm-watchdog
 ENV PATH=/opt/vllm-watchdog/bin:/usr/local/bin:/usr/bin:/bin \
     PYTHONDONTWRITEBYTECODE=1 \
     PYTHONUNBUFFERED=1 \
-    VLLM_WATCHDOG_LISTEN=0.0.0.0:9188
+    VLLM_WATCHDOG_LISTEN=0.0.0.0:9188 \
+    XDG_STATE_HOME=/var/lib
+VOLUME /var/lib/vllm-watchdog
 USER 65532:65532
 EXPOSE 9188
 # The watchdog's own health, not an engine's.

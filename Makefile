@@ -5,7 +5,7 @@ REAL_PARTS ?= $(CURDIR)/.parts
 # These time real engines, and so need the machine to themselves.
 ENGINES := $(addprefix tests/real/,test_adapters.py test_inside.py test_layouts.py test_llama.py test_vllm.py)
 
-.PHONY: run test lint test-real test-soak test-old docs verdicts branches lifecycle
+.PHONY: run test lint test-real test-soak test-old docs verdicts branches histories service-histories
 
 run: $(VENV)/installed
 	$(BIN)/vllm-watchdog $(if $(URL),run $(URL),demo)
@@ -37,9 +37,11 @@ branches: $(VENV)/installed-dev
 	$(BIN)/pytest --quiet --numprocesses auto --maxprocesses 4 --cov watchdog/detection --cov-branch \
 	  --cov-report term-missing:skip-covered --cov-fail-under 100
 
-SEQUENCES ?= 100000
-lifecycle: $(VENV)/installed-dev
-	$(BIN)/python -m tests.service.lifecycle $(SEQUENCES)
+histories: $(VENV)/installed-dev
+	$(BIN)/python -m tests.paging core 20000 $(SEED)
+
+service-histories: $(VENV)/installed-dev
+	$(BIN)/python -m tests.paging service 1000 $(SEED)
 
 verdicts: $(VENV)/installed-dev
 	$(BIN)/python -m tests.detection.verdicts

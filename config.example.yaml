@@ -33,7 +33,7 @@ receivers:
 
 #~ listen: 0.0.0.0:9188                        # default: 127.0.0.1:9188
 #~ external_url: https://ops.example/watchdog  # for the link in a page
-#~ state_dir: /var/lib/vllm-watchdog           # keeps incidents and unsent alerts across restarts
+#~ state_dir: /var/lib/vllm-watchdog           # default: under ~/.local/state; off keeps nothing
 #~ api_token: ${TOKEN}                         # turns on acknowledging, silences and drain
 #~ user_header: X-Forwarded-User               # who acknowledged, as a trusted proxy says
 #~ heartbeat: {url: "${PING_URL}", interval: 60s}

@@ -1,4 +1,5 @@
 import logging
+import uuid
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -15,6 +16,12 @@ def no_swallowed_bug(caplog):
     caplog.set_level(logging.INFO, "vllm_watchdog")
     yield
     assert not [record.getMessage() for record in caplog.get_records("call") if record.exc_info]
+
+
+@pytest.fixture(autouse=True)
+def own_state_home(monkeypatch, tmp_path_factory):
+    """No test reads another's state, or writes to the home of whoever runs it."""
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path_factory.getbasetemp() / "state" / uuid.uuid4().hex))
 
 
 @pytest.fixture(autouse=True)

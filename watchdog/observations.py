@@ -52,6 +52,7 @@ class Scrape:
     responses: float | None = None  # to POST requests, less the 4xx
     server_errors: float | None = None
     model: str = ""
+    open_files: float | None = None  # of the API server, which has one for each connection
 
 
 class Fault(StrEnum):
@@ -111,6 +112,7 @@ class Rest:
 
     at: float
     reason: str
+    by_refusal: bool = False  # a canary was turned away, so only another canary can show the end
 
 
 class Outcome(StrEnum):

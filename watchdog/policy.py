@@ -124,8 +124,11 @@ def is_limit(end: CanaryEnded) -> bool:
 
 # How often.
 
+UNUSED_FOR = 60  # without a user, after which probes thin out
+THIN_PERIOD = 7  # between reads from then on. With `hung_after` and the wait for a second canary, it stays under 40 s
 TURN_SPACING = 6  # between canaries for `models`, however many there are
 IDLE_TURN_SPACING = 3
+GATEWAY_ROUND = 120  # in which a gateway is asked for each of its models, as far as TURN_SPACING allows
 TURN_PATIENCE = 20  # for the answer to one
 CONFIRM_AFTER = 5  # while a failure is not proved yet
 RECHECK_AFTER = 8  # once it is, so that a recovery shows within 10 s
@@ -140,13 +143,15 @@ class Setback(NamedTuple):
     requests: int  # that it took, over all routes
     proved: bool  # it has lasted for long enough to be the verdict
     ours_alone: bool  # users were served meanwhile, or it asked for an adapter
+    repeats: int = 0  # refusals in a row, from the one that proved them
 
 
 def retry_after(setback: Setback, idle_interval: float, busy_interval: float) -> float:
     """Seconds until the next canary. Past its proof, a broken server never gets more requests than a sound one."""
     if setback.outcome in REFUSALS:
         each = busy_interval if setback.proved and setback.ours_alone else idle_interval
-        return max(RECHECK_AFTER, setback.requests * (each + 1))  # a sound canary takes some time too
+        backed_off = min(RARELY, idle_interval * 2 ** min(setback.repeats, 10))
+        return max(RECHECK_AFTER, setback.requests * (max(each, backed_off) + 1))  # a sound canary takes some time too
     if not setback.proved:
         return CONFIRM_AFTER
     if setback.ours_alone and setback.outcome in FAILURES:

@@ -6,9 +6,10 @@ import random
 import pytest
 
 from vllm_watchdog import observations as seen
-from vllm_watchdog.detection import CostModel, Work, samples
+from vllm_watchdog.detection import CostModel, Work
 from vllm_watchdog.detection.events import Delta
 from vllm_watchdog.detection.meter import Meter
+from vllm_watchdog.detection.speed import samples
 from vllm_watchdog.detection.speed.windows import Windows
 
 GPU = Work(steps=0.008, decodes=4e-5, spread=0.001, kv_reads=5e-8, prefill=5e-5, attention=2e-9)

@@ -1,4 +1,4 @@
-"""Seeded mixtures of load, prefills, compiles and pauses: none pages, and a hang after any of them does."""
+"""Seeded mixtures of load, prefills, compiles and pauses: none pages, and a hang that a user meets after them does."""
 
 import random
 
@@ -66,6 +66,7 @@ async def test_mixture(seed):
         await rig.pass_(60)
         assert not rig.pager.alerts(), ([each.__name__ for each in story], rig.pager.alerts()[0].annotations["summary"])
         sim.engine.freeze()
+        sim.engine.submit(Job(40, 20))  # a user runs into it
         began = now()
         await rig.pass_(45)
         assert rig.pager.alerts()[0].at - began <= 40

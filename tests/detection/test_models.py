@@ -53,6 +53,7 @@ async def test_hundreds_cost_no_more_than_one_and_no_more_than_an_idle_engine_ge
     sims = [engine(0), engine(1, **load), engine(500, **load)]
     rig = Rig(*sims, target={"models": "all"})
     del rig.settings["targets"][0]["models"]
+    rig.settings["targets"][0]["canary_idle_interval"] = 3.01  # the pace before probes thin out
     async with rig:
         await rig.pass_(300)
         plain, one, hundreds = map(posts, sims)

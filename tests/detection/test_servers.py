@@ -23,7 +23,7 @@ KINDS = [
     ("ray", True, "vllm", 70),
     ("sglang", False, "sglang", 910),
     ("tensorrt-llm", False, "openai", 910),
-    ("openai", False, "openai", 910),
+    ("openai", False, "openai", 970),  # its canaries are a minute apart
 ]
 each_kind = pytest.mark.parametrize(("kind", "metrics", "name", "deadline"), KINDS)
 

@@ -245,7 +245,7 @@ async def test_a_crash_loop_is_one_incident():
 
 @virtual
 async def test_slow_flapping_is_held_open_from_the_third_time():
-    async with Rig() as rig:
+    async with Rig(Simulator(users=1)) as rig:
         for _ in range(8):
             await rig.pass_(90)
             rig.sim.engine.freeze()

@@ -9,16 +9,16 @@ from multiprocessing import Pool
 from tests.paging.properties import violations
 from tests.paging.world import draw
 
-play = importlib.import_module(f"tests.paging.{sys.argv[1]}").play
+driver = importlib.import_module(f"tests.paging.{sys.argv[1]}")
 
 
 def check(seed):
-    return seed, violations(draw(seed), play)
+    return seed, violations(draw(seed, driver.EVENTS), driver.play)
 
 
 def show(history):
     print(*history.servers, history.groups, f"adapters: {history.has_adapters}", *history.events, sep="\n")
-    for each in play(history).heard:
+    for each in driver.play(history).heard:
         if each.is_critical:
             lost = " (last replica)" * ("last_replica" in each.labels)
             print(f"{each.at:7.1f} {each.receiver:8} {each.kind:12} {each.subject}{lost}: {each.summary[:110]}")
@@ -30,7 +30,7 @@ if __name__ == "__main__":
     bugs.addFilter(lambda record: record.exc_info)
     count, first = int(sys.argv[2]), int(sys.argv[3]) if sys.argv[3:] else 0
     if count == 1:
-        show(draw(first))
+        show(draw(first, driver.EVENTS))
     broken = Counter()
     with Pool() as pool:
         for seed, found in pool.imap(check, range(first, first + count), chunksize=5):

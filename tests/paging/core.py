@@ -17,6 +17,7 @@ from vllm_watchdog.incidents import Incident, IncidentBook, Silences
 from vllm_watchdog.records import MemoryRecords
 from vllm_watchdog.snapshot import TargetRecord, TargetSnapshot
 
+EVENTS = 7  # in a drawn history
 EPOCH = 1_000_000
 # The seconds after an event at which the core takes a step.
 FAULT = (0, 4, 6, 12, 14, 17, 22, 31, 33, 35, 38, 43, 50, 64, 96, 105, 200)

@@ -159,7 +159,9 @@ def nothing_twice(truth, run):
 def tells_of(page, fault):
     """A group's page is not about adapters, since their servers still serve."""
     is_of_its_kind = fault.kind != "break_adapter" or "=" not in page.subject
-    return is_of_its_kind and is_about(page, fault.server) and fault.since < page.at - DEADLINE / 2
+    may_have_other_cause = "=" in page.subject or page.subject == GATEWAY or fault.kind == "break_adapter"
+    proved_by = fault.since + DEADLINE / 2 * may_have_other_cause
+    return is_of_its_kind and is_about(page, fault.server) and proved_by < page.at
 
 
 def is_new_for(truth, page, old):
@@ -207,7 +209,7 @@ def restarts_are_invisible(truth, run, undisturbed):
     def told(run):
         latest, found = {}, Counter()
         for each in (each for each in run.heard if each.is_critical and each.kind != "update"):
-            cause = max(event.at for event in events if event.at <= each.at)
+            cause = max((event.at for event in events if event.at <= each.at), default=0)
             found[each.receiver, each.kind, cause] += latest.get(each.identity) != each.kind
             latest[each.identity] = each.kind
         return found

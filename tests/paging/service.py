@@ -20,6 +20,7 @@ from tests.virtual_time import run_virtually
 from vllm_watchdog.simulator import Simulator
 from vllm_watchdog.simulator.router import Router
 
+EVENTS = 5  # in a drawn history
 FLICKER = 7
 
 

@@ -9,7 +9,7 @@ from tests.rig import TOKEN, Rig
 from tests.virtual_time import virtual
 from tests.web.test_changes import signed_in
 from vllm_watchdog.incidents import IncidentId
-from vllm_watchdog.redact import clean_prose
+from vllm_watchdog.redact import clean
 
 BROWSER = {"Accept": "text/html"}
 
@@ -101,4 +101,4 @@ async def test_a_link_from_another_replica_leads_to_the_same_fault():
     ],
 )
 def test_plain_words_stay_in_a_note_and_secrets_do_not(typed, kept):
-    assert clean_prose(typed) == (kept or typed)
+    assert clean(typed) == (kept or typed)

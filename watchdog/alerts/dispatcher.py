@@ -132,8 +132,12 @@ class Dispatcher:
             held_up[channel.sender.settings.name if is_a_peer else key].append(channel.holds_up_a_page)
         return [name for name, peers in held_up.items() if all(peers)]
 
-    def problems(self) -> list[str]:
-        found = [f"Receiver {key} is failing: {each.last_error}" for key, each in self.channels.items() if each.failing]
+    def problems(self, *, with_replies: bool) -> list[str]:
+        found = [
+            f"Receiver {key} is failing: {channel.last_error}" if with_replies else f"Receiver {key} is failing."
+            for key, channel in self.channels.items()
+            if channel.failing
+        ]
         return found + [problem for _, problem in self._stranded()]
 
     def _stranded(self) -> list[tuple[Incident, str]]:

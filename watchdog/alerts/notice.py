@@ -4,8 +4,11 @@ from dataclasses import dataclass, replace
 from enum import StrEnum
 from typing import Any, Self
 
+from ..detection import reasons
 from ..incidents import Incident, fingerprint
+from ..redact import scrub
 from ..text import duration
+from .quotes import without_quoted_text
 
 
 class Kind(StrEnum):
@@ -34,15 +37,18 @@ class Notice:
     ) -> Self:
         """`why` says what has superseded it."""
         link = f"{base_url}/incidents/{incident.id}"
+        # These two quote only the answer to a canary, which is their proof.
+        quotes_canary = incident.reason in (reasons.BAD_OUTPUT.name, reasons.WRONG_ANSWER.name)
+        summary = incident.summary if quotes_canary else without_quoted_text(incident.summary)
         annotations = {
             "state": incident.state,
             "reason": incident.reason,
-            "summary": incident.summary,
-            "cause": incident.cause,
+            "summary": summary,
+            "cause": without_quoted_text(incident.cause),
             "remedy": incident.remedy,
             "restart": incident.last("restart"),
             "acknowledged": incident.last("acknowledged") if incident.acknowledged_at is not None else "",
-            "log": "\n".join(incident.log_lines[-5:]),
+            "log": without_quoted_text("\n".join(incident.log_lines[-5:])),
             "url": incident.url or "",
             "incident": incident.id,
             "group": incident.target if incident.of_group else "",
@@ -50,8 +56,8 @@ class Notice:
         if kind is Kind.RESOLVED:
             annotations |= {"summary": incident.outcome, "duration": duration(now - incident.began_at)}
         if kind is Kind.SUPERSEDED:
-            annotations["summary"] = f"{why} {incident.summary}"
-        annotations = {name: text for name, text in annotations.items() if text}
+            annotations["summary"] = f"{why} {summary}"
+        annotations = {name: scrub(text) for name, text in annotations.items() if text}
         return cls(kind, labels, annotations, min(now, incident.began_at), now, link)
 
     @classmethod

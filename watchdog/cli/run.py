@@ -17,7 +17,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("urls", nargs="*", metavar="URL", help="vLLM servers; default: http://127.0.0.1:8000")
     options.add_config(parser)
     options.add_listen(parser)
-    parser.add_argument("--state-dir", metavar="DIR", help="keep incidents, unsent alerts and silences here")
+    parser.add_argument(
+        "--state-dir",
+        metavar="DIR",
+        help="keep incidents, alerts and silences here, or off; default: under $XDG_STATE_HOME",
+    )
     parser.add_argument("--log-file", metavar="PATH", help="vLLM's log, which gives alerts their cause")
     parser.add_argument("--log-format", choices=("text", "json"), help="of the watchdog's own log; default: text")
     parser.epilog = "Any setting can also be a variable, such as VLLM_WATCHDOG_API_KEY or VLLM_WATCHDOG_SLACK_URL."
@@ -50,15 +54,14 @@ def execute(args: argparse.Namespace) -> int:
     if config.tls:
         certificate.load(config.tls)  # so that a bad one is refused before anything is announced
     raise_file_limit(len(config.targets))
+    listener = bind(config.listen)
     try:
         service = Service(loaded, reloader)
     except StateDirInUse as refusal:
         raise ConfigError(str(refusal)) from None
-    listener = bind(config.listen)
     watched = count(len(config.targets), "target") + " and what discovery finds" * bool(config.discovery)
     log.info("vllm-watchdog %s is watching %s. Status page: %s/", __version__, watched, config.base_url)
-    if not config.receivers:
-        log.warning("There are no receivers, so alerts go to this log only")
+    log.info("The state directory is %s", config.state_dir or "off")
     if config.discovery or not Scale(len(config.targets)).small:
         import uvloop  # which saves a fleet CPU, and would only cost a sidecar memory
 

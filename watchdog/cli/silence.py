@@ -7,7 +7,7 @@ from urllib.parse import quote
 
 from ..config import ConfigError
 from ..incidents import matches
-from ..redact import clean_prose
+from ..redact import clean
 from . import options
 from .client import Client, add_by, add_server_arguments
 
@@ -16,7 +16,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "match", nargs="*", metavar="TARGET|LABEL=VALUE", help="what to silence; * matches any text. With none, list"
     )
-    parser.add_argument("--for", "--duration", dest="duration", default="1h", metavar="TIME", help="default: 1h")
+    parser.add_argument("--for", "--duration", dest="duration", metavar="TIME", help="default: 1h")
     parser.add_argument("--comment", default="", help="why")
     parser.add_argument("--end", metavar="ID", help="end a silence now")
     add_by(parser)
@@ -24,6 +24,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(args: argparse.Namespace) -> int:
+    if not (args.match or args.end) and (args.duration or args.comment):
+        raise ConfigError("say what to silence: a target's name, a label such as model=qwen, or '*' for all targets")
     client = Client(args)
     if args.end:
         client.call("DELETE", f"silences/{quote(args.end, safe='')}")
@@ -39,11 +41,12 @@ def _add(client: Client, args: argparse.Namespace) -> Any:
     match = dict(word.split("=", 1) if "=" in word else ("target", word) for word in args.match)
     if len(match) < len(args.match):
         raise ConfigError("one silence takes one target and one value for each label; use * or make several")
-    seconds = options.seconds("--for", args.duration)
+    seconds = options.seconds("--for", args.duration or "1h")
     new = {"match": match, "duration": seconds, "comment": args.comment, "by": args.by}
     silence = client.call("POST", "silences", new)
     own = {name: value for name, value in match.items() if name not in ("severity", "alertname")}
-    known = [target["labels"] | {"target": target["name"]} for target in client.call("GET", "targets")["targets"]]
+    targets = client.call("GET", "targets")["targets"]
+    known = [target["found_labels"] | target["labels"] | {"target": target["name"]} for target in targets]
     if not any(
         matches(own, labels) for labels in known + [g["labels"] for g in client.call("GET", "groups")["groups"]]
     ):
@@ -54,4 +57,4 @@ def _add(client: Client, args: argparse.Namespace) -> Any:
 def _describe(silence: Any) -> str:
     match = " ".join(f"{name}={value}" for name, value in silence["match"].items())
     by = f"  by {silence['created_by']}" if silence.get("created_by") else ""
-    return clean_prose(f"{silence['id']}  {match}  until {silence['ends_at'][:19]}Z{by}  {silence['comment']}", 1000)
+    return clean(f"{silence['id']}  {match}  until {silence['ends_at'][:19]}Z{by}  {silence['comment']}", 1000)

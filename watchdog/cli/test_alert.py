@@ -6,7 +6,7 @@ import time
 
 from ..alerts import Kind, Notice, Poster, Undelivered, senders
 from ..alerts.receivers import Sender
-from ..config import Config, ConfigError, load
+from ..config import Config, ConfigError, load, mistyped_variables
 from ..incidents import Incident
 from ..redact import clean
 from . import options
@@ -29,6 +29,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def execute(args: argparse.Namespace) -> int:
     set_up_logging()
     config = load(args.config)
+    for problem in mistyped_variables(args.config):
+        say(problem)
     if not any(args.receiver in (None, receiver.name) for receiver in config.receivers):
         names = ", ".join(receiver.name for receiver in config.receivers)
         raise ConfigError(f"no such receiver; there are {names}" if names else "there are no receivers; add one")

@@ -3,7 +3,7 @@
 import argparse
 from itertools import combinations
 
-from ..config import load
+from ..config import ConfigError, load, mistyped_variables
 from ..config.discovery import Discovery
 from ..logs import Catalogue
 from ..text import count
@@ -16,6 +16,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def execute(args: argparse.Namespace) -> int:
     config = load(args.config)
+    if mistyped := mistyped_variables(args.config):
+        raise ConfigError("\n".join(mistyped))
     if config.causes:
         Catalogue.load(config.causes)
     if config.tls:
@@ -26,6 +28,10 @@ def execute(args: argparse.Namespace) -> int:
         "receiver": len(config.receivers),
     }
     print(f"{args.config or 'The environment'} is valid: {', '.join(count(n, noun) for noun, n in parts.items())}.")
+    named = [(target.name, target) for target in config.targets]
+    for name, settings in [*named, *((f"{block.type} discovery", block.defaults) for block in config.discovery)]:
+        if settings.unused_without_canaries:
+            print(f"But for {name}, {settings.unused_without_canaries}")
     for (first, a), (second, b) in combinations(enumerate(config.discovery, 1), 2):
         if _where(a) == _where(b) and a != b:
             print(f"But discovery blocks {first} and {second} find the same targets, so the second is ignored.")

@@ -1,5 +1,6 @@
 """Reads YAML as plain text values, remembering the line of each."""
 
+import contextlib
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -8,12 +9,13 @@ from typing import Any
 
 import yaml
 
-from ..text import encoding_of
+from ..text import decoded
 from .errors import ConfigError, Place, dotted
 
 _VARIABLE = re.compile(r"\$(\$)?\{([A-Za-z_]\w*)(?::-([^}]*))?\}")
 _DEEPEST = 20
-_LARGEST_MB, _MOST_VALUES = 4, 250_000
+_LARGEST_MB = 4
+MOST_VALUES = 250_000
 
 
 @dataclass
@@ -37,7 +39,7 @@ def read_text(path: Path) -> str:
         raise ConfigError(f"cannot read {path}: {error.strerror}") from None
     if len(data) > _LARGEST_MB * 2**20:
         raise ConfigError(f"{path} is over the limit of {_LARGEST_MB} MB; is it the right file?")
-    return data.decode(encoding_of(data), errors="replace").removeprefix("\ufeff")
+    return decoded(data)
 
 
 def read_document(path: Path, environ: Mapping[str, str] | None = None) -> Document:
@@ -45,6 +47,7 @@ def read_document(path: Path, environ: Mapping[str, str] | None = None) -> Docum
     # Pasting from a web page or a chat leaves no-break spaces and code fences.
     text = re.sub(r"(?m)^[ \u00a0]+", lambda indent: " " * len(indent[0]), read_text(path).rstrip("\x1a"))
     text = re.sub(r"(?m)^```.*", "", re.sub("(?<=[:-])\u00a0", " ", text))
+    _refuse_if_too_large(path, text)
     try:
         root = yaml.compose(text, Loader=yaml.SafeLoader)
     except yaml.MarkedYAMLError as error:
@@ -62,6 +65,29 @@ def read_document(path: Path, environ: Mapping[str, str] | None = None) -> Docum
     return Document(reader.convert(root, ()), reader.origins)
 
 
+def too_many_values(path: Path) -> ConfigError:
+    return ConfigError(f"{path} has over {MOST_VALUES:,} values, counting each use of an anchor")
+
+
+def _refuse_if_too_large(path: Path, text: str) -> None:
+    """Count with libyaml, which is 20 times as fast as the parser whose messages we show, and keeps nothing."""
+    values = 0
+    key_is_next: list[bool | None] = [None]  # for each open collection; None for a list
+    with contextlib.suppress(yaml.YAMLError):
+        for event in yaml.parse(text, Loader=yaml.CSafeLoader):
+            if isinstance(event, yaml.NodeEvent):
+                values += not key_is_next[-1]
+                key_is_next[-1] = None if key_is_next[-1] is None else not key_is_next[-1]
+            if isinstance(event, yaml.CollectionStartEvent):
+                key_is_next.append(isinstance(event, yaml.MappingStartEvent) or None)
+            elif isinstance(event, yaml.CollectionEndEvent):
+                key_is_next.pop()
+            if values > MOST_VALUES:
+                raise too_many_values(path)
+            if len(key_is_next) > 2 * _DEEPEST:
+                raise ConfigError(f"{path}: not valid YAML: it is nested too deeply")
+
+
 class _Reader:
     def __init__(self, path: Path, environ: Mapping[str, str] | None) -> None:
         self._path = path
@@ -72,8 +98,8 @@ class _Reader:
     def convert(self, node: yaml.Node, place: Place) -> Any:
         where = self.origins.setdefault(place, f"{self._path}:{node.start_mark.line + 1}")
         self._values += 1
-        if self._values > _MOST_VALUES:
-            raise ConfigError(f"{self._path} has over {_MOST_VALUES:,} values, counting each use of an anchor")
+        if self._values > MOST_VALUES:
+            raise too_many_values(self._path)
         if len(place) > _DEEPEST:
             raise ConfigError(f"{where}: an anchor refers to itself, or the file is nested too deeply")
         if isinstance(node, yaml.MappingNode):

@@ -1,14 +1,15 @@
 """Settings from `VLLM_WATCHDOG_*` variables, so that a sidecar needs no file."""
 
-import logging
 import re
 from collections.abc import Iterator, Mapping
+from difflib import get_close_matches
 from functools import cache
 from typing import get_args
 
 from pydantic import BaseModel
 
-from .errors import SECRET_KEYS, Place, models_in, nearest
+from ..text import one_line
+from .errors import SECRET_KEYS, Place, models_in
 from .receivers import AnyReceiver
 from .schema import Config
 from .target import TargetSettings
@@ -17,7 +18,6 @@ PREFIX = "VLLM_WATCHDOG_"
 # Kubernetes defines the first kinds for a Service named vllm-watchdog; the rest are read by the command line.
 _NOT_SETTINGS = re.compile(r"(\w+_)?(SERVICE_\w+|PORT|PORT_\d+\w*)|CONFIG|SERVER")
 _LISTS = ("targets", "discovery", "groups", "receivers", "maintenance", "defaults", "type")
-log = logging.getLogger(__name__)
 
 
 def _keys(model: type[BaseModel]) -> Iterator[tuple[str, ...]]:
@@ -60,5 +60,16 @@ def read_environment(environ: Mapping[str, str]) -> Iterator[tuple[str, Place, s
             continue
         if short in variables():
             yield name, variables()[short], value
-        elif not _NOT_SETTINGS.fullmatch(short):
-            log.warning("%s is not a setting; %s", name, nearest(short, [key.lower() for key in variables()]))
+
+
+def unknown_variables(environ: Mapping[str, str]) -> Iterator[tuple[str, str]]:
+    """Yield each variable that has our prefix and is no setting, with a message that names the likely one."""
+    for name, value in sorted(environ.items()):
+        short = name.removeprefix(PREFIX)
+        if short != name and value.strip() and short not in variables() and not _NOT_SETTINGS.fullmatch(short):
+            # A URL is meant for a setting that takes one, whatever word was used for it.
+            choices = [key for key in variables() if "://" not in value or key.endswith("URL")]
+            typed = re.sub("_?(WEB)?HOOK(_URL)?$", "_URL", short) if "://" in value else short
+            likely = get_close_matches(typed.upper(), choices, n=1, cutoff=0.5)
+            advice = f"did you mean {PREFIX}{likely[0]}?" if likely else "docs/settings.md lists them."
+            yield name, f"{one_line(name, 100)} is not a setting, and is ignored; {advice}"

@@ -9,11 +9,12 @@ from typing import Any
 from pydantic import ValidationError
 
 from .document import Document, read_document, read_text
-from .environment import read_environment
+from .environment import read_environment, unknown_variables
 from .errors import SECRET_KEYS, ConfigError, Place, dotted, explain
 from .schema import Config
+from .state_dir import default_state_dir
 from .target import CREDENTIALS
-from .values import as_list
+from .values import as_list, is_off
 
 DEFAULT_URL = "http://127.0.0.1:8000"
 _FREE_FORM = ("labels", "headers", "match")
@@ -59,7 +60,17 @@ def load(
     if config.protect_reads and not config.api_token:
         raise ConfigError(f"{document.origin(('protect_reads',))}: protect_reads needs an api_token; add one")
     files_read.update(config.causes, (target.ca_file for target in config.targets if target.ca_file))
+    if "state_dir" not in config.model_fields_set:
+        return config.model_copy(update={"state_dir": default_state_dir(config.listen, environ)})
     return config
+
+
+def mistyped_variables(path: Path | None, environ: Mapping[str, str] | None = None) -> list[str]:
+    """Describe each `VLLM_WATCHDOG_*` variable that is no setting, and that the file does not use either."""
+    environ = os.environ if environ is None else environ
+    unknown = dict(unknown_variables(environ))
+    text = read_text(path) if path and unknown else ""
+    return [problem for name, problem in unknown.items() if f"${{{name}" not in text]
 
 
 def _overlay(document: Document, overrides: Overrides, environ: Mapping[str, str]) -> None:
@@ -111,7 +122,7 @@ def _put(document: Document, place: Place, value: Any, origin: str) -> None:
         node.pop(key.removesuffix("_file"), None)
         node.pop(f"{key}_file", None)
     # A relative path outside the file is relative to the working directory.
-    is_path = key.endswith(("_file", "_dir"))
+    is_path = key.endswith("_file") or (key.endswith("_dir") and not is_off(value))
     node[key] = str(Path(value).expanduser().absolute()) if is_path else value
     document.origins[place] = origin
 

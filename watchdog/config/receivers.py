@@ -72,6 +72,15 @@ class Apprise(_SeveralUrls):
         min_length=1, description="Apprise URLs, such as `mailtos://…` or `tgram://…`."
     )
 
+    @field_validator("ca_file")
+    @classmethod
+    def _has_no_ca_file(cls, ca_file: CaFile | None) -> None:
+        if ca_file:
+            raise ValueError(
+                "Apprise takes no CA file; remove ca_file, and name a bundle that holds your CA in the variables"
+                " REQUESTS_CA_BUNDLE and, for mail, SSL_CERT_FILE"
+            )
+
     @field_validator("urls")
     @classmethod
     def _known_to_apprise(cls, urls: list[str]) -> list[str]:

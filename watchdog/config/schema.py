@@ -1,5 +1,6 @@
 """The top of the configuration."""
 
+import ipaddress
 import socket
 from collections import Counter
 from collections.abc import Iterable
@@ -11,7 +12,7 @@ from .discovery import AnyDiscovery, Shard
 from .groups import GroupRule
 from .receivers import AnyReceiver, Heartbeat, Maintenance
 from .target import Target, TargetSettings
-from .values import FilePath, HeaderName, Listen, Period, Secret, Section, Url, as_list, parse_listen
+from .values import FilePath, HeaderName, Listen, Period, Secret, Section, Url, as_list, is_off, parse_listen
 
 Lower = BeforeValidator(lambda value: str(value).strip().lower())
 
@@ -33,8 +34,12 @@ class Config(Section):
     listen: Listen = Field("127.0.0.1:9188", description="Address of the page, the API and the metrics. Not reloaded.")
     tls: Tls | None = None
     external_url: Url | None = Field(None, description="How people reach this watchdog, for the link in a page.")
-    state_dir: FilePath | None = Field(
-        None, description="Keeps incidents, unsent alerts, silences and evidence across restarts. Not reloaded."
+    state_dir: Annotated[FilePath | None, BeforeValidator(lambda value: None if is_off(value) else value)] = Field(
+        None,
+        description=(
+            "Keeps incidents, alerts, silences and evidence across restarts. Default: a folder under"
+            " `$XDG_STATE_HOME/vllm-watchdog`. `off` keeps nothing. Not reloaded."
+        ),
     )
     api_token: Secret | None = Field(None, description="Turns on the routes that change anything.")
     protect_reads: bool = Field(False, description="Require the token for all but `/ready`, `/live` and `/healthz`.")
@@ -54,6 +59,14 @@ class Config(Section):
     @property
     def scheme(self) -> str:
         return "https" if self.tls else "http"
+
+    @property
+    def listens_beyond_loopback(self) -> bool:
+        host, _ = parse_listen(self.listen)
+        try:
+            return not ipaddress.ip_address(host).is_loopback
+        except ValueError:
+            return host != "localhost"
 
     @property
     def base_url(self) -> str:

@@ -243,6 +243,13 @@ class TargetSettings(Thresholds):
     restart: Restart = Field(default_factory=cache(lambda: Restart()))
     evidence: Evidence = Field(default_factory=cache(lambda: Evidence()))
 
+    @property
+    def unused_without_canaries(self) -> str:
+        """Say which settings have no effect because `canary` is off, if any."""
+        unused = [name for name in ("models", "expect") if getattr(self, name) and not self.canary]
+        verb = "need" if len(unused) > 1 else "needs"
+        return f"{' and '.join(unused)} {verb} canaries, and canary is false, so nothing is asked." if unused else ""
+
 
 class Target(TargetSettings):
     name: str = Field("", max_length=253, description="Default: host:port; for loopback, this machine's hostname:port.")

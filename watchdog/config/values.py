@@ -179,6 +179,10 @@ def _certificates(path: Path) -> Path:
     return path
 
 
+def is_off(value: Any) -> bool:
+    return str(value).strip().lower() in ("off", "false", "no", "none")
+
+
 def as_list(value: Any) -> Any:
     return [item.strip() for item in value.split(",") if item.strip()] if isinstance(value, str) else value
 

@@ -71,6 +71,8 @@ class Plan(NamedTuple):
     pause: bool  # ask whether it is asleep or paused
     processes: bool  # look at them
     wait: float  # until the next read of the metrics
+    period: float  # between reads, while nothing else is due
+    idle_rate: float  # canaries per second, once no user has come for a while
 
 
 class Assessment(NamedTuple):
@@ -103,7 +105,3 @@ class Assessment(NamedTuple):
     @property
     def remedy(self) -> str:
         return self.verdict.meaning.remedy_for(self.server)
-
-    @property
-    def has_sleep_gauge(self) -> bool:
-        return any(rank.reading and rank.reading.awake is not None for rank in self.ranks)

@@ -5,6 +5,7 @@ from typing import NamedTuple
 from .. import observations as seen
 from .events import FOREVER, NEVER
 
+SMALL = 4  # tokens of a canary's reply
 ASSUMED_PROMPT = 64
 LONGEST_TEMPLATE = 1000
 OTHER_CANARIES = 6  # the most that other watchdogs send between two readings

@@ -20,6 +20,7 @@ class Reply(NamedTuple):
     shows_process: bool  # had the server restarted, this page would show it
     problem: str
     model: str
+    open_files: float | None = None
 
 
 class ServerDelta(NamedTuple):

@@ -14,8 +14,10 @@ from .assessment import Verdict
 from .events import NEVER
 from .panel import RankViews, ServerViews
 from .reasons import NO_BACKEND, Reason
+from .witnesses.visitors import REPLIES_KEPT
 
-REST_MEMORY = 12
+REST_MEMORY = 12  # the word that it rests is fresh for so long
+REPLIES_FLOW_WITHIN = 60
 RECENTLY_REACHED = 60
 RECENT_REPLY = 8
 
@@ -146,17 +148,14 @@ class Facts:
 
     def _rest(self) -> tuple[str, float]:
         """Why it rests, if it does, and when it last did."""
-        pause, reach = self.server.pause, self.server.reach
+        pause = self.server.pause
         if self.reading and self.reading.awake == 0:
             return "asleep", self.now
         if pause.rest is None:
             return "", max(pause.ended_at, self.rank.progress.woke_at)
-        # A server that is slow or away cannot be asked, so its last answer stands.
-        cannot_be_asked = not self.http or reach.reply_delay or reach.trouble
-        asked_since = max(pause.rest.at, reach.outages[-1].at if reach.outages else NEVER)
-        if cannot_be_asked or self.now < asked_since + REST_MEMORY:
-            return pause.rest.reason, self.now
-        return "", max(pause.rest.at, self.rank.progress.woke_at)
+        if pause.rest.by_refusal and self.now >= pause.rest.at + REST_MEMORY:  # time for the next canary
+            return "", pause.rest.at
+        return pause.rest.reason, self.now
 
     def _owed(self) -> dict[str, float]:
         """The witnesses that see pending work, and since when."""
@@ -205,8 +204,12 @@ class Facts:
 
     @property
     def queue_unseen(self) -> bool:
-        """Whether a canary may wait behind a queue of any length."""
-        return self.reading is None and self.profile.hides_queue
+        """Whether a canary may wait behind a queue of any length.
+
+        Replies to users are a sign of a queue that moves, but no proof: a user who gives up is counted as answered.
+        """
+        recent = [at for at in self.server.visitors.replied_at if self.now - at < REPLIES_FLOW_WITHIN]
+        return self.reading is None and (self.profile.hides_queue or len(recent) == REPLIES_KEPT)
 
     @property
     def warming_up(self) -> bool:
@@ -215,6 +218,17 @@ class Facts:
             return self.server.reach.seen_loading and self.moved_at == NEVER
         used = self.reading.prompt_tokens or self.reading.generation_tokens or self.reading.throughput is not None
         return not used and self.rank.canary.passed_at == NEVER
+
+    @property
+    def fresh(self) -> bool:
+        """Whether it has served only canaries. The first user's request may still compile, or take one long step."""
+        return self.reading is not None and self.rank.progress.found_unused and self.used_at == NEVER
+
+    @property
+    def computed_for(self) -> float:
+        """For how much of the present stall its stacks have moved through the model."""
+        processes = self.server.processes
+        return max(0, processes.computed_at - self.owed_since) if processes and self.owed_since is not None else 0
 
     @property
     def processes_idle_for(self) -> float | None:

@@ -7,7 +7,7 @@ from .. import observations as seen
 from .. import policy
 from ..config import Thresholds
 from ..text import count, duration
-from . import causes, reasons, schedule
+from . import causes, reasons, schedule, thinning
 from .assessment import Assessment, Rank, Verdict
 from .events import CANARY_EVENTS, NEVER, Delta, Event, NewProcess, Ranks, UsualCost
 from .facts import Facts, Scene
@@ -81,7 +81,7 @@ class Judge:
             verdict=verdict,
             ranks=ranks,
             cause=causes.likeliest(verdict, facts),
-            plan=schedule.plan(facts),
+            plan=schedule.plan(facts, thin=thinning.is_thin(facts, verdict, self._process_began)),
             settled=_settled(verdict, facts),
             limits=self._limits,
             baseline=server.speed.baseline,

@@ -16,7 +16,9 @@ def hung_limit(f: "Facts") -> float:
     limit = _for_its_work(f)
     if f.owed_since is not None and "metrics" not in f.owed:  # the first canary may have been lost
         limit += min(max(0, f.rank.canary.backup_at - f.owed_since), LONGEST_BACKUP_DELAY)
-    if f.warming_up:
+    if f.computed_for:
+        limit = max(limit, min(f.computed_for + f.limits.hung_after, f.limits.prefill_step_limit))
+    if f.warming_up or (f.fresh and f.profile.prefill != "blocks"):
         limit = max(limit, f.limits.warmup_limit)
     return limit + _lateness(f)
 

@@ -106,7 +106,14 @@ class Meter:
         self._usable = bool(scrape.engines) and not balanced
         shows_process = bool(scrape.process_start) or any(r.generation_tokens for r in scrape.engines.values())
         yield Reply(
-            scrape.started, scrape.at, bool(scrape.engines), self._usable, shows_process, scrape.problem, scrape.model
+            scrape.started,
+            scrape.at,
+            has_engines=bool(scrape.engines),
+            usable=self._usable,
+            shows_process=shows_process,
+            problem=scrape.problem,
+            model=scrape.model,
+            open_files=None if balanced else scrape.open_files,
         )
         if self._usable or (scrape.responses is not None and not balanced):
             yield self._server_delta(scrape)

@@ -27,6 +27,7 @@ from .witnesses.reach import Reach, ReachView
 from .witnesses.restored import RestoredIncident, RestoredView
 from .witnesses.speed import Speed, SpeedView
 from .witnesses.step_time import StepTime, StepTimeView
+from .witnesses.visitors import Visitors, VisitorsView
 from .witnesses.workers import Workers, WorkersView
 
 
@@ -46,6 +47,7 @@ class ServerViews(NamedTuple):
     gateway: GatewayView | None
     models: ModelsView | None
     workers: WorkersView | None
+    visitors: VisitorsView
 
 
 class RankViews(NamedTuple):
@@ -86,6 +88,7 @@ OF_A_SERVER = Seating(
     Gateway,
     Models,
     Workers,
+    Visitors,
 )
 OF_A_RANK = Seating(Progress, Canary, StepTime, Answer, Preemption, FirstToken)
 

@@ -239,6 +239,13 @@ POD_FAILED = Reason(
     exited=True,
 )
 CRASH_LOOP = _dead("crash_loop", f"Roll back if this is a new version. Read kubectl logs --previous, or {_DIAGNOSE}.")
+STOPPED = _dead(
+    "unreachable",
+    "Find out who stopped vLLM, and start it again. Before a planned stop, run vllm-watchdog drain or vllm-watchdog"
+    " silence, so that nobody is paged.",
+    silent=True,
+    exited=True,
+)
 UNREACHABLE = _dead(
     "unreachable",
     "See whether the process exited or was killed for memory, and read the first error in its log. If it runs, check"

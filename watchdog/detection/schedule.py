@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from .. import policy
 from ..observations import CanarySent, Outcome
-from . import turns
+from . import thinning, turns
 from .assessment import Plan
 from .events import FOREVER, NEVER
 from .facts import Facts
@@ -30,42 +30,60 @@ WRONG_ANSWER_RETRY = 8
 SHORTEST_WAIT = 0.25
 
 
-def plan(ranks: Sequence[Facts]) -> Plan:
+def plan(ranks: Sequence[Facts], *, thin: bool) -> Plan:
+    """`thin` says that no user has come for a while."""
     first = ranks[0]
-    reach, interval = first.server.reach, first.limits.interval
+    reach = first.server.reach
+    period = thinning.period(first.limits) if thin else first.limits.interval
     if reach.trouble:
-        retry = QUICK_RETRY if reach.faults < QUICK_TRIES else SLOW_RETRY
-        return Plan(canaries=(), health=False, pause=False, processes=reach.served, wait=min(interval, retry))
-    canaries, next_at = _canaries(ranks)
+        wait = min(period, QUICK_RETRY if reach.faults < QUICK_TRIES else SLOW_RETRY)
+        return Plan(
+            (), health=False, pause=False, processes=reach.served, wait=wait, period=period, idle_rate=_idle_rate(ranks)
+        )
+    canaries, next_at = _canaries(ranks, first.now + period, thin=thin)
     if first.server.models:
         canaries, next_at = turns.share(first, canaries, next_at)
     rests = first.server.pause.rest is not None
     loads = first.server.health.loading_since is not None and first.moved_at == NEVER
-    health = rests or loads or first.server.health.failing_since is not None or any(map(_in_doubt, ranks))
+    in_doubt = any(_in_doubt(f, thin=thin) for f in ranks)
+    health = rests or loads or first.server.health.failing_since is not None or in_doubt
     return Plan(
         canaries=canaries,
         health=health,
-        pause=health and (rests or any(f.owed for f in ranks)),
+        # A pause must be heard of early, since the routes say nothing during the weight update that follows.
+        pause=thin or any(f.resting for f in ranks) or (health and (rests or any(f.owed for f in ranks))),
         processes=any(f.stalled_since is not None and f.now - f.stalled_since >= _doubt(f) for f in ranks),
-        wait=max(min(SHORTEST_WAIT, interval), next_at - first.now),
+        wait=max(min(SHORTEST_WAIT, period), next_at - first.now),
+        period=period,
+        idle_rate=_idle_rate(ranks),
     )
 
 
-def _canaries(ranks: Sequence[Facts]) -> tuple[tuple[CanarySent, ...], float]:
-    """Those that are due, and when the metrics must next be read."""
+def _idle_rate(ranks: Sequence[Facts]) -> float:
+    f = ranks[0]
+    if not f.scene.sends_canaries:
+        return 0
+    if f.profile.leave_idle:
+        return 1 / (turns.gateway_spacing(f) if f.server.gateway else f.profile.leave_idle)
+    if thinning.applies(ranks):
+        return len(ranks) / (f.limits.canary_busy_interval if f.server.visitors.counted else thinning.period(f.limits))
+    return min(len(ranks), RANKS_AT_ONCE) / f.limits.canary_idle_interval
+
+
+def _canaries(ranks: Sequence[Facts], next_at: float, *, thin: bool) -> tuple[tuple[CanarySent, ...], float]:
+    """Those that are due, and when the metrics must next be read, if that is before `next_at`."""
     now, limits = ranks[0].now, ranks[0].limits
     room = RANKS_AT_ONCE
     if len(ranks) > RANKS_AT_ONCE:
         room = max(0, room - sum(f.rank.canary.sent_at > now - limits.canary_idle_interval for f in ranks))
     due: list[CanarySent] = []
-    next_at = now + limits.interval
     for f in sorted(ranks, key=lambda f: (not f.owed, f.rank.canary.sent_at)):
-        at, backup_at = _canary_due(f), _backup_due(f)
+        at, backup_at = _canary_due(f, thin=thin), _backup_due(f)
         if at <= now and len(due) < room:
             due.append(_canary(f, ranks, backup=False))
         elif at > now and backup_at <= now:
             due.append(_canary(f, ranks, backup=True))
-        if not f.flowing:
+        if not f.flowing and not thin:  # a thin canary waits for the next read
             next_at = min(next_at, at if room else FOREVER, backup_at, _next_deadline(f))
     return tuple(due), next_at
 
@@ -85,7 +103,7 @@ def _canary(f: Facts, ranks: Sequence[Facts], *, backup: bool) -> CanarySent:
     return CanarySent(f.now, f.name, LARGE if confirming else f.rank.canary.size, confirming, aim, backup)
 
 
-def _canary_due(f: Facts) -> float:
+def _canary_due(f: Facts, *, thin: bool) -> float:
     canary, last = f.rank.canary, f.rank.canary.last
     draining = f.now < f.server.pause.draining_until
     if not f.scene.sends_canaries or f.server.reach.answered_at == NEVER or draining or f.resting:
@@ -96,14 +114,17 @@ def _canary_due(f: Facts) -> float:
         return f.now
     dead_once = last.outcome is Outcome.ENGINE_DEAD and canary.failures == 1
     odd_once = last.outcome is Outcome.ODD and canary.garbage_since is None
-    engine_is_back = last.outcome is Outcome.BAD_ENDPOINT and f.reading and f.server.reach.blind_at >= canary.sent_at
-    if dead_once or odd_once or engine_is_back:
+    engine_is_back = last.outcome in policy.REFUSALS and f.reading and f.server.reach.blind_at >= canary.sent_at
+    set_anew = last.outcome in policy.REFUSALS and canary.cut_off  # a reload may have mended the key or the model
+    if dead_once or odd_once or engine_is_back or set_anew:
         return f.now
     if last.outcome in SETBACKS:
-        setback = policy.Setback(last.outcome, last.requests, _proved(f), last.adapter or canary.beside_users)
+        ours_alone = last.adapter or canary.beside_users
+        repeats = 0 if f.server.gateway else max(0, canary.refusals - REFUSALS_PROVE + 1)  # there it may be an outage
+        setback = policy.Setback(last.outcome, last.requests, _proved(f), ours_alone, repeats)
         idle_interval = f.profile.leave_idle or f.limits.canary_idle_interval
         return last.at + policy.retry_after(setback, idle_interval, f.limits.canary_busy_interval)
-    return _routine_due(f, last.at)
+    return _routine_due(f, last.at, thin=thin)
 
 
 def _replacement_due(f: Facts, flying: CanarySent) -> float:
@@ -123,10 +144,10 @@ def _replacement_due(f: Facts, flying: CanarySent) -> float:
     return max(canary.replaced_at + REPLACE_SPACING, min(lost_at, flying.at + LONGEST_FLIGHT))
 
 
-def _routine_due(f: Facts, last_at: float) -> float:
+def _routine_due(f: Facts, last_at: float, *, thin: bool) -> float:
     if f.profile.leave_idle and not f.flowing:
         return max(last_at, f.used_at) + f.profile.leave_idle
-    when_idle = _idle_due(f, last_at)
+    when_idle = f.rank.canary.sent_at + thinning.canary_spacing(f) - SEEN_LATE if thin else _idle_due(f, last_at)
     if f.rank.progress.corrupted_at > last_at:
         return min(when_idle, last_at + CORRUPTION_CHECKED_WITHIN)
     late = f.rank.first_token
@@ -200,12 +221,11 @@ def _next_deadline(f: Facts) -> float:
     return max(f.looked_at, f.owed_since) + min(ahead, default=FOREVER) + 0.01
 
 
-def _in_doubt(f: Facts) -> bool:
+def _in_doubt(f: Facts, *, thin: bool) -> bool:
     """Whether something is amiss that the health routes or the sleep routes might explain."""
     waits = f.owed_since is not None and f.now - f.owed_since >= DOUBT_AFTER
-    return not f.flowing and (
-        waits or not f.scene.sends_canaries or f.rank.canary.outcome in SETBACKS or f.rank.progress.unreached
-    )
+    set_back = f.rank.canary.outcome in SETBACKS and (not thin or f.server.visitors.present)
+    return not f.flowing and (waits or set_back or not f.scene.sends_canaries or f.rank.progress.unreached)
 
 
 def settled(f: Facts) -> bool:

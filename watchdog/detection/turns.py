@@ -4,8 +4,8 @@ from dataclasses import replace
 
 from .. import policy
 from ..observations import CanarySent, Outcome
+from .canary_tokens import SMALL
 from .facts import Facts
-from .witnesses.canary import SMALL
 from .witnesses.models import ModelsView
 
 Canaries = tuple[CanarySent, ...]
@@ -43,10 +43,19 @@ def _turn(f: Facts, models: ModelsView, after: float, spacing: float) -> Canarie
     return (CanarySent(f.now, f.name, SMALL, aim=aim, model=models.next, turn=True),)
 
 
+def gateway_spacing(f: Facts) -> float:
+    """Each canary may be paid for, so they are as far apart as the deadlines for the gateway and its models allow."""
+    models = len(f.server.models.models) if f.server.models else 0
+    if models <= 1:
+        return f.profile.leave_idle
+    in_doubt = f.server.models and any(model.failures for model in f.server.models.models.values())
+    return max(policy.TURN_SPACING, 0 if in_doubt else min(f.profile.leave_idle, policy.GATEWAY_ROUND / models))
+
+
 def _through_gateway(f: Facts, models: ModelsView, due: Canaries, next_at: float) -> tuple[Canaries, float]:
     """A gateway has no model of its own. Its canary asks for one that works, so that no one model stands for all."""
     canary = f.rank.canary
-    spacing = policy.TURN_SPACING if len(models.models) > 1 else f.profile.leave_idle
+    spacing = gateway_spacing(f)
     last_sent = max(models.sent_at, canary.sent_at, canary.backup_at)
     if f.now + EARLY < last_sent + spacing:
         return (), f.now + f.limits.interval

@@ -11,7 +11,7 @@ from typing import Any, BinaryIO
 
 from ..logs import Catalogue
 from ..logs.records import STAMP
-from ..text import encoding_of
+from ..text import decoded
 from .conclusion import conclude
 from .replay import Replay
 from .report import Evidence, Report
@@ -98,5 +98,5 @@ def _newest_first(head: bytes) -> bool:
 def _turned(data: bytes) -> tuple[bytes, int]:
     if len(data) > LONGEST_TURNED_MB * 2**20:
         raise Unreadable(f"it is newest first, and over the limit of {LONGEST_TURNED_MB} MB for that; turn it with tac")
-    text = data.decode(encoding_of(data), errors="replace").removesuffix("\n")
+    text = decoded(data).removesuffix("\n")
     return "\n".join(text.split("\n")[::-1]).encode(errors="replace"), text.count("\n") + 1

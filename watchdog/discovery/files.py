@@ -3,12 +3,13 @@
 import json
 import re
 from collections.abc import Iterator
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
 from ..config import ConfigError, Target
 from ..config.discovery import FileDiscovery
-from ..config.document import read_document, read_text
+from ..config.document import MOST_VALUES, read_document, read_text, too_many_values
 from ..threads import in_background
 from .source import DiscoveryError, Source
 from .template import Template
@@ -57,12 +58,23 @@ class FileSource(Source):
             if path.suffix == ".json":
                 raise DiscoveryError(f"{path}: not valid JSON: {error}") from None
             groups = read_document(path).data
+        if next(islice(_values(groups), MOST_VALUES, None), False):
+            raise too_many_values(path)
         try:
             return [
                 self._template.target(address, labels) for address, labels in _entries([] if groups is None else groups)
             ]
         except DiscoveryError as error:
             raise DiscoveryError(f"{path}: {error}") from None
+
+
+def _values(document: Any) -> Iterator[bool]:
+    """Yield once for each value, however deep."""
+    left = [document]
+    while left:
+        yield True
+        value = left.pop()
+        left += value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
 
 
 def _matches(pattern: Path) -> list[Path]:

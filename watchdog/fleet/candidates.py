@@ -99,7 +99,11 @@ class Candidates:
                 for model in incident.broken_models
             }
         else:
-            parts = dict.fromkeys(routes, whole)
+            # A gateway that refuses everything fails each model. One that only errs or stalls may fail just those
+            # whose engines are out.
+            is_general = incident.reason == reasons.NO_BACKEND.name or _is_gateways_own(incident)
+            suspects = [name for name, route in routes.items() if not is_general and self._may_explain(route, incident)]
+            parts = dict.fromkeys(suspects or routes, whole)
         return [
             self._through(routes[model], failure, incident) if model in routes else failure
             for model, failure in parts.items()
@@ -108,12 +112,16 @@ class Candidates:
     def _through(self, route: Route, failure: Failure, incident: Incident) -> Failure:
         """Describe a gateway's failure to serve one model, for which that model's engines may be to blame."""
         failure = failure._replace(labels={"model": route.model} | dict(failure.labels))
-        if incident.reason not in (reasons.NO_BACKEND.name, reasons.MODEL_FAILING.name):
+        if _is_gateways_own(incident) or not self._may_explain(route, incident):
             return failure
-        if not route.can_serve():
-            return failure._replace(known_as=(*failure.known_as, ("model", route.model)), lost_at=-math.inf)
+        if route.can_serve():
+            return failure._replace(waits=True)
+        return failure._replace(known_as=(*failure.known_as, ("model", route.model)), lost_at=-math.inf)
+
+    def _may_explain(self, route: Route, incident: Incident) -> bool:
+        """Whether the route's engines are down, or came back too lately for the gateway to have noticed."""
         down_at = self._models_down_at[route.model]
-        return failure._replace(waits=incident.began_at <= down_at and self._wall - down_at < BREAKERS_CLOSE_WITHIN)
+        return not route.can_serve() or (incident.began_at <= down_at and self._wall - down_at < BREAKERS_CLOSE_WITHIN)
 
     def _adapter_names(self, member: Member, model: str) -> list[Name]:
         """One model that fails on several members of a group is one failure."""
@@ -135,6 +143,12 @@ def in_order(candidates: Iterable[Candidate]) -> list[Candidate]:
         )
 
     return sorted(candidates, key=rank)
+
+
+def _is_gateways_own(incident: Incident) -> bool:
+    """Whether the gateway itself does not answer, which no engine can cause."""
+    meaning = reasons.named(incident.state, incident.reason)
+    return meaning is not reasons.NO_BACKEND and (incident.state == State.DEAD or meaning is reasons.UNRESPONSIVE)
 
 
 def _follows_engines(failure: Failure) -> bool:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Self
 
 from ..clock import Clock
+from ..policy import THIN_PERIOD
 from ..target import History, Runner
 
 MOST_POINTS, MOST_BANDS, MOST_RANKS = 400, 200, 4
@@ -87,7 +88,7 @@ class Plot:
 
 def gap_of(runner: Runner) -> float:
     """Return the longest time between two readings in a row."""
-    return 2 * runner.target.interval + 4 if runner.target.url else 25
+    return 2 * max(runner.target.interval, THIN_PERIOD) + 4 if runner.target.url else 25
 
 
 def plot_of(runner: Runner, clock: Clock, since: float, first: str = "") -> Plot:

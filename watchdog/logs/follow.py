@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 
-from ..observations import LogCause, LogFatal, Observation
+from ..observations import LogCause, LogFatal, Observation, Rest
 from ..redact import clean
 from .blame import Blame
 from .calendar import Calendar
@@ -60,12 +60,15 @@ class LogFollower:
     def poll(self, now: float) -> list[Observation]:
         """What the log has gained since the last call. Never raises."""
         events: list[Event] = []
+        found: list[Observation] = []
         with self._lock:
             if self._closed:
                 return []
             try:
                 for chunk in self._file.read():
                     events += self._take(chunk, now)
+                    if chunk.old:  # of the past, only a rest that has not ended still holds
+                        found = [Rest(now, self._interpreter.rest)] if self._interpreter.rest else []
                 self.problem = ""
             except OSError as error:
                 self.problem = clean(f"cannot read {self.path}: {error.strerror}")
@@ -75,7 +78,7 @@ class LogFollower:
                 self.problem = clean(f"cannot read {self.path}: {type(error).__name__}")
             self._interpreter.forget_old_clues(now)
             before, self.cause = self.cause, self._interpreter.cause()
-        observations = [_with_cause(observation, event) for event in events for observation in event.observations]
+        observations = found + [_with_cause(each, event) for event in events for each in event.observations]
         return [_told(self.cause, now), *observations] if self.cause != before else observations
 
     def close(self) -> None:

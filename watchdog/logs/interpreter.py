@@ -74,7 +74,8 @@ class Interpreter:
         self._since = 0.0
         self._has_served = False
         self._inherited = False
-        self._rest = self._launch = ""
+        self.rest = ""  # "asleep" or "paused", while the log last said so
+        self._launch = ""
         self._meter = Meter()
         self._round: dict[str, tuple[Stats, Record]] = {}
         self._round_at = 0.0
@@ -171,8 +172,8 @@ class Interpreter:
             self.blame = Blame(self.setting)
         scrapes = self._meter.read(lines, at)
         observations += scrapes[:-1]
-        if self._rest and len(scrapes) > 1:
-            observations.append(Rest(at, self._rest))
+        if self.rest and len(scrapes) > 1:
+            observations.append(Rest(at, self.rest))
         _, record = max(entries, key=lambda entry: (not entry[0].flowing and entry[0].running, entry[0].waiting))
         yield Event(Kind.STATS, record, at, self.blame, [*observations, scrapes[-1]], lines)
 
@@ -221,10 +222,10 @@ class Interpreter:
             case Marker.STOP if self.phase not in (Phase.DEAD, Phase.STOPPED):
                 self._enter(Phase.STOPPED, at)
                 return [LogStop(at)]
-            case _ if marker in _RESTS and self._rest != _RESTS[marker] and self.phase is not Phase.DEAD:
-                self._rest = _RESTS[marker]
+            case _ if marker in _RESTS and self.rest != _RESTS[marker] and self.phase is not Phase.DEAD:
+                self.rest = _RESTS[marker]
                 self._meter.reset()
-                return [Rest(at, self._rest)]
+                return [Rest(at, self.rest)]
             case _ if marker in _DEATHS and self.phase is not Phase.STOPPED:
                 return self._read_death(marker, record, at)
             case Marker.WORKER_AWAITED if self.phase is Phase.READY:
@@ -276,7 +277,7 @@ class Interpreter:
         if failed_start and marker is Marker.LOADING and at - self._since < SAME_START:
             return []
         self._enter(Phase.LOADING, at)
-        self._rest = ""
+        self.rest = ""
         self._has_served = False
         self.setting.request = ""
         self._clear_blame()

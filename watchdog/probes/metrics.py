@@ -19,6 +19,7 @@ MOST_SAMPLES = 200 * MOST_ENGINES
 _LARGEST, _LARGEST_KNOWN = 1e18, 2**17
 TOO_MANY = f"/metrics has more than {MOST_ENGINES:,} ranks, which is the limit; only test requests are used"
 _PROCESS_START = re.compile(rb"\nprocess_start_time_seconds ([\d.e+]{1,40})")
+_OPEN_FILES = re.compile(rb"\nprocess_open_fds ([\d.e+]{1,40})")
 _RESPONSE = re.compile(rb"\nhttp_requests_total(\{[^\n]{0,2000}\}) +([^ \n]{1,40})")
 _LABEL = re.compile(r'[{,] ?(\w+)="((?:[^"\\]|\\.)*)"')
 
@@ -133,6 +134,7 @@ def read_page(page: bytes, started: float, at: float, profile: Profile | None = 
         return Scrape(started, at, {}, problem="/metrics was cut off")
     readings = {rank: _reading(row) for rank, row in rows.items() if "running" in row or "generation_tokens" in row}
     start = _PROCESS_START.search(page)
+    open_files = _OPEN_FILES.search(page) if start and profile.counts_responses else None
     responses, server_errors = _responses(page) if profile.counts_responses else (None, None)
     return Scrape(
         started,
@@ -144,6 +146,7 @@ def read_page(page: bytes, started: float, at: float, profile: Profile | None = 
         responses=responses,
         server_errors=server_errors,
         model=layout.model,
+        open_files=number(open_files[1]) if open_files else None,
     )
 
 

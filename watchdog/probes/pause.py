@@ -6,26 +6,29 @@ from .recognition import Identity
 from .replies import parse
 
 _MEANINGS = {"is_paused": "paused", "is_sleeping": "asleep", "ready": "paused"}
+_NO_SUCH_ROUTE = (200, 404, 405)  # a 200 without the answer is from a catch-all
+REFUSALS_PROVE = 3
 
 
 class PauseProbe:
     def __init__(self, client: Client, identity: Identity) -> None:
         self._client = client
         self._identity = identity
-        self._absent: tuple[str, ...] = ()
-        self._was_ready = False
+        self.begin_process()
 
     def begin_process(self) -> None:
-        self._absent = ()
+        self._absent: tuple[str, ...] = ()
+        self._refusals: dict[str, int] = {}  # in a row, by route
         self._was_ready = False
 
-    def routes(self, *, has_sleep_gauge: bool) -> list[str]:
-        needless = (*self._absent, "is_sleeping") if has_sleep_gauge else self._absent
-        return [route for route in self._identity.profile.routes if route in _MEANINGS and route not in needless]
+    def routes(self, *, in_doubt: bool) -> list[str]:
+        """A route that keeps refusing us is asked only when something is amiss."""
+        present = [route for route in self._identity.profile.routes if route in _MEANINGS and route not in self._absent]
+        return [route for route in present if in_doubt or self._refusals.get(route, 0) < REFUSALS_PROVE]
 
     async def ask(self, routes: list[str], *, just_stopped: bool) -> Rest | None:
         """`just_stopped` says that its work stands still, and that no hang has had the time to make it unready."""
-        runs = False
+        runs = unsure = False
         for route in routes:
             status, body = await self._client.ask(f"/{route}")
             if route == "ready" and status in (200, 503):
@@ -34,13 +37,17 @@ class PauseProbe:
                 return None
             else:
                 stopped = parse(body).get(route)
+            refusals = self._refusals.pop(route, 0)
             if stopped is True:
                 return Rest(self._client.now(), _MEANINGS[route])
             if stopped is False:
                 runs = True
-            else:
+            elif status in _NO_SUCH_ROUTE:
                 self._absent += (route,)
-        return Rest(self._client.now(), "") if runs else None
+            else:
+                self._refusals[route] = refusals + 1
+                unsure |= refusals < REFUSALS_PROVE
+        return Rest(self._client.now(), "") if runs and not unsure else None
 
     def _paused_by_readiness(self, status: int, *, just_stopped: bool) -> bool:
         """SGLang's /ready fails in a pause, but also while it starts and once its /health has timed out."""

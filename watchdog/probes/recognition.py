@@ -65,6 +65,8 @@ class Identity:
         self.is_current = False  # it was recognised, and nothing has hinted at another server since
         self.servers_seen = 0
         self._begin_server()
+        self.command_is_read = False
+        self.trial_gap = 0.0  # for which it is left alone, to see whether it sleeps
         self.leave_idle = target.canary_idle_interval if "canary_idle_interval" in target.model_fields_set else 0
 
     def _begin_server(self) -> None:
@@ -81,8 +83,12 @@ class Identity:
         """A wrong `server` setting makes no canary safe."""
         return policy.hazard(self._found or self.profile, self.setup)
 
+    @property
+    def idle_gap(self) -> float:
+        return self.leave_idle or self.trial_gap
+
     def describe(self, *, remote_page: bool) -> Server:
-        return _describe(self.profile, self.leave_idle, self.hazard, remote_page=remote_page, unsure=self.unsure)
+        return _describe(self.profile, self.idle_gap, self.hazard, remote_page=remote_page, unsure=self.unsure)
 
     def ask_again(self, *, may_be_replaced: bool = False) -> None:
         """Without a sign of another server at the address, only a server that told nothing is asked again."""

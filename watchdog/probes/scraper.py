@@ -99,6 +99,7 @@ class Scraper:
         except Away as away:
             return self._no_answer(started, away.fault, away.detail)
         except BadReply as bad:
+            self._warning = f"/metrics gives {bad}, so only test requests are used."
             return self._unusable(started, f"/metrics gives {bad}")
         except NETWORK_ERRORS as error:
             fault, detail = explain(error)
@@ -150,7 +151,9 @@ class Scraper:
         if status != 200:
             return None
         self._slots = self._slots or Slots(self._client.endpoint, self._client.now)
-        return await self._slots.read(parse(body), self._identity.profile, started, self._identity.leave_idle)
+        if canary := self._client.said.get("canary"):
+            self._slots.read_again_after(canary.at)
+        return await self._slots.read(parse(body), self._identity.profile, started, self._identity.idle_gap)
 
     async def _read_loaded(self, started: float) -> Scrape | Rest:
         _, body = await self._client.get("/api/ps")

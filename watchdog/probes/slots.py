@@ -31,6 +31,11 @@ class Slots:
             self._asking.cancel()
         self._asking = None
 
+    def read_again_after(self, at: float) -> None:
+        """A canary ended then. Its tokens must be read soon, or they would later pass for a user's."""
+        if at > self._idle_since:
+            self._idle_since = -math.inf
+
     async def read(self, props: dict[str, Any], profile: Profile, started: float, leave_idle: float) -> Scrape | Rest:
         if props.get("is_sleeping") is True:
             return Rest(self._now(), "asleep")

@@ -4,11 +4,11 @@ import asyncio
 import contextlib
 import hashlib
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from ..config import Config, ConfigError, Overrides, load
+from ..config import Config, ConfigError, Overrides, load, mistyped_variables
 from ..logs import Catalogue
 from ..threads import in_background
 
@@ -19,6 +19,7 @@ log = logging.getLogger(__name__)
 class Loaded(NamedTuple):
     config: Config
     catalogue: Catalogue | None  # None: the built-in one, which is read only if some target has a log
+    problems: Sequence[str] = ()  # mistakes that must not keep the watchdog from watching
 
 
 class Reloader:
@@ -33,7 +34,9 @@ class Reloader:
         before = self._contents()
         try:
             config = load(self._path, self._overrides, files_read=self._files)
-            return Loaded(config, Catalogue.load(config.causes) if config.causes else None)
+            return Loaded(
+                config, Catalogue.load(config.causes) if config.causes else None, mistyped_variables(self._path)
+            )
         finally:
             self._loaded_from = self._contents() | before
 

@@ -36,6 +36,10 @@ STEP_DELAY_PER_TARGET = 0.0005  # a step between two ticks waits so long, so tha
 _NOT_RELOADED = ("listen", "tls", "state_dir", "log_format", "log_level")
 LONGEST_PAUSE = 15
 RESTARTS_KEPT = 30 * 86400
+NO_RECEIVERS = (
+    "The watchdog has no receiver, so nobody will be paged unless Prometheus alerts on its metrics. Add one, for"
+    " example with VLLM_WATCHDOG_SLACK_URL."
+)
 log = logging.getLogger(__name__)
 
 
@@ -87,6 +91,7 @@ class Service:
         self.targets: Targets = Targets(clock, self._connections, self.restarter.share, self.responder)
         self._auto_restart: AutoRestart = AutoRestart(self.targets, self.fleet, self.restarter, self._background, clock)
         self.certificate_problem = ""
+        self._problems_of_settings: list[str] = []
         self._ticked_at = clock.now()
         self._next_step: asyncio.TimerHandle | None = None
 
@@ -99,6 +104,9 @@ class Service:
         for name in [name for name, value in fixed.items() if getattr(loaded.config, name) != value]:
             log.warning("The change to %s takes effect at the next start", name)
         self.config = config = loaded.config.model_copy(update=fixed)
+        self._problems_of_settings = [*loaded.problems, *[NO_RECEIVERS] * (not config.receivers)]
+        for problem in self._problems_of_settings:
+            log.warning(problem)
         self.silences.set_windows(config.maintenance)
         self.heartbeat.settings = config.heartbeat
         self.dispatcher.context.base_url = config.base_url
@@ -222,9 +230,9 @@ class Service:
         watches = any(each.observed_at is not None for each in runners) or (not runners and self.targets.complete)
         return self.alive and watches and not self.dispatcher.undelivered()
 
-    def problems(self) -> list[str]:
-        """Say what is wrong with the watchdog itself."""
-        found = self.dispatcher.problems()
+    def problems(self, *, with_replies: bool = True) -> list[str]:
+        """Say what is wrong with the watchdog itself. A receiver's reply may quote the alert that it refused."""
+        found = [*self._problems_of_settings, *self.dispatcher.problems(with_replies=with_replies)]
         found += [f"Discovery {key} is failing: {s.error}" for key, s in self.targets.sources.items() if s.error]
         found += [lease.problem for lease in self.targets.leases if lease.problem]
         if twice := sorted(self.targets.found_twice):

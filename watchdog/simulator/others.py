@@ -72,7 +72,7 @@ def _page(sim: "Simulator") -> str:
     sim.stale = (now, fresh) if now // 10 != sim.stale[0] // 10 else sim.stale
     series: dict[str, dict[str, float]] = {
         "sglang": {
-            'sglang:num_running_reqs{priority=""}': running,
+            f'sglang:num_running_reqs{{model_name="{sim.model}",priority=""}}': running,
             'sglang:num_running_reqs{priority="1"}': running,
             "sglang:num_queue_reqs": waiting,
             "sglang:generation_tokens_total": engine.finished,

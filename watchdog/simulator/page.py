@@ -5,10 +5,15 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from .server import Simulator
 
+IDLE_FILES = 39
+
 
 def render(sim: "Simulator") -> str:
     version, engines = sim.version, sim.engines if sim.log_stats else []
-    lines = [f"process_start_time_seconds {sim.started}"] if len(engines) <= 1 else []
+    lines = []
+    if len(engines) <= 1:  # several API servers share a registry that has no figures of a process
+        connections = sum(len(engine.running) + len(engine.waiting) for engine in sim.engines)
+        lines += [f"process_start_time_seconds {sim.started}", f"process_open_fds {float(IDLE_FILES + connections)}"]
     between = "inter_token_latency_seconds" if version >= (0, 10, 2) else "time_per_output_token_seconds"
     for rank, engine in enumerate(engines, sim.first_rank):
         labels = f'engine="{rank}",' * (version >= (0, 8, 3)) + f'model_name="{sim.model}"'

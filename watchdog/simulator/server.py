@@ -75,7 +75,8 @@ class Simulator:
         self.engines = [Engine(self.hardware) for _ in range(self.ranks)]
         for engine in self.engines:
             engine.stats_need_output = (0, 9, 1) <= self.version <= (0, 10, 1)
-            engine.prompt_tokens = 1000 * self.served_before
+            engine.prompt_tokens = engine.computed = 1000 * self.served_before
+            engine.prefill_steps = int(self.served_before)
             self.spawn(engine.run())
         self.set_users(self.users)
 

@@ -55,6 +55,11 @@ class TargetDetails(NamedTuple):
         return self.snapshot.record.kind or None
 
     @property
+    def canaries_per_idle_day(self) -> int:
+        """About how many completions the target gets in a day without users."""
+        return round(86400 * self.assessment.plan.idle_rate)
+
+    @property
     def learning(self) -> bool:
         """Whether a slowdown could not be seen at the present load."""
         return any(rank.speed and rank.slowdown is None for rank in self.assessment.ranks)
@@ -71,7 +76,9 @@ class TargetDetails(NamedTuple):
             **fields(self.verdict),
             "since": rfc3339(self.since),
             "labels": self.target.labels,
+            "found_labels": {k: v for k, v in self.snapshot.labels.items() if k not in self.target.labels},
             "server": self.server,
+            "canaries_per_idle_day": self.canaries_per_idle_day,
             "version": self.assessment.version or None,
             "witnesses": self.witnesses,
             "hint": self.hint or None,

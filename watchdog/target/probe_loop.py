@@ -21,6 +21,7 @@ from .sources.gpu import GpuSource
 from .sources.health import HealthSource
 from .sources.metrics import MetricsSource
 from .sources.process import ProcessSource
+from .sources.sleep_trial import SleepTrial
 
 LONGEST_INTRODUCTION = 5
 
@@ -28,7 +29,6 @@ LONGEST_INTRODUCTION = 5
 class ProbeLoop:
     def __init__(self, target: Target, connections: Connections, link: Link) -> None:
         self._link = link
-        self._interval = target.interval
         self._asks_in_turn = bool(target.models)
         self.prober = prober = Prober(target, connections, link.clock)
         self._metrics = MetricsSource(link, prober, self._while_silent)
@@ -37,7 +37,9 @@ class ProbeLoop:
         address = local_port(target.url or "") if target.process == "auto" else None
         self.process = ProcessSource(link, prober, address) if address else None
         gpu = GpuSource(link, GpuProbe(target, connections, link.clock)) if target.gpu_metrics_url else None
-        self._beside: list[Source] = [source for source in (self.process, gpu) if source]  # they need no reply
+        self._sleep_trial = SleepTrial(prober.identity)
+        # These need no reply.
+        self._beside: list[Source] = [source for source in (self.process, gpu, self._sleep_trial) if source]
         self.sources: list[Source] = [self._metrics, self._health, self.canary, *self._beside]
 
         self.scale = Scale()
@@ -68,21 +70,19 @@ class ProbeLoop:
     async def _wait(self) -> None:
         looked_at = self._link.clock.now()
         latest = self._link.assess()
-        period = self._period(latest)
         self._after_pass = None
-        await self._sleep(min(latest.plan.wait, period))
+        await self._sleep(min(latest.plan.wait, self._period(latest)))
         if passed := self._after_pass:  # the wait was cut short for a canary that might not have come back
-            left = min(looked_at + period, passed.at + passed.plan.wait) - self._link.clock.now()
+            left = min(looked_at + self._period(passed), passed.at + passed.plan.wait) - self._link.clock.now()
             if left > 0:
                 await self._sleep(left)
 
     def _period(self, latest: Assessment) -> float:
         """A fleet reads a little early where that saves a new connection. When idle, the canaries set the pace."""
-        if self._interval > KEEPALIVE or latest.verdict.meaning in (reasons.IDLE, reasons.UNUSED):
-            return self._interval
-        if self.scale.small:
-            return self._interval
-        return min(self._interval, KEPT_OPEN - 0.75 * self.scale.wake_grid)  # the sleep is rounded up to the grid
+        period = latest.plan.period
+        if period > KEEPALIVE or latest.verdict.meaning in (reasons.IDLE, reasons.UNUSED) or self.scale.small:
+            return period
+        return min(period, KEPT_OPEN - 0.75 * self.scale.wake_grid)  # the sleep is rounded up to the grid
 
     def _sleep(self, seconds: float) -> Awaitable[None]:
         if grid := self.scale.wake_grid:
@@ -158,6 +158,7 @@ class ProbeLoop:
 
     def _canary_ended(self, end: CanaryEnded) -> None:
         if end.outcome is Outcome.PASSED:
+            self._sleep_trial.stayed_awake(end.at)
             self._after_pass = self._link.assess()
         elif end.outcome in policy.FAILURES:
             self._health.ask_soon()  # from vLLM 0.34 only /health tells a dead engine from any other error

@@ -10,7 +10,7 @@ from urllib.parse import urlsplit
 
 from fastapi import Request, Response
 
-from ..redact import clean_prose
+from ..redact import clean
 from ..service import Service
 
 SIGNED_IN_FOR = 7 * 86400
@@ -81,11 +81,11 @@ class Access:
         header = self._service.config.user_header
         vouched = self._request.headers.get(header, "") if header else ""
         vouched = vouched.encode("latin-1").decode(errors="replace")  # proxies send UTF-8
-        return clean_prose(vouched or claimed or (self.session.name if self.session else ""), LONGEST_NAME)
+        return clean(vouched or claimed or (self.session.name if self.session else ""), LONGEST_NAME)
 
     def sign_in(self, response: Response, name: str) -> None:
         expires_at = int(self._service.clock.wall() + SIGNED_IN_FOR)
-        body = f"{secrets.token_hex(8)}.{expires_at}.{clean_prose(name, LONGEST_NAME).encode().hex()}"
+        body = f"{secrets.token_hex(8)}.{expires_at}.{clean(name, LONGEST_NAME).encode().hex()}"
         secure = "; Secure" if self._over_tls() else ""
         self._set(response, f"{body}.{self._signed(f'session {body}')}; Max-Age={SIGNED_IN_FOR}{secure}")
 

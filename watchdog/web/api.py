@@ -16,7 +16,8 @@ from ..text import rfc3339
 from ..threads import in_background
 from . import changes, history
 from .access import Access
-from .changes import find_incident, find_runner
+from .audience import Audience
+from .changes import alert_labels, find_incident, find_runner
 from .exposition import CONTENT_TYPE, SLICE, exposition
 from .summary import markdown
 
@@ -56,7 +57,8 @@ def probe_routes(service: Service) -> APIRouter:
     @router.api_route("/live/{name:path}", methods=["GET", "HEAD"])
     async def live(name: str = "") -> Response:
         runner = find_runner(service, name)
-        return answer(runner, not killable(runner.snapshot.assessment, runner.target.restart, service.clock.now()))
+        is_killable = killable(runner.snapshot.assessment, runner.target.restart, service.clock.now())
+        return answer(runner, not is_killable or bool(service.silences.covering(alert_labels(service, runner))))
 
     @router.api_route("/healthz", methods=["GET", "HEAD"])
     async def healthz() -> Response:
@@ -73,10 +75,11 @@ def read_routes(service: Service) -> APIRouter:
         return StreamingResponse(exposition(service), media_type=CONTENT_TYPE)
 
     @router.get("/api/v1/targets")
-    async def targets() -> Response:
+    async def targets(request: Request) -> Response:
+        audience = Audience(service, request)
         runners, found = list(service.targets.runners.values()), []
         for start in range(0, len(runners), SLICE):
-            found += [runner.details().to_json() for runner in runners[start : start + SLICE]]
+            found += [audience.shown(runner.details()).to_json() for runner in runners[start : start + SLICE]]
             await asyncio.sleep(0)
         return JSONResponse({"targets": found})
 
@@ -85,42 +88,46 @@ def read_routes(service: Service) -> APIRouter:
         return JSONResponse({"groups": [_group_json(service, name) for name in service.view.groups]})
 
     @router.get("/api/v1/status")
-    async def status() -> Response:
+    async def status(request: Request) -> Response:
+        audience = Audience(service, request)
         receivers = [
             {
                 "name": key,
                 "type": channel.sender.settings.type,
                 "queued": len(channel.queue),
                 "failing": channel.failing,
-                "last_error": channel.last_error or None,
+                "last_error": audience.text(channel.last_error) or None,
                 "last_error_at": channel.last_error_at and rfc3339(channel.last_error_at),
             }
             for key, channel in service.dispatcher.channels.items()
         ]
-        return JSONResponse({"problems": service.problems(), "receivers": receivers})
+        return JSONResponse({"problems": audience.problems(), "receivers": receivers})
 
     @router.get("/api/v1/incidents")
     async def incidents(
         request: Request, limit: Annotated[int, Query(ge=1, le=500)] = 50, offset: Annotated[int, Query(ge=0)] = 0
     ) -> Response:
         found, total = await history.incidents(service, request, limit, offset)
-        return JSONResponse({"incidents": [incident.to_json() for incident in found], "total": total})
+        shown = Audience(service, request).shown(found)
+        return JSONResponse({"incidents": [incident.to_json() for incident in shown], "total": total})
 
     @router.get("/api/v1/report")
     async def report(request: Request) -> Response:
         return Response(await history.report_json(service, request), media_type="application/json")
 
     @router.get("/api/v1/incidents/{incident_id}/summary")
-    async def summary(incident_id: str) -> Response:
-        text = markdown(await find_incident(service, incident_id), service.config.base_url, service.clock.wall())
+    async def summary(request: Request, incident_id: str) -> Response:
+        shown = Audience(service, request).shown(await find_incident(service, incident_id))
+        text = markdown(shown, service.config.base_url, service.clock.wall())
         return Response(text, media_type="text/markdown")
 
     @router.get("/api/v1/incidents/{incident_id}")
-    async def incident(incident_id: str) -> Response:
-        return JSONResponse((await find_incident(service, incident_id)).to_json())
+    async def incident(request: Request, incident_id: str) -> Response:
+        return JSONResponse(Audience(service, request).shown(await find_incident(service, incident_id)).to_json())
 
     @router.get("/api/v1/incidents/{incident_id}/evidence")
-    async def evidence(incident_id: str) -> Response:
+    async def evidence(request: Request, incident_id: str) -> Response:
+        Audience(service, request).require_trust()
         known = (await find_incident(service, incident_id)).id
         bundle = await in_background(lambda: service.bundles.read(known))
         if bundle is None:
@@ -129,8 +136,9 @@ def read_routes(service: Service) -> APIRouter:
         return Response(bundle, media_type="application/zip", headers=headers)
 
     @router.get("/api/v1/silences")
-    async def silences() -> Response:
-        return JSONResponse({"silences": [silence.to_json() for silence in service.silences.active()]})
+    async def silences(request: Request) -> Response:
+        shown = Audience(service, request).shown(service.silences.active())
+        return JSONResponse({"silences": [silence.to_json() for silence in shown]})
 
     return router
 
@@ -143,13 +151,13 @@ def change_routes(service: Service) -> APIRouter:
         incident = await find_incident(service, incident_id)
         by = Access(service, request).who(body.by if body else "")
         await changes.acknowledge(service, incident, body.note if body else "", by)
-        return JSONResponse(service.book.current(incident).to_json())
+        return JSONResponse(Audience(service, request).shown(service.book.current(incident)).to_json())
 
     @router.post("/api/v1/incidents/{incident_id}/notes")
     async def note(request: Request, incident_id: str, body: Note) -> Response:
         incident = await find_incident(service, incident_id)
         await changes.add_note(service, incident, body.note, Access(service, request).who(body.by))
-        return JSONResponse(service.book.current(incident).to_json(), 201)
+        return JSONResponse(Audience(service, request).shown(service.book.current(incident)).to_json(), 201)
 
     @router.post("/api/v1/silences")
     async def silence(request: Request, new: NewSilence) -> Response:
@@ -164,10 +172,10 @@ def change_routes(service: Service) -> APIRouter:
 
     @router.post("/api/v1/relearn")
     @router.post("/api/v1/relearn/{name:path}")
-    async def relearn(name: str = "") -> Response:
+    async def relearn(request: Request, name: str = "") -> Response:
         runner = find_runner(service, name)
         runner.relearn()
-        return JSONResponse(runner.details().to_json())
+        return JSONResponse(Audience(service, request).shown(runner.details()).to_json())
 
     @router.post("/api/v1/retire/{name:path}")
     async def retire(name: str) -> Response:
@@ -184,9 +192,9 @@ def change_routes(service: Service) -> APIRouter:
 
     @router.post("/api/v1/drain")
     @router.post("/api/v1/drain/{name:path}")
-    async def drain(name: str = "") -> Response:
+    async def drain(request: Request, name: str = "") -> Response:
         runner = find_runner(service, name)
         service.memory.drain(runner)
-        return JSONResponse(runner.details().to_json())
+        return JSONResponse(Audience(service, request).shown(runner.details()).to_json())
 
     return router

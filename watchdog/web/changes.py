@@ -2,8 +2,8 @@
 
 from fastapi import HTTPException
 
-from ..incidents import Incident, Silence
-from ..redact import clean, clean_prose
+from ..incidents import ALERT_NAME, Incident, Silence
+from ..redact import clean
 from ..service import Service
 from ..target import Runner
 
@@ -17,6 +17,13 @@ def find_runner(service: Service, name: str) -> Runner:
     if name not in service.targets.runners:
         raise HTTPException(404, f"No target is named {clean(name)!r}." if name else "Name one of the targets.")
     return service.targets.runners[name]
+
+
+def alert_labels(service: Service, runner: Runner) -> dict[str, str]:
+    """Return the labels by which a silence picks the target's alert, or would."""
+    incident = service.book.open.get(runner.target.name)
+    labels = runner.snapshot.labels | {"target": runner.target.name, "alertname": ALERT_NAME}
+    return incident.labels() | labels if incident else labels
 
 
 async def find_incident(service: Service, incident_id: str) -> Incident:
@@ -37,7 +44,7 @@ def _checked(incident: Incident, note: str) -> str:
         raise HTTPException(422, f"A note has at most {LONGEST_NOTE:,} characters.")
     if note and incident.notes_by_people >= MOST_NOTES:
         raise HTTPException(422, f"An incident takes at most {MOST_NOTES} notes.")
-    return clean_prose(note, LONGEST_NOTE)
+    return clean(note, LONGEST_NOTE)
 
 
 async def acknowledge(service: Service, incident: Incident, note: str, by: str) -> None:
@@ -62,7 +69,7 @@ async def add_silence(service: Service, match: dict[str, str], seconds: float, c
         raise HTTPException(422, "Each name and pattern in match must be one line of at most 300 characters.")
     if not match:
         raise HTTPException(422, 'match is empty; to silence everything, give {"target": "*"}.')
-    silence = service.silences.add(match, seconds, clean_prose(comment), by)
+    silence = service.silences.add(match, seconds, clean(comment), by)
     await apply(service)
     return silence
 

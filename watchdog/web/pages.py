@@ -12,12 +12,13 @@ from fastapi.responses import HTMLResponse, RedirectResponse
 from ..detection import State
 from ..history import charts
 from ..history.plot import Plot, gap_of, plot_of, shades_of
-from ..incidents import ALERT_NAME, Incident, IncidentId
+from ..incidents import Incident, IncidentId
 from ..service import Service
 from ..storage import Filter, Unreadable
 from ..target import Runner
 from . import drawing, history, overview
-from .changes import find_incident, find_runner
+from .audience import Audience
+from .changes import alert_labels, find_incident, find_runner
 from .rendering import render
 
 PER_PAGE = 50
@@ -39,14 +40,9 @@ def _paging(request: Request, total: int) -> dict[str, Any]:
 
 
 def _silencing(service: Service, labels: dict[str, str]) -> dict[str, Any]:
-    return {"silences": service.silences.of(labels), "silenced": service.silences.covering(labels)}
-
-
-def _alert_labels(service: Service, runner: Runner) -> dict[str, str]:
-    """Return the labels by which a silence picks the target's alert, or would."""
-    incident = service.book.open.get(runner.target.name)
-    labels = runner.snapshot.labels | {"target": runner.target.name, "alertname": ALERT_NAME}
-    return incident.labels() | labels if incident else labels
+    """The words for a maintenance window are given only without a silence, whose comment not everyone may read."""
+    silences = service.silences.of(labels)
+    return {"silences": silences, "silenced": "" if silences else service.silences.covering(labels)}
 
 
 def _index(service: Service, request: Request, q: str, state: str) -> HTMLResponse:
@@ -62,7 +58,7 @@ def _index(service: Service, request: Request, q: str, state: str) -> HTMLRespon
             "shown": runner.details(),
             "bands": charts.bands(shades_of(runner.recorder.history, 0), shown),
             "spark": charts.sparkline(runner.recorder.history, shown, gap_of(runner)),
-            "silenced": service.silences.covering(_alert_labels(service, runner)),
+            "silenced": bool(service.silences.covering(alert_labels(service, runner))),
         }
         for runner in found[first : first + PER_PAGE]
     ]
@@ -97,17 +93,16 @@ async def _target(service: Service, request: Request, runner: Runner, engine: st
     past: list[Incident] = []
     with contextlib.suppress(Unreadable):
         past, _ = await service.ledger.find(Filter(runner.target.name), 10)
+    ranks = Audience(service, request).shown(runner.snapshot).assessment.ranks
     just_closed = (each for each in past if clock.wall() - (each.closed_at or 0) < NOTES_FOLLOW_FOR)
     return render(
         service,
         request,
         "target.html",
-        **_silencing(service, _alert_labels(service, runner)),
+        **_silencing(service, alert_labels(service, runner)),
         drawing=drawing.of_plot(plot, runner.snapshot) if plot else None,
         shown=runner.details(),
-        ranks=sorted(
-            runner.snapshot.assessment.ranks, key=lambda rank: (rank.name != engine, -rank.verdict.state.badness)
-        ),
+        ranks=sorted(ranks, key=lambda rank: (rank.name != engine, -rank.verdict.state.badness)),
         monotonic=clock.now(),
         open=incident,
         latest=incident or next(just_closed, None),

@@ -12,6 +12,7 @@ from .. import __version__, text
 from ..service import Service
 from ..storage.label_query import exactly
 from .access import Access
+from .audience import Audience
 
 if TYPE_CHECKING:
     import jinja2
@@ -32,16 +33,17 @@ def render(service: Service, request: Request, template: str, status: int = 200,
     path = request.scope["path"]
     query = request.scope["query_string"].decode("latin-1")
     access = Access(service, request)
+    audience = Audience(service, request)
     hidden = service.config.protect_reads and not access.may_read
     shared = {
         "root": "../" * (path.count("/") - 1) or "./",
         "here": quote(path[1:]) + f"?{query}" * bool(query),
         "now": service.clock.wall(),
-        "problems": [] if hidden else service.problems(),
+        "problems": [] if hidden else audience.problems(),
         "version": "" if hidden else __version__,
         "changes": bool(access.token),
         "proof": access.proof,
         "user": access.who() if access.proof else "",
         "asks_name": not service.config.user_header,
     }
-    return HTMLResponse(_templates().get_template(template).render(shared | values), status)
+    return HTMLResponse(_templates().get_template(template).render(shared | audience.shown(values)), status)

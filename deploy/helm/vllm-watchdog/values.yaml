@@ -36,9 +36,10 @@ secrets:
   # Existing Secrets to mount at /etc/vllm-watchdog-secrets/NAME.
   files: []
 
-# Without it, incidents, silences and unsent alerts last as long as the pod.
+# A volume for each pod's incidents, silences and unsent alerts.
 persistence:
-  enabled: false
+  # With auto, a new install claims one if the cluster can provide it, and an upgrade keeps what it has.
+  enabled: auto
   size: 1Gi
   storageClass: ""
 

@@ -1,13 +1,19 @@
 """Email, Teams, Telegram and the rest, through the optional Apprise library."""
 
 import asyncio
+import logging
+import re
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 from ...threads import in_background
 from ..notice import Notice
 from ..wording import message
 from .base import Undelivered, quoted
 from .chat import ChatSender
+
+if TYPE_CHECKING:
+    from apprise import NotifyLogEntry
 
 TIMEOUT = 60
 MARGIN = 10
@@ -33,7 +39,13 @@ class AppriseSender(ChatSender):
             "\n"
         )
         kind = apprise.NotifyType("failure" if any(notice.firing for notice in notices) else "success")
-        with client.notify(body, title, kind, body_format=apprise.NotifyFormat.TEXT) as result:
-            return (
-                "" if result else quoted(" ".join(entry.message for entry in result.logs()), self._url) or "no reason"
-            )
+        text = apprise.NotifyFormat.TEXT
+        with client.notify(body, title, kind, body_format=text, log_level=logging.DEBUG) as result:
+            return "" if result else quoted(_cause(list(result.logs())), self._url) or "no reason"
+
+
+def _cause(entries: "list[NotifyLogEntry]") -> str:
+    """Apprise names a bad certificate only in its debug lines. The rest of those hold the alert and the URL."""
+    if found := re.search(r"certificate verify failed[^(]*", " ".join(entry.message for entry in entries)):
+        return f"{found[0].strip()}; name a bundle that holds its CA in REQUESTS_CA_BUNDLE"
+    return " ".join(entry.message for entry in entries if entry.level not in ("DEBUG", "TRACE"))

@@ -36,11 +36,19 @@ def _the_others(suspect: Suspect) -> str:
     return "; the other waits for it" if suspect.waiting_for_it else ""
 
 
+def exited(f: Facts, verdict: Verdict) -> Verdict:
+    """Tells a stop that was asked for from a death. Users have no server either way."""
+    if f.server.log.stopped_at is None or verdict.meaning not in (r.UNREACHABLE, r.ENGINE_DEAD):
+        return verdict
+    summary = f"The log shows that {f.profile.title} was asked to stop. {verdict.summary}"
+    return verdict._replace(meaning=r.STOPPED, summary=summary)
+
+
 def process_gone(f: Facts) -> Verdict | None:
     if f.suspect is None or f.suspect.track.now.state != "gone":
         return None
     meaning = r.UNREACHABLE if f.server.reach.fault is Fault.REFUSED else r.ENGINE_DEAD
-    return Verdict(meaning, about(f), f.suspect.track.state_since, witnesses=("process",))
+    return exited(f, Verdict(meaning, about(f), f.suspect.track.state_since, witnesses=("process",)))
 
 
 def compiling(f: Facts) -> Verdict | None:

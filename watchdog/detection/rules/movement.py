@@ -21,6 +21,8 @@ def _signs(f: Facts, meaning: r.Reason) -> Iterator[str]:
         yield f.load
     if f.profile.prefill == "blocks" and meaning is r.STALLED:
         yield "a long step of a prefill looks the same"
+    elif f.fresh and meaning is r.STALLED:
+        yield "it has served no user yet, so this may be a first compile or a long prefill"
     if "canary" in f.owed:
         yield "a test request is unanswered"
     if "health_generate" in f.owed:
@@ -59,10 +61,11 @@ def unanswered(f: Facts) -> Verdict | None:
 
 
 def long_step(f: Facts) -> Verdict | None:
-    if f.profile.prefill != "blocks" or f.owed_since is None or f.quiet < f.stall_limit or not f.reading:
+    if f.owed_since is None or f.quiet < f.stall_limit or not f.reading:
         return None
     idle = f.processes_idle_for
-    if idle is None or idle > f.limits.stall_after:
+    uses_cpu = idle is not None and idle <= f.limits.stall_after
+    if not uses_cpu or not (f.profile.prefill == "blocks" or f.computed_for):
         return None
     summary = f"At work on one step for {duration(f.quiet)}, as in a long prefill; {f.load}."
     return f.verdict(r.PREFILLING, summary, step_seconds=f.quiet)

@@ -6,9 +6,9 @@ from ...text import count, duration
 from .. import reasons as r
 from ..assessment import Verdict
 from ..events import NEVER
-from ..facts import Facts
+from ..facts import REST_MEMORY, Facts
 from ..schedule import QUICK_RETRY, QUICK_TRIES
-from .inside import about
+from .inside import about, exited
 
 MODELS_KNOWN_WITHIN = 30
 STATS_LINE_LAG = 12  # a stats line counts tokens from up to ten seconds before it
@@ -68,7 +68,7 @@ def pod_failed(f: Facts) -> Verdict | None:
         "cannot_start": (r.STARTUP_FAILED, "Its container cannot start"),
     }.get(pod.trouble, (r.UNREACHABLE if f.server.reach.served else r.STARTUP_FAILED, "Its container has exited"))
     numbers = {"pod_restarts": pod.restarts} | ({} if pod.exit_code is None else {"exit_code": pod.exit_code})
-    return Verdict(meaning, f"{what}: {pod.description}", view.since, numbers)
+    return exited(f, Verdict(meaning, f"{what}: {pod.description}", view.since, numbers))
 
 
 def fatal_line(f: Facts) -> Verdict | None:
@@ -133,7 +133,7 @@ def unreachable(f: Facts) -> Verdict | None:
     since = restored_onset(f, r.UNREACHABLE, reach.trouble_since)
     gone = trouble.at - since
     summary = f"Unreachable for {duration(gone)}: {trouble.detail}."
-    return Verdict(r.UNREACHABLE, summary, since, {"unreachable_seconds": round(gone)})
+    return exited(f, Verdict(r.UNREACHABLE, summary, since, {"unreachable_seconds": round(gone)}))
 
 
 def unresponsive(f: Facts) -> Verdict | None:
@@ -173,10 +173,13 @@ def resting(f: Facts) -> Verdict | None:
         return None
     if f.resting == "asleep":
         return f.verdict(r.ASLEEP, "The engine is asleep on purpose.")
-    since = f.server.pause.since
-    if f.reading and f.reading.load and f.now - since >= f.limits.max_pause:
-        summary = f"It has been paused for {duration(f.now - since)}, and requests wait: {f.load}."
-        return f.verdict(r.PAUSED_TOO_LONG, summary, since, paused_seconds=f.now - since)
+    pause, waiting = f.server.pause, f.reading and f.reading.load
+    unconfirmed = f.http and pause.rest and f.now - pause.rest.at > REST_MEMORY
+    lasted = f.now - pause.since
+    if lasted >= f.limits.max_pause and (waiting or unconfirmed):
+        sign = f"requests wait: {f.load}" if waiting else "has said nothing of it since"
+        summary = f"It has been paused for {duration(lasted)}, and {sign}."
+        return f.verdict(r.PAUSED_TOO_LONG, summary, pause.since, paused_seconds=lasted)
     return f.verdict(r.PAUSED, "The engine is paused on purpose.")
 
 

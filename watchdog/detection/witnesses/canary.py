@@ -7,10 +7,10 @@ from ... import observations as seen
 from ... import policy
 from ...config import Thresholds
 from ...observations import Outcome
+from ..canary_tokens import SMALL
 from ..events import CANARY_EVENTS, NEVER, OUTAGE, Delta, Event, Reconnected
 
-SMALL = 4  # tokens
-LARGE = 32
+LARGE = 32  # tokens
 FAILURES_PROVE = 3
 LOST_KEPT = 8
 
@@ -18,7 +18,7 @@ LOST_KEPT = 8
 class CanaryView(NamedTuple):
     flying: seen.CanarySent | None = None
     streaming: bool = False
-    cut_off: bool = False  # the one in flight may have gone down with its connection
+    cut_off: bool = False  # the connection or the settings have changed since the last was sent
     last: seen.CanaryEnded | None = None
     sent_at: float = NEVER
     backup_at: float = NEVER
@@ -115,6 +115,7 @@ class Canary:
         self._set(
             flying=None,
             streaming=False,
+            cut_off=False,
             last=end,
             beside_users=self._users_served,
             refusals=old.refusals + 1 if end.outcome in policy.REFUSALS else 0,

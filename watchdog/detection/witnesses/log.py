@@ -56,4 +56,4 @@ class Log:
             case seen.LogEnd() | seen.LogRefusals():
                 self._state = old._replace(ending=event)
             case NewProcess() | Reconnected(fault=seen.Fault.REFUSED):
-                self._state = old._replace(fatal=None, cause=None)
+                self._state = old._replace(fatal=None, cause=None, stopped_at=None)

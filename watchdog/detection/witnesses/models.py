@@ -15,6 +15,8 @@ FAILURES_PROVE = 3
 UNANSWERED_COUNTS_AS = 1.5  # failures
 MISSING_FOR = 20  # from the list, before it is gone
 MOST_IN_FLIGHT = 2
+BREAKERS_CLOSE_WITHIN = 90  # of an engine's return, during which a gateway's broken models are asked again soon
+SOON = 15
 MOST_REMEMBERED = 4000
 
 
@@ -67,6 +69,7 @@ class Models:
     _flying: frozenset[str] = frozenset()
     _queue_moved_at: float = NEVER
     _worked_at: float = NEVER
+    _engine_returned_at: float = NEVER
     _sent_at: float = NEVER
     _passed_at: float = NEVER
     _passed: str = ""
@@ -102,6 +105,8 @@ class Models:
                 if event.anew:
                     self._models = {}
             case seen.Backends():
+                if self._backends and event.serving > self._backends.serving:
+                    self._engine_returned_at = event.at
                 self._backends = event
             case seen.Configured():
                 self._setting = event.models
@@ -196,12 +201,16 @@ class Models:
         for name, model in askable.items():
             if model.failures and model.state not in _BROKEN and self._worked_at > model.ended_at:
                 return name, NEVER
-        broken = [(model.ended_at + policy.RARELY, name) for name, model in askable.items() if model.state in _BROKEN]
+        broken = [(self._again_at(model), name) for name, model in askable.items() if model.state in _BROKEN]
         others = [(model.asked_at, name) for name, model in askable.items() if model.state not in _BROKEN]
         again_at, name = min(broken, default=(FOREVER, ""))
         if others and again_at > self._sent_at:
             return min(others)[1], NEVER
         return name, again_at
+
+    def _again_at(self, broken: Model) -> float:
+        may_be_back = broken.ended_at < self._engine_returned_at + BREAKERS_CLOSE_WITHIN
+        return broken.ended_at + (SOON if may_be_back else policy.RARELY)
 
 
 _FAULTS = {Outcome.LOST: ModelState.HUNG, Outcome.UNKNOWN_MODEL: ModelState.GONE}

@@ -1,11 +1,11 @@
-"""Whether the server was stopped on purpose."""
+"""Whether the server was stopped on purpose. A pause stands until the server says that it has ended, or works."""
 
 from dataclasses import dataclass
 from typing import ClassVar, NamedTuple
 
 from ... import observations as seen
 from ...config import Thresholds
-from ..events import BREAKS, NEVER, Event, NewProcess, Reconnected
+from ..events import BREAKS, NEVER, Delta, Event, NewProcess, Reconnected
 
 DRAIN_LIMIT = 900
 
@@ -22,7 +22,7 @@ _NOTHING_YET = PauseView()
 
 @dataclass(slots=True)
 class Pause:
-    hears: ClassVar[tuple[type, ...]] = (seen.Drain, *BREAKS)
+    hears: ClassVar[tuple[type, ...]] = (seen.Drain, Delta, *BREAKS)
     LOOKS_BACK: ClassVar[float] = 0
 
     _state: PauseView = _NOTHING_YET
@@ -36,6 +36,9 @@ class Pause:
             case seen.Rest() if event.reason:
                 self._state = old._replace(rest=event, since=old.since if old.rest else event.at)
             case seen.Rest() | Reconnected(fault=seen.Fault.REFUSED) if old.rest:
+                self._state = old._replace(rest=None, ended_at=event.at)
+            # Requests that it had begun may run on in a pause, but it begins none.
+            case Delta() if old.rest and event.prompts > 0 and event.at - event.seconds > old.rest.at:
                 self._state = old._replace(rest=None, ended_at=event.at)
             case seen.Drain():
                 self._state = old._replace(draining_until=event.at + DRAIN_LIMIT)

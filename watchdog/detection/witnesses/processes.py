@@ -53,6 +53,7 @@ class ProcessesView(NamedTuple):
     last: seen.Inside | None
     tracks: tuple[Track, ...]  # the API server's first
     compiled_at: float
+    computed_at: float  # when a stack last moved on inside the model
 
     def idle_for(self, since: float) -> float | None:
         """For how long, since then, no process has worked. None if they have not been seen since."""
@@ -100,7 +101,9 @@ class ProcessesView(NamedTuple):
         if odd.doing == "collective":  # the one that it waits for may be at work, on this host or another
             engines = [track for track in self.tracks if track.now.engine]
             return not look.partial and all(asleep(t) and t.doing not in ("fetching", "device") for t in engines)
-        locked = odd.doing == "blocked" or (odd.doing == "other" and odd.now.futex and not look.accelerated)
+        locked = odd.doing == "blocked" or (
+            odd.doing in ("other", "computing") and odd.now.futex and not look.accelerated
+        )
         return locked and all(t.doing == "collective" or (asleep(t) and t.doing == odd.doing) for t in active)
 
 
@@ -123,7 +126,7 @@ class Processes:
     def observe(self, event: Event, limits: Thresholds) -> None:
         match event:
             case seen.Inside():
-                self._read(event, self._state or ProcessesView(None, (), NEVER))
+                self._read(event, self._state or ProcessesView(None, (), NEVER, NEVER))
             case NewProcess() | Reconnected(fault=seen.Fault.REFUSED) | seen.Configured() if self._state:
                 self._state = self._state._replace(last=None, tracks=())
 
@@ -132,7 +135,14 @@ class Processes:
         before = old.tracks if follows else [Track(one, look.at, look.at, look.at, one) for one in look.processes]
         tracks = tuple(_follow(track, new, look.at) for track, new in zip(before, look.processes, strict=True))
         compiles = any(_compiles(track, look.at) for track in tracks)
-        self._state = ProcessesView(look, tracks, look.at if compiles else old.compiled_at)
+        computes = any(map(_computes, before, tracks))
+        self._state = ProcessesView(
+            look, tracks, look.at if compiles else old.compiled_at, look.at if computes else old.computed_at
+        )
+
+
+def _computes(old: Track, new: Track) -> bool:
+    return old.doing == new.doing == "computing" and old.frame != new.frame
 
 
 def _compiles(track: Track, at: float) -> bool:

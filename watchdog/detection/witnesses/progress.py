@@ -6,6 +6,7 @@ from typing import ClassVar, NamedTuple
 
 from ... import observations as seen
 from ...config import Thresholds
+from ..canary_tokens import ASSUMED_PROMPT, SMALL
 from ..events import CANARY_EVENTS, NEVER, Delta, Event
 
 UNDONE = 20  # the most seconds of progress taken back when a rise in the KV cache proves to be no prefill
@@ -26,6 +27,7 @@ class ProgressView(NamedTuple):
     unreached: bool  # the last canary aimed here was answered by another rank
     corrupted_at: float
     rejected_at: float
+    found_unused: bool  # at its first reading, it had served nothing larger than canaries
 
 
 @dataclass(slots=True)
@@ -46,6 +48,7 @@ class Progress:
     unreached: bool = False
     corrupted_at: float = NEVER
     rejected_at: float = NEVER
+    found_unused: bool = False
     _queued_at: float = NEVER
     _counted_at: float = NEVER
     _stale_load: float = 0  # requests in the gauges that a canary got past, so they prove no hang
@@ -77,6 +80,8 @@ class Progress:
 
     def _read_counters(self, delta: Delta) -> None:
         at, new = delta.at, delta.new
+        if self.reading is None:
+            self.found_unused = _only_canaries(new)
         self.reading = new
         self.read_at = at
         if delta.seconds > 0:
@@ -122,6 +127,12 @@ class Progress:
             if at - self._queued_at > QUEUE_BREAK:
                 self.queue_began = at
         self._queued_at = at
+
+
+def _only_canaries(reading: seen.Reading) -> bool:
+    requests = reading.first_tokens or 0
+    small = reading.prompt_tokens <= ASSUMED_PROMPT * requests and reading.generation_tokens <= SMALL * requests
+    return small and reading.throughput is None
 
 
 _FIELDS = attrgetter(*ProgressView._fields)

@@ -33,7 +33,7 @@ asleep:
 paused:
   - 'setting pause state to PAUSED'
 awake:
-  - 'It took [\d.]{1,20} seconds to wake up'
+  - 'It took [\d.]{1,20} seconds to wake up(?! tags ..weights..\.?$)'  # it has no KV cache yet
   - 'setting pause state to UNPAUSED'
 start_failed:
   - 'EngineCore failed to start'

@@ -1,6 +1,7 @@
 # What a process is doing, as told by its stack. The first entry that matches wins.
 #
 #   doing       compiling: work that pages nobody.
+#               computing: work, as long as the frame changes.
 #               fetching, device: a wait that may be sound, so it proves nothing.
 #               idle, waiting: it has no work, or waits for another process of the server.
 #               collective, blocked: proof of a hang, if it sleeps there.
@@ -72,3 +73,6 @@
   frames: /xgrammar/|/llguidance/|/outlines|/structured_output/
   cause: It is stuck on a grammar for structured output
   remedy: Restart it, and look for a request with a huge or recursive schema or regex.
+
+- doing: computing
+  frames: /model_executor/(models|layers)/|/attention/

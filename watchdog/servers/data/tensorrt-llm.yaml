@@ -2,5 +2,6 @@
 title: TensorRT-LLM
 kind: openai
 owners: [tensorrt_llm]
+leave_idle: 0
 health: in_doubt
 extras: true

@@ -24,12 +24,13 @@ class CanarySource(Source):
         self._turns: dict[str, asyncio.Task[None]] = {}  # by model
         self._models = prober.models
         self._asks_in_turn = bool(target.models)
+        self._unused = target.unused_without_canaries
         self._listed: list[str] | None = None
         self.probe = Canary(prober, target, self._heard)
 
     def status(self, latest: Assessment) -> Status:
         if not latest.passive:
-            return Status()
+            return Status(warnings=(f"The setting {self._unused}" if self._unused else "",))
         return Status(warnings=(policy.passive_notice(latest.passive, has_metrics="metrics" in latest.witnesses),))
 
     def drop_needless(self, latest: Assessment) -> None:
@@ -92,5 +93,5 @@ class CanarySource(Source):
         if isinstance(observation, CanaryEnded) and not observation.turn:
             self._drop((observation.engine, not observation.backup))
             if observation.outcome is Outcome.RESTING:
-                self._link.report(Rest(observation.at, "paused"))
+                self._link.report(Rest(observation.at, "paused", by_refusal=True))
             self._on_ended(observation)

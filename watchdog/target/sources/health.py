@@ -29,7 +29,7 @@ class HealthSource(Source):
             self.ask_soon()
         if not plan.pause and not plan.canaries:
             return
-        if routes := self._prober.pause.routes(has_sleep_gauge=latest.has_sleep_gauge):
+        if routes := self._prober.pause.routes(in_doubt=plan.health):
             self.pause.start(lambda: self._ask_pause(routes, latest), 0 if plan.canaries else PAUSE_SPACING)
 
     def close(self) -> None:

@@ -8,12 +8,12 @@ from pathlib import Path
 
 from ...detection import Assessment
 from ...logs import Catalogue, LogFollower
-from ...observations import LogReady, Rest, Scrape, Tick
+from ...observations import LogReady, Scrape, Tick
 from ...threads import in_background
 from .base import Link, Source, Status
 
 POLL = 1
-_BETTER_SEEN_OVER_HTTP = (Scrape, Rest, LogReady)
+_BETTER_SEEN_OVER_HTTP = (Scrape, LogReady)
 log = logging.getLogger(__name__)
 
 

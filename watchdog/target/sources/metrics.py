@@ -38,6 +38,7 @@ class MetricsSource(Source):
             self._prober.identity.misnamed,
         )
         lacking = latest.answers and latest.served and "metrics" not in latest.witnesses
+        lacking &= not self._prober.scraper.warning  # which then says why
         return Status(warnings=warnings, hint=self._prober.identity.profile.without_metrics if lacking else "")
 
     def close(self) -> None:

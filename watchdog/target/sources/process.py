@@ -67,6 +67,7 @@ class ProcessSource(Source):
 
     async def _find(self) -> None:
         await self.inspector.find()
+        self._identity.command_is_read = self.inspector.family is not None
         if family := self.inspector.family:
             self._identity.setup.connector = family.connector
             if family.sleeps_after:

@@ -34,3 +34,27 @@ helm.sh/chart: {{ .Chart.Name }}-{{ .Chart.Version }}
 {{- define "watchdog.scheme" -}}
 {{ if or .Values.tls.secretName .Values.config.tls }}https{{ else }}http{{ end }}
 {{- end }}
+
+{{/*
+Not empty if each pod claims a volume for its state.
+A StatefulSet's claims cannot change, so one that exists keeps what it has. A claim that nothing can provide would keep
+the pod from starting. Without a cluster, as in `helm template`, `lookup` finds nothing at all.
+*/}}
+{{- define "watchdog.claims" -}}
+{{- if kindIs "bool" .Values.persistence.enabled -}}
+  {{- if .Values.persistence.enabled }}yes{{ end -}}
+{{- else -}}
+  {{- $existing := lookup "apps/v1" "StatefulSet" .Release.Namespace (include "watchdog.name" .) -}}
+  {{- if $existing -}}
+    {{- if $existing.spec.volumeClaimTemplates }}yes{{ end -}}
+  {{- else if .Values.persistence.storageClass -}}
+    yes
+  {{- else -}}
+    {{- $classes := lookup "storage.k8s.io/v1" "StorageClass" "" "" -}}
+    {{- if and (not $classes) .Release.IsInstall }}yes{{ end -}}
+    {{- range $classes.items -}}
+      {{- if eq (dig "metadata" "annotations" "storageclass.kubernetes.io/is-default-class" "" .) "true" }}yes{{ end -}}
+    {{- end -}}
+  {{- end -}}
+{{- end -}}
+{{- end -}}

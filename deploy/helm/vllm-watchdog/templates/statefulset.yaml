@@ -1,5 +1,6 @@
 {{- $name := include "watchdog.name" . -}}
 {{- $scheme := include "watchdog.scheme" . | upper -}}
+{{- $claims := include "watchdog.claims" . -}}
 apiVersion: apps/v1
 kind: StatefulSet
 metadata:
@@ -99,10 +100,10 @@ spec:
         {{- range $index, $secret := .Values.secrets.files }}
         - {name: secret-{{ $index }}, secret: {secretName: {{ quote $secret }}}}
         {{- end }}
-        {{- if not .Values.persistence.enabled }}
+        {{- if not $claims }}
         - {name: state, emptyDir: {}}
         {{- end }}
-  {{- if .Values.persistence.enabled }}
+  {{- if $claims }}
   volumeClaimTemplates:
     - metadata: {name: state}
       spec:
