@@ -64,6 +64,18 @@ def test_the_command_line_and_the_images_health_check_use_it(site, tmp_path):
     assert subprocess.run([sys.executable, ROOT / "deploy/healthcheck.py"], env=environment).returncode == 0
 
 
+def test_apprise_names_a_certificate_that_it_does_not_trust_and_how_to_trust_it(site, tmp_path):
+    receiver = {"type": "apprise", "urls": [f"jsons://localhost:{site.port}/x"]}
+    (config := tmp_path / "apprise.yaml").write_text(json.dumps({"receivers": [receiver]}))
+    code, said = command("test-alert", "--config", config)
+    assert code == 1 and "certificate verify failed" in said and "REQUESTS_CA_BUNDLE" in said
+    _, said = command("test-alert", "--config", config, REQUESTS_CA_BUNDLE=str(tmp_path / "ca.crt"))
+    assert "certificate" not in said
+    config.write_text(json.dumps({"receivers": [receiver | {"ca_file": "ca.crt"}]}))
+    code, said = command("test-alert", "--config", config)
+    assert code == 3 and "REQUESTS_CA_BUNDLE" in said
+
+
 def test_a_missing_file_is_named(tmp_path):
     variables = {"VLLM_WATCHDOG_TLS_CERT_FILE": str(tmp_path / "a.crt"), "VLLM_WATCHDOG_TLS_KEY_FILE": "b.key"}
     code, said = command("run", f":{free_port()}", **variables)

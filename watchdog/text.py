@@ -4,14 +4,8 @@ import re
 from collections.abc import Iterable
 from datetime import UTC, datetime
 from itertools import groupby
-from typing import TYPE_CHECKING
-
-if TYPE_CHECKING:
-    from bs4.dammit import UnicodeDammit
 
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]+")
-_ENCODINGS = ["utf-8", "gb2312", "windows-1252"]
-_CONTINUATION, _NOT_ASCII = bytes(range(0x80, 0xC0)), bytes(range(0x80, 0x100))
 
 
 def duration(seconds: float) -> str:
@@ -68,20 +62,3 @@ def alternatives(words: Iterable[str]) -> str:
     groups = groupby(sorted(set(words), reverse=True), lambda word: word[:1])
     branches = [first and re.escape(first) + alternatives(word[1:] for word in group) for first, group in groups]
     return branches[0] if len(branches) == 1 else f"(?:{'|'.join(branches)})"
-
-
-def _read(data: bytes) -> "UnicodeDammit":
-    """A byte order mark decides. Without one, the first of _ENCODINGS in which the bytes are valid does."""
-    from bs4.dammit import UnicodeDammit
-
-    return UnicodeDammit(data, user_encodings=_ENCODINGS)
-
-
-def decoded(data: bytes) -> str:
-    return _read(data).unicode_markup or ""
-
-
-def encoding_of(part: bytes) -> str:
-    """Return the encoding of a stream from one part of it, which may begin and end inside a character."""
-    whole_characters = part[: len(part) // 2 * 2].lstrip(_CONTINUATION).rstrip(_NOT_ASCII) if part[2:] else b""
-    return _read(whole_characters).original_encoding or _ENCODINGS[0]

@@ -22,29 +22,39 @@ async def requests_in(rig, seconds):
 @virtual
 async def test_an_idle_server_that_may_charge_gets_a_completion_a_minute_at_most():
     async with Rig(Simulator(kind="openai")) as rig:
-        _, completions = await requests_in(rig, 1800)
-        assert 0 < completions * DAY / 1800 <= 1500
-        assert "1,440 a day" in (await rig.web.get("/target")).text
+        requests, completions = await requests_in(rig, 1800)
+        assert 0 < completions * DAY / 1800 <= 1500 and requests <= 1800 / 2 + 40
+        assert "1,440 completions a day" in (await rig.web.get("/target")).text
 
 
 @virtual
 async def test_probes_thin_out_and_return_with_the_first_user():
-    async with Rig() as rig:
+    async with Rig(Simulator(users=2)) as rig:
+        await rig.pass_(20)
+        rig.sim.set_users(0)
         await rig.pass_(150)
         requests, canaries = await requests_in(rig, 600)
-        assert requests <= 112 * 5 / 4 and canaries <= 11
+        assert requests <= 100 and canaries <= 11
         rig.sim.engine.submit(Job(100, 20))
         await rig.pass_(10)
         _, canaries = await requests_in(rig, 30)
         assert canaries >= 8
 
 
-@pytest.mark.parametrize("ranks", [1, 2])
-@pytest.mark.parametrize("moment", [300 + 4.1 * step for step in range(16)])
+async def idle(rig, seconds, *, counted):
+    """The server's open files are trusted to count its users only once they have been seen to move."""
+    rig.sim.set_users(2 * counted)
+    await rig.pass_(20)
+    rig.sim.set_users(0)
+    await rig.pass_(seconds)
+
+
+@pytest.mark.parametrize(("ranks", "counted"), [(1, True), (1, False), (2, False)])
+@pytest.mark.parametrize("moment", [50 + 9.1 * step for step in range(16)])
 @virtual
-async def test_a_hang_that_a_user_runs_into_pages_within_40_s(moment, ranks):
+async def test_a_hang_that_a_user_runs_into_pages_within_40_s(moment, ranks, counted):
     async with Rig(Simulator(ranks=ranks)) as rig:
-        await rig.pass_(moment)
+        await idle(rig, moment, counted=counted)
         rig.sim.engine.freeze()
         rig.sim.engine.submit(Job(100, 20))
         began = now()
@@ -57,7 +67,7 @@ async def test_a_hang_that_a_user_runs_into_pages_within_40_s(moment, ranks):
 @virtual
 async def test_a_fault_that_no_user_meets_is_paged_too(moment, fault, deadline):
     async with Rig() as rig:
-        await rig.pass_(moment)
+        await idle(rig, moment, counted=True)
         engine, began = rig.sim.engine, now()
         {"hang": engine.freeze, "kill": rig.sim.kill, "garbage": lambda: setattr(engine, "garbage", "!")}[fault]()
         await rig.pass_(deadline + 5)

@@ -10,6 +10,7 @@ from vllm_watchdog.observations import Inside, Process, Stack
 from vllm_watchdog.processes.family import Family
 from vllm_watchdog.replay import play, read_bundle
 from vllm_watchdog.simulator import Simulator
+from vllm_watchdog.simulator.engine import Job
 
 SOUND = {"The API server": "idle", "The engine core": "waiting", "Worker 0": "waiting", "Worker 1": "waiting"}
 
@@ -190,6 +191,7 @@ async def test_compiles_page_nobody_up_to_the_limit(table, signs, users):
         await rig.pass_(60)
         assert not rig.incidents
         rig.sim.engine.freeze()
+        rig.sim.engine.submit(Job(100, 20))
         await rig.pass_(640)
         assert "it compiled for 10 min" in rig.pager.alerts()[0].annotations["summary"]
 

@@ -16,7 +16,7 @@ import psutil
 import pytest
 
 from tests.real.parts import Vllm, alertmanager, alerts, pager, watchdog
-from tests.real.programs import WATCHDOG, eventually, get
+from tests.real.programs import WATCHDOG, eventually, free_port, get, running
 
 # What a service manager does: end the whole process group, and start anew.
 RESTART = """
@@ -129,6 +129,41 @@ def test_a_frozen_engine_pages_once_and_resolves(site, users):
     print(f"MEASURED {users} users: {stalled=:.1f} {hung=:.1f} {paged=:.1f} {healthy=:.1f} {resolved=:.1f}")
     assert stalled <= 10 and hung <= 36 and paged <= 40 and healthy <= 10 and resolved <= 45
     assert len(alerts(site.posts, path="/am")) == len(alerts(site.posts, path="/own")) == 1
+
+
+def test_a_watchdog_that_is_killed_in_an_outage_gives_alertmanager_one_page_and_one_resolve(site, tmp_path):
+    """This watchdog has no settings but its receiver."""
+    port = free_port()
+    with pager() as hook, alertmanager(tmp_path, hook.url) as manager:
+        command = [*WATCHDOG, "run", site.vllm.url, "--listen", port]
+        environment = os.environ | {"VLLM_WATCHDOG_ALERTMANAGER_URL": manager.url}
+        with contextlib.ExitStack() as frozen:
+            with running(command, tmp_path / "log", env=environment):
+                eventually(lambda: get(f"http://127.0.0.1:{port}/ready").is_success, 60)
+                frozen.enter_context(site.vllm.stopped("EngineCore"))
+                (page,) = eventually(lambda: alerts(hook.posts), 45, "the page")
+            with running(command, tmp_path / "log", env=environment):
+                time.sleep(20)
+                assert not alerts(hook.posts, "resolved")
+                frozen.close()
+                (resolve,) = eventually(lambda: alerts(hook.posts, "resolved"), 70, "the resolve")
+    assert len(alerts(hook.posts)) == 1 and resolve.fingerprint == page.fingerprint
+    eventually(lambda: all(incident["closed_at"] for incident in incidents(site)), 60)
+
+
+@pytest.mark.soak
+def test_an_idle_engine_is_left_alone_and_a_hang_that_a_user_meets_pages_in_40_seconds(site):
+    time.sleep(120)
+    before = site.vllm.log.read_text()
+    time.sleep(120)
+    lines = site.vllm.log.read_text().removeprefix(before)
+    with site.vllm.stopped("EngineCore"), site.vllm.users(1):
+        began = time.monotonic()
+        (page,) = eventually(lambda: alerts(site.posts, path="/own"), 45, "the page")
+    requests, canaries = lines.count(" HTTP/1.1"), lines.count('"POST ')
+    print(f"MEASURED {requests=} {canaries=} paged={page.at - began:.1f}")
+    assert requests <= 40 and canaries <= 10 and page.at - began <= 40
+    eventually(lambda: alerts(site.posts, "resolved", "/am"), 70, "the resolve")
 
 
 def test_a_hang_gets_one_page_one_bundle_one_restart_no_orphan_and_one_resolve(site, tmp_path):

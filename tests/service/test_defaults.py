@@ -63,7 +63,9 @@ async def test_a_restart_in_an_outage_gives_one_page_and_its_resolve(monkeypatch
 @virtual
 async def test_where_nothing_can_be_written_it_pages_and_says_so(monkeypatch, tmp_path):
     (tmp_path / "a-file").touch()
-    async with from_the_command_line(monkeypatch, XDG_STATE_HOME=tmp_path / "a-file", WEBHOOK_URL=WEBHOOK["url"]) as rig:
+    async with from_the_command_line(
+        monkeypatch, XDG_STATE_HOME=tmp_path / "a-file", WEBHOOK_URL=WEBHOOK["url"]
+    ) as rig:
         await rig.pass_(10)
         rig.sim.kill()
         await rig.pass_(20)
@@ -97,4 +99,4 @@ def test_settings_that_need_canaries_say_so(tmp_path, capsys, setting):
 
 def test_a_silence_without_a_target_is_refused(capsys):
     assert main(["silence", "--for", "1h"]) == 3
-    assert "--all" in capsys.readouterr().err
+    assert "'*' for all targets" in capsys.readouterr().err

@@ -9,6 +9,7 @@ from tests.virtual_time import virtual
 from vllm_watchdog.incidents import Incident
 from vllm_watchdog.restart.command import OUTPUT_LIMIT, run_command
 from vllm_watchdog.simulator import SCENARIOS, Simulator
+from vllm_watchdog.simulator.engine import Job
 
 INCIDENT = Incident("$(reboot); `x`", None, {}, "critical", 0, 0)
 
@@ -27,6 +28,7 @@ def restart(tmp_path):
 
 
 async def hang(rig, seconds=130):
+    rig.sim.engine.submit(Job(100, 20))  # an engine that has served nobody gets more patience
     await rig.pass_(10)
     rig.sim.engine.freeze()
     await rig.pass_(seconds)
@@ -94,11 +96,11 @@ async def test_the_cooldown_and_the_budget_outlive_the_watchdog_and_a_spent_budg
 
 
 @virtual
-async def test_a_silence_holds_the_command_but_not_live(restart):
+async def test_a_silence_holds_the_command_and_live(restart):
     async with Rig(target=restart()) as rig:
         rig.service.silences.add({"target": "e0"}, 300, "")
         await hang(rig, 280)
-        assert (restart.runs(), await rig.code("/live")) == ([], 503)
+        assert (restart.runs(), await rig.code("/live")) == ([], 200)
         await rig.pass_(20)
         assert len(restart.runs()) == 1
 

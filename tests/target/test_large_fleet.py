@@ -11,8 +11,10 @@ from tests.probes.test_metrics import REAL
 from tests.replay.test_replay import assert_same, replayed
 from tests.rig import Rig, now
 from tests.virtual_time import virtual
+from vllm_watchdog.policy import THIN_PERIOD
 from vllm_watchdog.probes.wire import KEEPALIVE
 from vllm_watchdog.simulator import Simulator
+from vllm_watchdog.simulator.engine import Job
 from vllm_watchdog.target import Scale
 from vllm_watchdog.target.last_page import LastPage
 from vllm_watchdog.target.scale import KEPT_OPEN
@@ -35,7 +37,9 @@ async def test_reads_at_5_s_come_while_the_connection_is_open_and_a_freeze_still
         rig.runner.fit(Scale(1000))
         await rig.pass_(20)
         asked = listen(rig)
-        await rig.pass_(100)
+        for _ in range(1 if users else 4):  # a user now and then keeps the probes from thinning out
+            rig.sim.engine.submit(Job(100, 20))
+            await rig.pass_(100 if users else 25)
         reads = [at for at, _, path in asked if path == "/metrics"]
         assert len(reads) > 19 and all(4.7 < later - at < KEEPALIVE - 0.04 for at, later in pairwise(reads))
         rig.sim.engine.freeze()
@@ -71,7 +75,7 @@ async def test_an_idle_engine_s_canaries_cost_no_more_reads(every):
         await rig.pass_(20)
         asked = listen(rig)
         await rig.pass_(200)
-        assert 39 <= Counter(path for _, _, path in asked)["/metrics"] <= 42
+        assert 200 / THIN_PERIOD <= Counter(path for _, _, path in asked)["/metrics"] <= 42
 
 
 def test_a_page_is_kept_now_and_then_and_without_its_bulk():

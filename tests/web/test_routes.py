@@ -127,7 +127,8 @@ async def test_the_list_is_worst_first_filtered_and_paged():
 
 @virtual
 async def test_history_is_bounded():
-    async with Rig() as rig:
+    async with Rig(Simulator(users=1)) as rig:
+        rig.sim.engine.stride = 1
         await rig.pass_(1800)
         assert 360 <= len(rig.runner.recorder.history.series["0"].points(0)) <= 400
 

@@ -36,5 +36,4 @@ def set_up_logging(style: str = "text", level: str = "info") -> None:
     # Libraries log the URLs that they call, and a webhook's URL is a secret.
     logging.basicConfig(handlers=[handler], level=logging.WARNING, force=True)
     logging.captureWarnings(True)
-    logging.getLogger("apprise").setLevel(logging.CRITICAL)
     logging.getLogger(__name__.partition(".")[0]).setLevel(level.upper())

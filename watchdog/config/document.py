@@ -9,7 +9,7 @@ from typing import Any
 
 import yaml
 
-from ..text import decoded
+from ..decoding import decoded
 from .errors import ConfigError, Place, dotted
 
 _VARIABLE = re.compile(r"\$(\$)?\{([A-Za-z_]\w*)(?::-([^}]*))?\}")

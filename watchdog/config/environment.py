@@ -69,7 +69,7 @@ def unknown_variables(environ: Mapping[str, str]) -> Iterator[tuple[str, str]]:
         if short != name and value.strip() and short not in variables() and not _NOT_SETTINGS.fullmatch(short):
             # A URL is meant for a setting that takes one, whatever word was used for it.
             choices = [key for key in variables() if "://" not in value or key.endswith("URL")]
-            typed = re.sub("_?(WEB)?HOOK(_URL)?$", "_URL", short) if "://" in value else short
+            typed = re.sub("_(WEB)?HOOK(_URL)?$", "_URL", short) if "://" in value else short
             likely = get_close_matches(typed.upper(), choices, n=1, cutoff=0.5)
             advice = f"did you mean {PREFIX}{likely[0]}?" if likely else "docs/settings.md lists them."
             yield name, f"{one_line(name, 100)} is not a setting, and is ignored; {advice}"

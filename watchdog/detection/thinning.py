@@ -45,9 +45,8 @@ def is_thin(ranks: Sequence[Facts], verdict: Verdict, process_began: float) -> b
 
 def _is_calm(f: Facts) -> bool:
     has_work = f.owed or (f.reading and f.reading.load and not f.resting)
-    usual = f.speed.usual_token_seconds if f.speed else None
-    is_slow = f.speed and usual and f.speed.token_seconds > f.limits.slow_ratio * usual
-    return not (has_work or is_slow or f.rank.progress.unreached) and f.rank.canary.outcome in _SETTLED_OUTCOMES
+    canary = f.rank.canary
+    return not (has_work or canary.lagged or f.rank.progress.unreached) and canary.outcome in _SETTLED_OUTCOMES
 
 
 def period(limits: Thresholds) -> float:
@@ -55,6 +54,7 @@ def period(limits: Thresholds) -> float:
 
 
 def canary_spacing(f: Facts) -> float:
+    """Zero means a canary with each read."""
     visitors = f.server.visitors
     nobody_waits = visitors.counted and not visitors.present
-    return max(period(f.limits), f.limits.canary_busy_interval if nobody_waits else 0)
+    return f.limits.canary_busy_interval if nobody_waits else 0

@@ -9,9 +9,9 @@ from collections.abc import Callable
 from itertools import pairwise
 from typing import Any, BinaryIO
 
+from ..decoding import decoded
 from ..logs import Catalogue
 from ..logs.records import STAMP
-from ..text import decoded
 from .conclusion import conclude
 from .replay import Replay
 from .report import Evidence, Report

@@ -1,11 +1,10 @@
 """Bytes to records. Most of a log is routine, and this passes over it without parsing it."""
 
-import codecs
 import re
 from collections.abc import Callable, Iterable, Iterator
 from functools import lru_cache
 
-from ..text import encoding_of
+from ..decoding import LogDecoder
 from .catalogue import any_of
 from .envelopes import Envelopes, may_hold_envelopes
 from .lines import Lines
@@ -36,7 +35,7 @@ class Reader:
         self._wanted = _trigger(words).search
         self._repair, self._everything = repair, repair is None
         self._lines, self._envelopes = Lines(cut=cut), Envelopes()
-        self._decoder: codecs.IncrementalDecoder | None = None
+        self._decoder: LogDecoder | None = None
         self._answered: set[bool] = set()
         self._requests: set[str] = set()
         self._in_prompt = ""
@@ -68,7 +67,7 @@ class Reader:
 
     def _decode(self, data: bytes, final: bool) -> str:
         if self._decoder is None and data:
-            self._decoder = codecs.getincrementaldecoder(encoding_of(data))("replace")
+            self._decoder = LogDecoder(data)
         return self._decoder.decode(data, final) if self._decoder else ""
 
     def _separate(self, lines: Iterable[tuple[int, str]]) -> Iterator[tuple[int, str]]:

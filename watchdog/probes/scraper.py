@@ -91,8 +91,10 @@ class Scraper:
             await self._recognise()
             if self._client.now() - started > QUICK:  # it has replied, and a second as slow would look like silence
                 return self._without_series(started)
+            on_trial = self._identity.unsure  # the next read may go to another route
             said = await self._read(started)
-            self._is_another_server(said)
+            if not on_trial:
+                self._is_another_server(said)
             return said
         except Paused:
             return Rest(self._client.now(), "paused")

@@ -29,7 +29,6 @@ LONGEST_INTRODUCTION = 5
 class ProbeLoop:
     def __init__(self, target: Target, connections: Connections, link: Link) -> None:
         self._link = link
-        self._asks_in_turn = bool(target.models)
         self.prober = prober = Prober(target, connections, link.clock)
         self._metrics = MetricsSource(link, prober, self._while_silent)
         self._health = HealthSource(link, prober, self._health_heard)
@@ -131,15 +130,17 @@ class ProbeLoop:
 
     async def _ask_about_it(self) -> None:
         await self.prober.identity.ask_role()
-        if self._asks_in_turn:
+        # Two requests at once take two connections, which shows whether the server's open files count those.
+        await asyncio.gather(self._list_models(), self._health.ask_version())
+
+    async def _list_models(self) -> None:
+        if self.prober.identity.profile.reader != "loaded":
             await self.prober.models.sweep()
-        await self._health.ask_version()
 
     async def _sweep(self) -> None:
         """Once a minute, ask what no verdict has called for."""
         self.prober.identity.ask_again()
-        if self.prober.identity.profile.reader != "loaded":
-            await self.prober.models.sweep()
+        await self._list_models()
         if self._introduced:
             await self._health.ask()
         if self.process:

@@ -118,10 +118,10 @@ def _whole(place: int, *flat: Any) -> Any:
 
 
 def _trouble_began(latest: Assessment) -> float:
-    """Now if there is none, and no longer ago than any setting could need."""
+    """No longer ago than any setting could need. Trouble that has no verdict yet may have begun a moment ago."""
     limits, onset = latest.limits, latest.verdict.onset
     longest = max(limits.startup_limit, limits.saturated_alert_after, limits.idle_alert_after or 0) + TROUBLE_MARGIN
-    return latest.at if onset is None else min(latest.at, max(onset, latest.at - longest))
+    return latest.at - limits.hung_after if onset is None else min(latest.at, max(onset, latest.at - longest))
 
 
 def to_row(observation: seen.Observation) -> dict[str, Any]:

@@ -18,6 +18,10 @@ if TYPE_CHECKING:
 TIMEOUT = 60
 MARGIN = 10
 
+# Apprise's lines are collected for the error, and never logged, since they hold the alert and the URL.
+logging.getLogger("apprise").setLevel(logging.DEBUG)
+logging.getLogger("apprise").propagate = False
+
 
 class AppriseSender(ChatSender):
     async def send(self, notices: Sequence[Notice]) -> None:
@@ -45,7 +49,7 @@ class AppriseSender(ChatSender):
 
 
 def _cause(entries: "list[NotifyLogEntry]") -> str:
-    """Apprise names a bad certificate only in its debug lines. The rest of those hold the alert and the URL."""
+    """Apprise names a bad certificate only in its debug lines."""
     if found := re.search(r"certificate verify failed[^(]*", " ".join(entry.message for entry in entries)):
         return f"{found[0].strip()}; name a bundle that holds its CA in REQUESTS_CA_BUNDLE"
     return " ".join(entry.message for entry in entries if entry.level not in ("DEBUG", "TRACE"))

@@ -8,11 +8,12 @@ from ... import policy
 from ...config import Thresholds
 from ...observations import Outcome
 from ..canary_tokens import SMALL
-from ..events import CANARY_EVENTS, NEVER, OUTAGE, Delta, Event, Reconnected
+from ..events import CANARY_EVENTS, FOREVER, NEVER, OUTAGE, Delta, Event, Reconnected
 
 LARGE = 32  # tokens
 FAILURES_PROVE = 3
 LOST_KEPT = 8
+JITTER = 0.1  # seconds by which any canary may be later than the quickest
 
 
 class CanaryView(NamedTuple):
@@ -33,6 +34,7 @@ class CanaryView(NamedTuple):
     refusals: int = 0  # in a row
     beside_users: bool = False  # users were being served when the last one ended
     size: int = SMALL
+    lagged: bool = False  # the last that passed took far longer than the quickest
 
     @property
     def outcome(self) -> Outcome | None:
@@ -58,6 +60,7 @@ class Canary:
 
     _state: CanaryView = _NOTHING_YET
     _users_served: bool = False
+    _quickest: float = FOREVER
 
     def view(self, now: float) -> CanaryView:
         return self._state
@@ -75,6 +78,7 @@ class Canary:
                 self._withdraw()
             case seen.CanaryEnded() if flying:
                 self._end(flying, event)
+                self._time(flying, event, limits)
             case Reconnected() if event.long:
                 cut_off = event.fault is not seen.Fault.TIMEOUT
                 self._set(cut_off=cut_off, failures=0, failing_since=None, backup_at=NEVER)
@@ -132,6 +136,12 @@ class Canary:
             # If a longer reply is sound, the model only opens oddly. Asking for more saves the second request.
             size = min(LARGE, old.size * 2) if checks_an_odd_reply else old.size
             self._set(answered_at=end.at, passed_at=end.at, garbage_since=None, size=size)
+
+    def _time(self, sent: seen.CanarySent, end: seen.CanaryEnded, limits: Thresholds) -> None:
+        if end.outcome is Outcome.PASSED and not sent.question:
+            took = end.at - sent.at
+            self._quickest = min(self._quickest, took)
+            self._set(lagged=took > limits.slow_ratio * self._quickest + JITTER)
 
     def _forget(self) -> None:
         self._withdraw()

@@ -130,9 +130,11 @@ class Progress:
 
 
 def _only_canaries(reading: seen.Reading) -> bool:
+    """Canaries are small, and their prompts all have the same length."""
     requests = reading.first_tokens or 0
     small = reading.prompt_tokens <= ASSUMED_PROMPT * requests and reading.generation_tokens <= SMALL * requests
-    return small and reading.throughput is None
+    alike = not requests or reading.prompt_tokens % requests == 0
+    return small and alike and reading.throughput is None
 
 
 _FIELDS = attrgetter(*ProgressView._fields)
