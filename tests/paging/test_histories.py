@@ -8,6 +8,7 @@ from tests.paging.world import DOCS_GROUPS, GATEWAY, Event, History, Server, dra
 
 E0, E1 = Server("e0", "m0", "n0", "a"), Server("e1", "m0", "n0", "a")
 FRONT = Server(GATEWAY, "", "n0", "a")
+ONCE_BROKEN = (500004, 500028, 500052)  # seeds that showed a fault which the first seeds do not
 # Release 750b78b breaks a promise in each of these.
 WRITTEN = {
     "a gateway dies beside its engines": History(
@@ -41,7 +42,7 @@ def test_the_core_keeps_its_promises(first):
     assert [(seed, found) for seed in range(first, first + 30) if (found := violations(draw(seed), core.play))] == []
 
 
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("seed", [*range(8), *ONCE_BROKEN])
 def test_the_whole_service_keeps_its_promises(seed):
     assert violations(draw(seed, service.EVENTS), service.play) == []
 

@@ -103,7 +103,7 @@ class GroupCondition(Condition):
         return True  # the members' standings are that proof
 
     def end_without_recovery(self, incident: Incident) -> str:
-        served_before = incident.numbers.get(Standing.SERVING, 0)
+        served_before = sum(incident.numbers.get(each, 0) for each in (Standing.SERVING, Standing.UNKNOWN))
         came_back = any(m.name in incident.members and m.standing is Standing.SERVING for m in self.group.members)
         if not incident.is_outage or came_back or self.group.count(Standing.SERVING) > served_before:
             return ""

@@ -145,7 +145,7 @@ class Groups:
                 since = self._short_since[group.name, role] = short_since.get((group.name, role), now)
                 patience = replicas.patience(group.rule, group.arriving)
                 overdue = complete and patience is not None and now - since >= patience
-            counts = has_outage or overdue
+            counts = overdue or (has_outage and not replicas.trusted)
             if fault := replicas.fault(group.rule, is_a_service=group.is_a_service, shortfall_counts=counts):
                 faults[role] = fault
         return faults
