@@ -5,7 +5,7 @@ REAL_PARTS ?= $(CURDIR)/.parts
 # These time real engines, and so need the machine to themselves.
 ENGINES := $(addprefix tests/real/,test_adapters.py test_inside.py test_layouts.py test_llama.py test_vllm.py)
 
-.PHONY: run test lint test-real test-soak test-old docs verdicts branches histories service-histories
+.PHONY: run test lint test-real test-soak test-old test-node manifest docs verdicts branches histories service-histories
 
 run: $(VENV)/installed
 	$(BIN)/vllm-watchdog $(if $(URL),run $(URL),demo)
@@ -23,6 +23,11 @@ lint: $(VENV)/installed-dev
 test-real: $(VENV)/installed-real
 	$(BIN)/pytest --verbose --numprocesses 2 --dist loadfile tests/real $(addprefix --ignore=,$(ENGINES))
 	$(BIN)/pytest --verbose --durations 5 -m "not soak" $(ENGINES)
+
+# Needs root and cgroup v1. It builds the image, and starts a Kubernetes node in namespaces of its own.
+test-node: $(VENV)/installed-real
+	bash .ci/node/install $(REAL_PARTS)/node
+	$(BIN)/pytest --verbose -rP tests/node
 
 test-soak: $(VENV)/installed-real
 	$(BIN)/pytest --verbose -rP $(ENGINES)
@@ -48,6 +53,10 @@ verdicts: $(VENV)/installed-dev
 
 docs: $(VENV)/installed-dev
 	$(BIN)/python -m tests.reference
+
+manifest:
+	{ echo "# vLLM with the watchdog as a sidecar. \`make manifest\` builds this from example/ and sidecar/."; \
+	  PATH="$(REAL_PARTS)/kube/bin:$$PATH" kubectl kustomize deploy/kubernetes/example; } >deploy/kubernetes/vllm.yaml
 
 $(BIN)/pip:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or newer is needed: make PYTHON=python3.11")'

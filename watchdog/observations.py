@@ -241,6 +241,14 @@ class Configured:
 
 
 @dataclass(frozen=True, slots=True)
+class RefusedSettings:
+    """A sidecar runs without the settings that `text` names. Empty text says that all are in use."""
+
+    at: float
+    text: str
+
+
+@dataclass(frozen=True, slots=True)
 class Listed:
     """The models that it has loaded, base models first. After `relearn`, those that have gone are forgotten."""
 
@@ -409,6 +417,7 @@ News = (
     | Inside
     | Gpus
     | Drain
+    | RefusedSettings
     | Tick
 )
 Observation = (

@@ -1,153 +1,288 @@
-# vLLM with the watchdog as a native sidecar, for Kubernetes 1.29 or later. See docs/deploy.md.
+# vLLM with the watchdog as a sidecar. `make manifest` builds this from example/ and sidecar/.
 apiVersion: apps/v1
 kind: Deployment
 metadata:
   name: vllm
 spec:
-  replicas: 1
-  # The old pod gives up its GPU first, or with none to spare the new one would wait for ever.
-  strategy:
-    rollingUpdate: {maxSurge: 0, maxUnavailable: 1}
   progressDeadlineSeconds: 5400
+  replicas: 1
   selector:
-    matchLabels: {app: vllm}
+    matchLabels:
+      app: vllm
+  strategy:
+    rollingUpdate:
+      maxSurge: 0
+      maxUnavailable: 1
   template:
     metadata:
-      labels: {app: vllm}
+      labels:
+        app: vllm
     spec:
       automountServiceAccountToken: false
-      # The Service below would otherwise define VLLM_PORT, which vLLM reads as its own setting.
-      enableServiceLinks: false
-      terminationGracePeriodSeconds: 60
-      initContainers:
-        # It has no startup or readiness probe: those would hold back vLLM.
-        - name: watchdog
-          image: vllm-watchdog:latest  # the image that you built and pushed
-          restartPolicy: Always
-          ports:
-            - {name: watchdog, containerPort: 9188}
-          envFrom:
-            - secretRef: {name: vllm-watchdog}  # receivers, and VLLM_WATCHDOG_API_KEY if vLLM has a key
-          env:
-            - name: POD
-              valueFrom: {fieldRef: {fieldPath: metadata.name}}
-            - name: NAMESPACE
-              valueFrom: {fieldRef: {fieldPath: metadata.namespace}}
-            - name: VLLM_WATCHDOG_API_TOKEN  # `drain` needs it
-              valueFrom: {secretKeyRef: {name: vllm-watchdog, key: VLLM_WATCHDOG_API_TOKEN}}
-            - {name: VLLM_WATCHDOG_URL, value: "http://127.0.0.1:8000"}
-            - {name: VLLM_WATCHDOG_NAME, value: "$(NAMESPACE)/$(POD)"}
-            - {name: VLLM_WATCHDOG_LABELS, value: "namespace=$(NAMESPACE),pod=$(POD)"}
-            - {name: VLLM_WATCHDOG_STATE_DIR, value: /var/lib/vllm-watchdog}
-            # Covers the pull of vLLM's image too. Past it the watchdog pages, and kills nothing.
-            - {name: VLLM_WATCHDOG_STARTUP_LIMIT, value: 90m}
-          lifecycle:
-            # Runs as soon as the pod starts to terminate, and not when only vLLM restarts.
-            preStop:
-              exec: {command: [vllm-watchdog, drain]}
-          livenessProbe:
-            httpGet: {path: /healthz, port: watchdog}
-            initialDelaySeconds: 15
-            timeoutSeconds: 5
-            failureThreshold: 6
-          resources:
-            requests: {cpu: 20m, memory: 96Mi}
-            limits: {cpu: "1", memory: 256Mi}
-          securityContext:
-            runAsNonRoot: true
-            readOnlyRootFilesystem: true
-            allowPrivilegeEscalation: false
-            capabilities: {drop: [ALL]}
-            seccompProfile: {type: RuntimeDefault}
-          volumeMounts:
-            - {name: watchdog-state, mountPath: /var/lib/vllm-watchdog}
       containers:
-        - name: vllm
-          image: vllm/vllm-openai:v0.32.0
-          args: [Qwen/Qwen3-0.6B, --port, "8000"]
-          ports:
-            - {name: http, containerPort: 8000}
-          lifecycle:
-            # Keeps serving until `drain` has run and the Service has dropped the pod.
-            preStop:
-              exec: {command: [sleep, "10"]}
-          # Fails only on an explicit 503. /live answers 200 while the model loads, so no startup probe is needed.
-          livenessProbe:
+      - args:
+        - Qwen/Qwen3-0.6B
+        - --port
+        - "8000"
+        image: vllm/vllm-openai:v0.32.0
+        lifecycle:
+          preStop:
             exec:
               command:
-                - python3
-                - -ISc
-                - |
-                  import http.client, os, ssl, sys
-                  try:
-                      if os.environ.get("WATCHDOG_TLS"):  # its certificate names no loopback address
-                          unchecked = ssl._create_unverified_context()
-                          watchdog = http.client.HTTPSConnection("127.0.0.1", 9188, timeout=3, context=unchecked)
-                      else:
-                          watchdog = http.client.HTTPConnection("127.0.0.1", 9188, timeout=3)
-                      watchdog.request("GET", "/live")
-                      status = watchdog.getresponse().status
-                  except Exception:
-                      status = None
-                  sys.exit(status == 503)
-            initialDelaySeconds: 15
-            periodSeconds: 10
-            timeoutSeconds: 20
-            failureThreshold: 3
-            terminationGracePeriodSeconds: 30
-          # Follows /ready, or vLLM's own /health when the watchdog gives no verdict.
-          readinessProbe:
-            exec:
-              command:
-                - python3
-                - -ISc
-                - |
-                  import http.client, os, ssl, sys
-                  def status(port, path, timeout, tls=False):
+              - sleep
+              - "10"
+        livenessProbe:
+          exec:
+            command:
+            - python3
+            - -ISc
+            - |
+              import glob, http.client, re, ssl, sys
+
+              def get(port, path, timeout):
+                  for tls in (False, True):
                       try:
-                          if tls:
+                          if tls:  # a certificate names no loopback address
                               unchecked = ssl._create_unverified_context()
                               server = http.client.HTTPSConnection("127.0.0.1", port, timeout=timeout, context=unchecked)
                           else:
                               server = http.client.HTTPConnection("127.0.0.1", port, timeout=timeout)
                           server.request("GET", path)
-                          return server.getresponse().status
+                          reply = server.getresponse()
+                          return reply.status, reply.read()
                       except Exception:
-                          return None
-                  verdict = status(9188, "/ready", 3, os.environ.get("WATCHDOG_TLS"))
-                  if verdict not in (200, 503):
-                      verdict = status(8000, "/health", 10)
-                  sys.exit(verdict != 200)
-            periodSeconds: 5
-            timeoutSeconds: 20
-            failureThreshold: 2
-          resources:
-            limits: {nvidia.com/gpu: 1}
-          volumeMounts:
-            - {name: shared-memory, mountPath: /dev/shm}
+                          pass
+                  return None, b""
+
+              def vllms_port():
+                  for path in glob.glob("/proc/[0-9]*/cmdline"):
+                      try:
+                          return int(re.search(rb"--port\W(\d+)", open(path, "rb").read())[1])
+                      except Exception:
+                          pass
+                  return 8000
+
+              route = sys.argv[1]
+              status, verdict = get(9188, route, 3)
+              if route == "/live":  # only a clear verdict kills
+                  sys.exit(status == 503)
+              if status not in (200, 503) or re.search(b"loading|never_started|unreachable", verdict):
+                  status, _ = get(vllms_port(), "/health", 6)  # the watchdog is absent, or cannot reach vLLM
+              sys.exit(status != 200)
+            - /live
+          failureThreshold: 3
+          initialDelaySeconds: 15
+          periodSeconds: 10
+          terminationGracePeriodSeconds: 30
+          timeoutSeconds: 20
+        name: vllm
+        ports:
+        - containerPort: 8000
+          name: http
+        readinessProbe:
+          exec:
+            command:
+            - python3
+            - -ISc
+            - |
+              import glob, http.client, re, ssl, sys
+
+              def get(port, path, timeout):
+                  for tls in (False, True):
+                      try:
+                          if tls:  # a certificate names no loopback address
+                              unchecked = ssl._create_unverified_context()
+                              server = http.client.HTTPSConnection("127.0.0.1", port, timeout=timeout, context=unchecked)
+                          else:
+                              server = http.client.HTTPConnection("127.0.0.1", port, timeout=timeout)
+                          server.request("GET", path)
+                          reply = server.getresponse()
+                          return reply.status, reply.read()
+                      except Exception:
+                          pass
+                  return None, b""
+
+              def vllms_port():
+                  for path in glob.glob("/proc/[0-9]*/cmdline"):
+                      try:
+                          return int(re.search(rb"--port\W(\d+)", open(path, "rb").read())[1])
+                      except Exception:
+                          pass
+                  return 8000
+
+              route = sys.argv[1]
+              status, verdict = get(9188, route, 3)
+              if route == "/live":  # only a clear verdict kills
+                  sys.exit(status == 503)
+              if status not in (200, 503) or re.search(b"loading|never_started|unreachable", verdict):
+                  status, _ = get(vllms_port(), "/health", 6)  # the watchdog is absent, or cannot reach vLLM
+              sys.exit(status != 200)
+            - /ready
+          failureThreshold: 2
+          periodSeconds: 5
+          timeoutSeconds: 20
+        resources:
+          limits:
+            nvidia.com/gpu: 1
+        volumeMounts:
+        - mountPath: /dev/shm
+          name: shared-memory
+      enableServiceLinks: false
+      initContainers:
+      - env:
+        - name: POD
+          valueFrom:
+            fieldRef:
+              fieldPath: metadata.name
+        - name: NAMESPACE
+          valueFrom:
+            fieldRef:
+              fieldPath: metadata.namespace
+        - name: VLLM_WATCHDOG_POD
+          value: $(NAMESPACE)/$(POD)
+        - name: VLLM_WATCHDOG_LISTEN
+          value: 0.0.0.0:9188
+        - name: VLLM_WATCHDOG_STATE_DIR
+          value: /var/lib/vllm-watchdog
+        - name: VLLM_WATCHDOG_STARTUP_LIMIT
+          value: 90m
+        envFrom:
+        - secretRef:
+            name: vllm-watchdog
+            optional: true
+        image: vllm-watchdog:latest
+        lifecycle:
+          preStop:
+            exec:
+              command:
+              - touch
+              - /var/lib/vllm-watchdog/terminating
+        livenessProbe:
+          exec:
+            command:
+            - python3
+            - -I
+            - -S
+            - /opt/healthcheck.py
+          failureThreshold: 3
+          initialDelaySeconds: 60
+          periodSeconds: 30
+          terminationGracePeriodSeconds: 5
+          timeoutSeconds: 15
+        name: watchdog
+        ports:
+        - containerPort: 9188
+          name: watchdog
+        resources:
+          limits:
+            cpu: 200m
+            memory: 256Mi
+          requests:
+            cpu: 200m
+            memory: 256Mi
+        restartPolicy: Always
+        securityContext:
+          allowPrivilegeEscalation: false
+          capabilities:
+            drop:
+            - ALL
+          readOnlyRootFilesystem: true
+          runAsNonRoot: true
+          runAsUser: 65532
+          seccompProfile:
+            type: RuntimeDefault
+        volumeMounts:
+        - mountPath: /var/lib/vllm-watchdog
+          name: watchdog-state
+        - mountPath: /var/run/secrets/kubernetes.io/serviceaccount
+          name: watchdog-account
+          readOnly: true
+      terminationGracePeriodSeconds: 60
       volumes:
-        # No sizeLimit: going over one would evict vLLM too.
-        - {name: watchdog-state, emptyDir: {}}
-        - {name: shared-memory, emptyDir: {medium: Memory}}
+      - emptyDir: {}
+        name: watchdog-state
+      - name: watchdog-account
+        secret:
+          optional: true
+          secretName: vllm-watchdog-sidecar
+      - emptyDir:
+          medium: Memory
+        name: shared-memory
 ---
 apiVersion: v1
 kind: Service
 metadata:
   name: vllm
 spec:
-  selector: {app: vllm}
   ports:
-    - {name: http, port: 8000, targetPort: http}
+  - name: http
+    port: 8000
+    targetPort: http
+  selector:
+    app: vllm
 ---
-# For scraping the sidecars, which matter most while their pods are not Ready.
 apiVersion: v1
 kind: Service
 metadata:
+  labels:
+    app.kubernetes.io/name: vllm-watchdog
   name: vllm-sidecars
-  labels: {app.kubernetes.io/name: vllm-watchdog}
 spec:
   clusterIP: None
-  publishNotReadyAddresses: true
-  selector: {app: vllm}
   ports:
-    - {name: http, port: 9188}
+  - name: http
+    port: 9188
+  publishNotReadyAddresses: true
+  selector:
+    app: vllm
+---
+apiVersion: v1
+automountServiceAccountToken: false
+kind: ServiceAccount
+metadata:
+  name: vllm-watchdog-sidecar
+---
+apiVersion: v1
+kind: Secret
+metadata:
+  annotations:
+    kubernetes.io/service-account.name: vllm-watchdog-sidecar
+  name: vllm-watchdog-sidecar
+type: kubernetes.io/service-account-token
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: vllm-watchdog-sidecar
+rules:
+- apiGroups:
+  - ""
+  resources:
+  - pods
+  verbs:
+  - list
+  - watch
+- apiGroups:
+  - ""
+  resources:
+  - pods/log
+  verbs:
+  - get
+- apiGroups:
+  - ""
+  resources:
+  - events
+  verbs:
+  - create
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: vllm-watchdog-sidecar
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: Role
+  name: vllm-watchdog-sidecar
+subjects:
+- kind: ServiceAccount
+  name: vllm-watchdog-sidecar

@@ -6,7 +6,8 @@ import pytest
 
 from tests.rig import Rig
 from tests.virtual_time import virtual
-from vllm_watchdog.discovery.pods import read_pod, serving_container, workload
+from vllm_watchdog.discovery.pod_spec import serving_container
+from vllm_watchdog.discovery.pods import read_pod, workload
 from vllm_watchdog.simulator import Simulator
 from vllm_watchdog.text import rfc3339
 

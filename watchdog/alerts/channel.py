@@ -4,7 +4,8 @@ import asyncio
 import logging
 import random
 from collections import Counter
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, field
 
 from ..clock import Clock
 from ..incidents import IncidentBook
@@ -16,18 +17,20 @@ from .reconcile import Due, Outbox
 
 LONGEST_BACKOFF = 20  # pages get every other try, so with a timeout of 10 s one is tried at least once a minute
 LONGEST_GATHER = 6
+HURRIED = 2  # between tries, once the watchdog is about to exit
 log = logging.getLogger(__name__)
 
 
 @dataclass
 class Context:
-    """What all channels share. A reload changes the last two."""
+    """What all channels share. A reload changes `base_url` and `remind_every`."""
 
     book: IncidentBook
     disk: Disk
     clock: Clock
     base_url: str = ""
     remind_every: float = 3600
+    leaving: asyncio.Event = field(default_factory=asyncio.Event)
 
 
 class Channel:
@@ -69,7 +72,13 @@ class Channel:
             await self._gather()
             await self._context.disk.settled()
             if batch := self._next_batch():
-                await asyncio.sleep(await self._attempt(batch))
+                await self._pause(await self._attempt(batch))
+
+    async def _pause(self, seconds: float) -> None:
+        await asyncio.sleep(min(seconds, HURRIED))
+        if seconds > HURRIED:
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self._context.leaving.wait(), seconds - HURRIED)
 
     async def _gather(self) -> None:
         """Wait while alerts keep coming, so that a storm is one message."""

@@ -4,6 +4,7 @@ import asyncio
 import logging
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 from ..config.receivers import AnyReceiver
@@ -78,6 +79,14 @@ class Dispatcher:
             self._tasks[channel] = asyncio.create_task(supervised(f"Receiver {sender.key}", channel.run))
         channel.sender = sender
         return channel
+
+    async def hurry(self, seconds: float) -> None:
+        """Try every receiver often, until none has anything left to accept or the time is up."""
+        self.context.leaving.set()
+        with suppress(TimeoutError):
+            async with asyncio.timeout(seconds):
+                while any(channel.queue for channel in self._tasks):
+                    await asyncio.sleep(0.1)
 
     def close(self) -> None:
         for task in self._tasks.values():

@@ -36,7 +36,7 @@ class Notice:
         cls, incident: Incident, kind: Kind, labels: dict[str, str], now: float, base_url: str, why: str = ""
     ) -> Self:
         """`why` says what has superseded it."""
-        link = f"{base_url}/incidents/{incident.id}"
+        link = base_url and f"{base_url}/incidents/{incident.id}"
         # These two quote only the answer to a canary, which is their proof.
         quotes_canary = incident.reason in (reasons.BAD_OUTPUT.name, reasons.WRONG_ANSWER.name)
         summary = incident.summary if quotes_canary else without_quoted_text(incident.summary)

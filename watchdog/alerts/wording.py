@@ -36,7 +36,7 @@ def message(notices: Sequence[Notice], limit: int, escape: Callable[[str], str] 
     latest = list({notice.incident: notice for notice in told}.values())
     link = latest[0].link if len(latest) == 1 else latest[0].link.rpartition("incidents/")[0]
     body = escape("\n".join(_page(latest[0]) if len(latest) == 1 else _digest(latest)))
-    tail = f"\nvllm-watchdog: {link}"
+    tail = link and f"\nvllm-watchdog: {link}"
     room = limit - len(tail.encode())
     return cut_bytes(body, room) + tail if room >= SHORTEST else cut_bytes(body, limit)
 

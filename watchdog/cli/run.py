@@ -34,31 +34,25 @@ def execute(args: argparse.Namespace) -> int:
     keep_out_unused_modules()
 
     from ..config import ConfigError, Overrides
-    from ..service import Service
     from ..service.reloader import Reloader
-    from ..storage import StateDirInUse
     from ..target import Scale
     from ..text import count
-    from . import certificate
     from .logging_setup import set_up_logging
-    from .serving import bind, raise_file_limit, serve
+    from .serving import prepare, serve
 
     set_up_logging(args.log_format or "text")
     values: dict[tuple[str | int, ...], object] = {
         (name,): getattr(args, name) for name in ("listen", "state_dir", "log_format")
     }
     reloader = Reloader(args.config, Overrides(args.urls, {**values, ("defaults", "log_file"): args.log_file}))
-    loaded = reloader.load()
-    config = loaded.config
-    set_up_logging(config.log_format, config.log_level)
-    if config.tls:
-        certificate.load(config.tls)  # so that a bad one is refused before anything is announced
-    raise_file_limit(len(config.targets))
-    listener = bind(config.listen)
-    try:
-        service = Service(loaded, reloader)
-    except StateDirInUse as refusal:
-        raise ConfigError(str(refusal)) from None
+    while True:
+        try:
+            service, listener = prepare(reloader)
+            break
+        except ConfigError as error:
+            if not reloader.leave_out(error):
+                raise
+    config = service.config
     watched = count(len(config.targets), "target") + " and what discovery finds" * bool(config.discovery)
     log.info("vllm-watchdog %s is watching %s. Status page: %s/", __version__, watched, config.base_url)
     log.info("The state directory is %s", config.state_dir or "off")

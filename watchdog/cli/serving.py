@@ -18,9 +18,13 @@ from uvicorn.protocols.http.h11_impl import H11Protocol
 from ..config import ConfigError
 from ..config.values import parse_listen
 from ..service import Service, systemd
+from ..service.reloader import Reloader
+from ..storage import StateDirInUse
 from ..web import create_app
 from .certificate import Certificate
+from .certificate import load as load_certificate
 from .heap import collect_when_grown
+from .logging_setup import set_up_logging
 
 FILES_PER_TARGET = 4
 MOST_CLIENTS = 2048
@@ -80,6 +84,22 @@ def raise_file_limit(targets: int) -> None:
         )
 
 
+def prepare(reloader: Reloader) -> tuple[Service, socket.socket]:
+    """Do all that bad settings can make fail, before anything is announced."""
+    loaded = reloader.load()
+    config = loaded.config
+    set_up_logging(config.log_format, config.log_level)
+    if config.tls:
+        load_certificate(config.tls)
+    raise_file_limit(len(config.targets))
+    listener = bind(config.listen)
+    try:
+        return Service(loaded, reloader), listener
+    except StateDirInUse as refusal:
+        listener.close()
+        raise ConfigError(str(refusal)) from None
+
+
 async def serve(service: Service, listener: socket.socket) -> None:
     settings = uvicorn.Config(
         create_app(service),
@@ -106,6 +126,10 @@ async def serve(service: Service, listener: socket.socket) -> None:
         await server.serve([listener])
         systemd.notify("STOPPING=1")
         collector.cancel()
+        farewell = asyncio.create_task(service.deliver_before_leaving())
+        for number in (signal.SIGTERM, signal.SIGINT):
+            loop.add_signal_handler(number, farewell.cancel)
+        await asyncio.wait([farewell])
         # Python would wait for a name lookup that hangs. The store is safe at any moment.
         deadline = threading.Timer(EXIT_WITHIN, os._exit, [0])
         deadline.daemon = True

@@ -41,7 +41,7 @@ async def _test_all(config: Config, only: str | None, pause: float) -> bool:
     poster = Poster()
     chosen = [s for each in config.receivers if only in (None, each.name) for s in senders(each, poster, time.time)]
     try:
-        return all(await asyncio.gather(*(_test(sender, config.base_url, pause) for sender in chosen)))
+        return all(await asyncio.gather(*(_test(sender, config.link_base, pause) for sender in chosen)))
     finally:
         await poster.close()
 

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from .target import TargetSettings
+from .target import Target, TargetSettings
 from .values import FilePath, Period, Section, Url, as_list
 
 _SERVICE_ACCOUNT = Path("/var/run/secrets/kubernetes.io/serviceaccount")
@@ -14,7 +14,7 @@ USUAL_TTL = 30
 Port = Annotated[int, Field(ge=1, le=65535)]
 
 
-def _port_or_name(value: Any) -> Any:
+def port_or_name(value: Any) -> Any:
     text = "" if value is None else str(value).strip()
     if text and not (0 < int(text) < 65536 if text.isdecimal() else re.fullmatch(r"[a-z0-9][a-z0-9-]{0,14}", text)):
         raise ValueError("must be a number from 1 to 65535, or the name of a container's port")
@@ -55,14 +55,20 @@ class KubernetesDiscovery(Discovery):
     type: Literal["kubernetes"]
     selector: str = Field(min_length=1, description="A label selector for pods, such as `app=vllm`.")
     namespace: str | None = Field(None, description="Default: the watchdog's own. `*` is all of them.")
-    port: Annotated[int | str | None, BeforeValidator(_port_or_name)] = Field(
+    port: Annotated[int | str | None, BeforeValidator(port_or_name)] = Field(
         None,
-        description="A number or a name. Default: what the pod lists as 8000, `vllm`, `http` or `api`; or 8000.",
+        description="A number or a name. Default: [found from each pod](fleet.md#kubernetes).",
     )
     pod_labels: Annotated[list[str], BeforeValidator(as_list)] = Field([], description="Pod labels to copy to alerts.")
     api_server: Url | None = Field(None, description="Default: the cluster that the watchdog runs in.")
     token_file: FilePath = Field(_SERVICE_ACCOUNT / "token", description="Read anew for each request.")
     ca_file: FilePath = Field(_SERVICE_ACCOUNT / "ca.crt", description="The API server's CA.")
+
+
+class OwnPod(KubernetesDiscovery):
+    """The block that the setting `pod` stands for. Its selector is the pod's name."""
+
+    defaults: Target
 
 
 AnyDiscovery = Annotated[FileDiscovery | DnsDiscovery | KubernetesDiscovery, Field(discriminator="type")]

@@ -45,6 +45,10 @@ def variables() -> dict[str, Place]:
     return places
 
 
+def is_for_a_receiver(name: str) -> bool:
+    return variables().get(name.removeprefix(PREFIX), ())[:1] == ("receivers",)
+
+
 def is_an_address(server: str) -> bool:
     """VLLM_WATCHDOG_SERVER is a kind of server to `run`, and a watchdog's address to the commands that ask one."""
     return ":" in server

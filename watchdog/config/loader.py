@@ -13,10 +13,9 @@ from .environment import read_environment, unknown_variables
 from .errors import SECRET_KEYS, ConfigError, Place, dotted, explain
 from .schema import Config
 from .state_dir import default_state_dir
-from .target import CREDENTIALS
+from .target import CREDENTIALS, DEFAULT_URL
 from .values import as_list, is_off
 
-DEFAULT_URL = "http://127.0.0.1:8000"
 _FREE_FORM = ("labels", "headers", "match")
 
 
@@ -101,7 +100,7 @@ def _overlay(document: Document, overrides: Overrides, environ: Mapping[str, str
         raise ConfigError(f"{document.origin(('name',))}: a name needs exactly one URL outside the config file")
     for url in urls:
         document.origins["targets", len(targets)] = "command line" if overrides.urls else document.origin(("url",))
-        targets.append({"url": url, "name": name or ""})
+        targets.append({"url": url, "name": name or (len(urls) == 1 and data.get("pod")) or ""})
 
 
 def _list(document: Document, key: str) -> list[Any]:

@@ -1,6 +1,8 @@
 """The top of the configuration."""
 
 import ipaddress
+import os
+import re
 import socket
 from collections import Counter
 from collections.abc import Iterable
@@ -8,7 +10,7 @@ from typing import Annotated, Literal
 
 from pydantic import BeforeValidator, Field, ValidationInfo, field_validator
 
-from .discovery import AnyDiscovery, Shard
+from .discovery import AnyDiscovery, OwnPod, Shard
 from .groups import GroupRule
 from .receivers import AnyReceiver, Heartbeat, Maintenance
 from .target import Target, TargetSettings
@@ -31,6 +33,11 @@ class Config(Section):
     receivers: list[AnyReceiver] = []
     heartbeat: Heartbeat | None = None
     maintenance: list[Maintenance] = []
+    pod: str | None = Field(
+        None,
+        pattern=r"^[a-z0-9-]{1,63}/[a-z0-9.-]{1,253}$",
+        description="`NAMESPACE/NAME` of a [sidecar's](kubernetes.md#the-sidecar) own pod. Not reloaded.",
+    )
     listen: Listen = Field("127.0.0.1:9188", description="Address of the page, the API and the metrics. Not reloaded.")
     tls: Tls | None = None
     external_url: Url | None = Field(None, description="How people reach this watchdog, for the link in a page.")
@@ -61,6 +68,18 @@ class Config(Section):
         return "https" if self.tls else "http"
 
     @property
+    def runs_in_a_pod(self) -> bool:
+        return bool(self.pod) or "KUBERNETES_SERVICE_HOST" in os.environ
+
+    @property
+    def own_pod(self) -> OwnPod | None:
+        """A sidecar finds its first target through its own pod."""
+        if not self.pod or not self.targets:
+            return None
+        namespace, _, name = self.pod.partition("/")
+        return OwnPod(type="kubernetes", namespace=namespace, selector=name, defaults=self.targets[0])
+
+    @property
     def listens_beyond_loopback(self) -> bool:
         host, _ = parse_listen(self.listen)
         try:
@@ -70,10 +89,15 @@ class Config(Section):
 
     @property
     def base_url(self) -> str:
-        """Where links to this watchdog point."""
         host, port = parse_listen(self.listen)
         own = f"{socket.gethostname()}:{port}" if host in ("0.0.0.0", "::") else self.listen
         return (self.external_url or f"{self.scheme}://{own}").rstrip("/")
+
+    @property
+    def link_base(self) -> str:
+        """Where an alert's link points. It is empty for a pod or a container, whose name resolves nowhere."""
+        is_a_container = re.fullmatch("[0-9a-f]{12}", socket.gethostname())
+        return self.base_url if self.external_url or not (self.runs_in_a_pod or is_a_container) else ""
 
     @field_validator("targets")
     @classmethod

@@ -28,6 +28,7 @@ from .values import (
 )
 
 MOST_MODELS = 2000
+DEFAULT_URL = "http://127.0.0.1:8000"
 CREDENTIALS = ("api_key", "headers")
 
 

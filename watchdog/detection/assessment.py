@@ -101,6 +101,7 @@ class Assessment(NamedTuple):
     models: ModelsView | None  # those that are asked in turn
     failed_worker: str  # its pod, on another node
     used_at: float  # when users' requests last moved
+    refused_settings: str  # of the watchdog's own
 
     @property
     def remedy(self) -> str:

@@ -34,6 +34,7 @@ class Judge:
         self._process_began = now
         self._limits = _thresholds(())
         self._answer_tokens = 0
+        self._refused_settings = ""
         self._meter = Meter(http=http)
         self._server = Panel(OF_A_SERVER)
         self._ranks = {"0": Panel(OF_A_RANK)}
@@ -42,6 +43,8 @@ class Judge:
         if isinstance(observation, seen.Configured):
             self._limits = _thresholds(tuple(observation.settings.items()))
             self._answer_tokens = observation.answer_tokens
+        elif isinstance(observation, seen.RefusedSettings):
+            self._refused_settings = observation.text
         for event in self._meter.events(observation):
             if isinstance(event, NewProcess):
                 self._ranks = {name: Panel(OF_A_RANK) for name in self._ranks}
@@ -71,6 +74,9 @@ class Judge:
         facts = [Facts(scene, name, http=self._http) for name in views]
         ranks = tuple(map(_rank, facts))
         verdict = self._overall(ranks, facts)
+        if self._refused_settings and verdict.state is State.HEALTHY and not verdict.severity:
+            summary = f"vLLM serves, but the watchdog ignores some of its own settings: {self._refused_settings}"
+            verdict = Verdict(reasons.BAD_SETTINGS, summary, numbers=verdict.numbers)
         if scene.killed_by_canaries and verdict.state is State.DEAD:
             verdict = verdict._replace(summary=f"{verdict.summary.removesuffix('.')}. {policy.DIED_NOTICE}")
         if server.workers and verdict.state.failing and not verdict.remembered:
@@ -102,6 +108,7 @@ class Judge:
             models=server.models,
             failed_worker=server.workers.failure.worker if server.workers else "",
             used_at=max(f.used_at for f in facts),
+            refused_settings=self._refused_settings,
         )
 
     def _overall(self, ranks: tuple[Rank, ...], facts: list[Facts]) -> Verdict:

@@ -136,6 +136,7 @@ PREEMPTING = _saturated("preempting", "Lower --max-num-seqs, give it more KV cac
 UNAUTHORIZED = _misconfigured("unauthorized", "Give the watchdog the server's key (api_key or api_key_file).")
 UNKNOWN_MODEL = _misconfigured("unknown_model", "Set model to one of those served, or leave it out to use the first.")
 BAD_ENDPOINT = _misconfigured("bad_endpoint", "Point url at the server itself, and not at a gateway or a web page.")
+BAD_SETTINGS = _misconfigured("bad_settings", "Mend the setting, and restart the pod. Until then /live kills nothing.")
 TLS = _misconfigured("tls", "Set ca_file to its CA, renew its certificate, or use http:// if it has none.")
 STALLED = Reason(State.STALLED, "no_progress", drains_early=True)
 UNANSWERED = Reason(

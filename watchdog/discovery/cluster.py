@@ -4,7 +4,7 @@ import asyncio
 import json
 import os
 import ssl
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Mapping
 from contextlib import AbstractAsyncContextManager, asynccontextmanager, suppress
 from typing import Any
 from urllib.parse import quote
@@ -14,6 +14,8 @@ import httpx
 from ..config.discovery import KubernetesDiscovery
 from ..config.values import check_secret
 from ..redact import clean
+from ..text import rfc3339
+from .pods import Pod
 from .source import DiscoveryError, Refused
 from .template import join_address
 
@@ -28,8 +30,10 @@ class ExpiredError(Refused):
 
 
 class PodApi:
-    def __init__(self, settings: KubernetesDiscovery) -> None:
+    def __init__(self, settings: KubernetesDiscovery, selectors: Mapping[str, str] | None = None) -> None:
+        """`selectors` pick the pods that are listed and watched."""
         self._settings = settings
+        self._selectors = selectors or {}
         self._server = _server(settings)
         self._url = self._server + _pods_path(settings)
         self._tls = self._url.startswith("https:")
@@ -70,6 +74,22 @@ class PodApi:
             eviction | {"deleteOptions": {"preconditions": {"uid": uid}}},
         )
 
+    async def add_event(self, pod: Pod, reason: str, message: str, at: float) -> None:
+        """Record a warning where `kubectl describe pod` shows it."""
+        about = {"apiVersion": "v1", "kind": "Pod", "namespace": pod.namespace, "name": pod.name, "uid": pod.uid}
+        event = {
+            "metadata": {"generateName": f"{pod.name}-"},
+            "involvedObject": about,
+            "type": "Warning",
+            "reason": reason,
+            "message": message,
+            "source": {"component": "vllm-watchdog"},
+            "firstTimestamp": rfc3339(at),
+            "lastTimestamp": rfc3339(at),
+            "count": 1,
+        }
+        await self.call("POST", f"/api/v1/namespaces/{quote(pod.namespace, safe='')}/events", event)
+
     async def call(self, method: str, path: str, body: Any = None, query: dict[str, str] | None = None) -> bytes:
         """Returns the last REPLY_LIMIT bytes of the reply."""
         data = bytearray()
@@ -86,7 +106,7 @@ class PodApi:
         return bytes(data)
 
     def _get(self, patience: float, query: dict[str, str]) -> AbstractAsyncContextManager[httpx.Response]:
-        return self._send("GET", self._url, patience, {"labelSelector": self._settings.selector, **query})
+        return self._send("GET", self._url, patience, {**self._selectors, **query})
 
     @asynccontextmanager
     async def _send(

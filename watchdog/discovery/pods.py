@@ -1,4 +1,4 @@
-"""What a pod's spec and status say about the server in it."""
+"""What a pod's status says about the server in it."""
 
 import re
 import time
@@ -8,9 +8,8 @@ from typing import Any, NamedTuple
 from .. import policy
 from ..observations import PodStatus
 from ..redact import clean
+from .pod_spec import annotations_of, command_of
 
-USUAL_PORT = 8000
-PORT_NAMES = ("vllm", "http", "api")
 SET_UP_WITHIN = 30  # the Ready condition is first written, as False, this soon after the pod starts
 CANNOT_START = (
     "ErrImagePull",  # which takes turns with the next
@@ -21,18 +20,6 @@ CANNOT_START = (
     "CreateContainerConfigError",
     "CreateContainerError",
 )
-_LWS = "leaderworkerset.sigs.k8s.io"
-_ROLE_LABELS = (
-    "llm-d.ai/role",
-    "rolebasedgroup.workloads.x-k8s.io/role",  # SGLang under RoleBasedGroup
-    "role",
-    "component",  # as SGLang's router selects its workers
-    "app.kubernetes.io/component",
-    "model",  # production-stack names a model's parts there, such as llama-prefill
-    f"{_LWS}/name",
-)
-# With these, each node of a data-parallel server takes requests itself.
-_OWN_API_SERVER = re.compile(r"--data.parallel.(hybrid.lb|external.lb|multi.port|rank)|\s-dp[hen]\b")
 
 
 class Pod(NamedTuple):
@@ -45,17 +32,8 @@ class Pod(NamedTuple):
     revision: str = ""  # of its template, which a rollout changes
     connector: str = ""  # for KV transfers, as the server's arguments name it
     workers: tuple["Pod", ...] = ()  # on other nodes, under a LeaderWorkerSet
-
-
-def serving_container(pod: Any, wanted: int | str | None) -> tuple[str, int | None]:
-    """The server's container and port. The port is None if a name was asked for that the pod does not have."""
-    containers = sorted(pod.get("spec", {}).get("containers") or [{}], key=lambda one: one.get("name") != "vllm")
-    ports = [(one.get("name", ""), port) for one in containers for port in one.get("ports") or ()]
-    for choice in (wanted,) if wanted else (USUAL_PORT, *PORT_NAMES):
-        for container, port in ports:
-            if choice in (port.get("name"), port["containerPort"]):
-                return container, int(port["containerPort"])
-    return containers[0].get("name", ""), None if isinstance(wanted, str) else wanted or USUAL_PORT
+    leaving: bool = False  # it is being deleted
+    problem: str = ""  # with its annotations
 
 
 def read_pod(pod: Any, container: str, longest_load: float) -> Pod:
@@ -69,35 +47,10 @@ def read_pod(pod: Any, container: str, longest_load: float) -> Pod:
         workload=workload(pod),
         revision=_revision(pod),
         status=_status(pod, telling, served=_has_served(pod, container, longest_load)),
-        connector=policy.connector_in(_command(pod, container)),
+        connector=policy.connector_in(command_of(pod, container)),
+        leaving=bool(about.get("deletionTimestamp")),
+        problem=annotations_of(pod).problem,
     )
-
-
-def _command(pod: Any, container: str) -> str:
-    spec: Any = next((one for one in pod.get("spec", {}).get("containers") or () if one.get("name") == container), {})
-    values = [variable.get("value", "") for variable in spec.get("env") or ()]
-    return " ".join([*(spec.get("command") or ()), *(spec.get("args") or ()), *values])
-
-
-def role(pod: Any) -> str:
-    """`prefill` or `decode`, if a label says that it does only that."""
-    labels = pod["metadata"].get("labels") or {}
-    for key in _ROLE_LABELS:
-        named = set(re.split(r"[-_.]", str(labels.get(key, "")).lower())).intersection(policy.ROLES)
-        if named:
-            return named.pop() if len(named) == 1 else ""
-    return ""
-
-
-def leader_of(pod: Any, container: str) -> str | None:
-    """The name of the pod that serves for this one, if it is a worker without an API server."""
-    labels = pod["metadata"].get("labels") or {}
-    if labels.get(f"{_LWS}/worker-index", "0") == "0":
-        return None
-    command = _command(pod, container)
-    if _OWN_API_SERVER.search(command) and "--headless" not in command:
-        return None
-    return f"{pod['metadata']['namespace']}/{labels.get(f'{_LWS}/name')}-{labels.get(f'{_LWS}/group-index')}"
 
 
 def _revision(pod: Any) -> str:

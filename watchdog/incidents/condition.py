@@ -85,6 +85,8 @@ class TargetCondition(Condition):
         self._broken_models = list(latest.models.broken) if meaning.partial and latest.models else []
         if meaning.state is State.DEAD and latest.canary_deaths >= policy.MOST_DEATHS:
             self.news = "canaries have stopped"
+        elif meaning is reasons.CRASH_LOOP:
+            self.news = "it keeps crashing"
         elif not latest.verdict.remembered:
             self.news = ",".join(self._broken_models) or impact
 

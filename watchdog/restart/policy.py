@@ -7,6 +7,8 @@ SOON = 8  # time for a second reply or a canary to disprove the first
 
 
 def killable(latest: Assessment, settings: Restart, now: float) -> bool:
+    if latest.refused_settings:  # they may have asked for more patience
+        return False
     return latest.connects and any(_killable(rank.verdict, settings, now) for rank in latest.ranks)
 
 

@@ -14,6 +14,7 @@ from ..restart.command import Result
 from ..snapshot import TargetSnapshot
 from ..target import Runner
 from ..task_queue import KeyedTaskQueue
+from .pod_events import add_event
 from .targets import Targets
 
 SETTLED = 5  # targets that appear this soon after the watchdog's start were there before it
@@ -54,7 +55,7 @@ class AutoRestart:
         scopes = {scope: partial(self._is_back, scope) for scope in self._scopes(runner.snapshot)}
         if not self._restarter.permit(incident, settings, sum(map(_fails, snapshots)), len(snapshots), scopes):
             return
-        evict = (lambda: _evict(source, pod)) if settings.evict and source and pod else None
+        evict = (lambda: _evict(source, pod, incident)) if settings.evict and source and pod else None
         self._background.add(
             incident.id, lambda: self._restarter.run(incident, settings, evict, lease.renew if lease else None)
         )
@@ -87,7 +88,7 @@ def _fails(snapshot: TargetSnapshot) -> bool:
     return standing(snapshot, None) is Standing.UNKNOWN and snapshot.verdict.state is not State.MISCONFIGURED
 
 
-async def _evict(source: KubernetesSource, pod: Pod) -> Result:
+async def _evict(source: KubernetesSource, pod: Pod, incident: Incident) -> Result:
     try:
         async with aclosing(PodApi(source.settings)) as api:
             await api.evict(pod.namespace, pod.name, pod.uid)
@@ -97,4 +98,5 @@ async def _evict(source: KubernetesSource, pod: Pod) -> Result:
             return Result(True, "found the pod gone already", "")
         hint = "; allow the account to create pods/eviction" if status == 403 else ""
         return Result(False, "was refused", f"{error}{hint}", again=status != 403)
+    await add_event(source, pod, "HungEngineEvicted", incident.id)
     return Result(True, "was accepted", "")

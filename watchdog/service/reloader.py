@@ -4,15 +4,18 @@ import asyncio
 import contextlib
 import hashlib
 import logging
+import os
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from ..config import Config, ConfigError, Overrides, load, mistyped_variables
+from ..config.environment import PREFIX, is_for_a_receiver
 from ..logs import Catalogue
 from ..threads import in_background
 
 POLL = 1
+_PLACING = (f"{PREFIX}LISTEN", f"{PREFIX}STATE_DIR")  # the manifest and its probes rely on these
 log = logging.getLogger(__name__)
 
 
@@ -27,18 +30,41 @@ class Reloader:
         self._path, self._overrides = path, overrides
         self._files: set[Path] = set()
         self._loaded_from: dict[Path, bytes] = {}
+        self._environ = dict(os.environ)
+        self._left_out: list[str] = []  # why, for each setting that a sidecar runs without
         self.requested = asyncio.Event()
         self.problem = ""
 
     def load(self) -> Loaded:
         before = self._contents()
         try:
-            config = load(self._path, self._overrides, files_read=self._files)
-            return Loaded(
-                config, Catalogue.load(config.causes) if config.causes else None, mistyped_variables(self._path)
-            )
+            config = load(self._path, self._overrides, self._environ, files_read=self._files)
+            problems = [*self._left_out, *mistyped_variables(self._path, self._environ)]
+            return Loaded(config, Catalogue.load(config.causes) if config.causes else None, problems)
         finally:
             self._loaded_from = self._contents() | before
+
+    def leave_out(self, error: ConfigError) -> bool:
+        """Drop the settings that `error` blames, if this is a sidecar. Return whether any were dropped.
+
+        A sidecar that exits takes vLLM out of its Service, so it runs with whatever is valid.
+        """
+        if not self._environ.get(f"{PREFIX}POD"):
+            return False
+        own = [name for name in self._environ if name.startswith(PREFIX) and name != f"{PREFIX}POD"]
+        origins = {line.partition(":")[0] for line in str(error).splitlines()}
+        blamed = [name for name in own if name in origins]
+        if not blamed and self._path:
+            self._path = None
+        else:
+            # Where the error names no variable, the receivers are the last to go.
+            blamed = blamed or [name for name in own if not is_for_a_receiver(name) and name not in _PLACING] or own
+            if not blamed:
+                return False
+        for name in blamed:
+            del self._environ[name]
+        self._left_out += [f"{line.removesuffix('.')}." for line in str(error).splitlines()]
+        return True
 
     def _contents(self) -> dict[Path, bytes]:
         """By content, since a ConfigMap's swap of a symlink changes nothing else that can be relied on."""

@@ -29,6 +29,7 @@ class Responder:
     clock: Clock
     may_open: Callable[[Runner], bool]
     consider_restart: Callable[[Runner, Incident], None]
+    on_hung: Callable[[Runner, Incident], None]
     step_soon: Callable[[], None]
     opened: Counter[str] = field(default_factory=Counter)  # incidents, by target
     troubled: set[str] = field(default_factory=set)  # the targets whose deadlines are running
@@ -36,7 +37,7 @@ class Responder:
     def new_runner(self, target: Target, pod: Pod | None) -> Runner:
         roster = self.fleet.roster
         known = roster.records.get(target.name)
-        is_same = known is None or (known.url in (None, target.url) and known.pod_uid in ("", pod and pod.uid))
+        is_same = known is None or (known.url in (None, target.url) and (not pod or known.pod_uid in ("", pod.uid)))
         runner = Runner(target, self.clock, known if is_same else None, roster.models)
         runner.on_snapshot = self._on_snapshot
         self.book.skip_to(target.name, self.clock.now())
@@ -75,6 +76,8 @@ class Responder:
             return
         if before is None or before.severity != incident.severity:
             self.evidence.collect(runner, incident)
+        if incident.state == State.HUNG and (before is None or before.state != State.HUNG):
+            self.on_hung(runner, incident)
         self.evidence.keep_up(runner, incident)
         self.consider_restart(runner, incident)
 

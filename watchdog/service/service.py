@@ -3,7 +3,7 @@
 import asyncio
 import contextlib
 import logging
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Sequence
 from datetime import UTC
 from functools import partial
 
@@ -13,11 +13,13 @@ from ..alerts import Context, Dispatcher, Poster, note_silences
 from ..clock import Clock
 from ..fleet import Fleet, FleetView, Rollouts
 from ..history import Bundles, ChartStore, EvidenceCollector
-from ..incidents import Silences
+from ..incidents import Incident, Silences
 from ..observations import Tick
 from ..probes import Connections
+from ..redact import clean
 from ..restart import Restarter
 from ..storage import Ledger, Store, TrustedTime, Unreadable
+from ..target import Runner
 from ..task_queue import KeyedTaskQueue
 from ..text import count
 from ..threads import in_background, supervised
@@ -26,15 +28,18 @@ from .auto_restart import AutoRestart
 from .briefing import Briefing
 from .heartbeat import Heartbeat
 from .memory import TargetMemory
+from .pod_events import add_event
 from .reloader import Loaded, Reloader
 from .responder import Responder
+from .sidecar import Sidecar
 from .sign_outs import SignOuts
 from .targets import Targets
 
 TICK = 1
 STEP_DELAY_PER_TARGET = 0.0005  # a step between two ticks waits so long, so that a storm takes few steps
-_NOT_RELOADED = ("listen", "tls", "state_dir", "log_format", "log_level")
+_NOT_RELOADED = ("listen", "tls", "state_dir", "pod", "log_format", "log_level")
 LONGEST_PAUSE = 15
+LONGEST_FAREWELL = 120  # the kubelet, Docker or systemd may end it sooner
 RESTARTS_KEPT = 30 * 86400
 NO_RECEIVERS = (
     "The watchdog has no receiver, so nobody will be paged unless Prometheus alerts on its metrics. Add one, for"
@@ -86,12 +91,14 @@ class Service:
             clock,
             may_open=lambda runner: not self.targets.may_be_deleted(runner),
             consider_restart=lambda runner, incident: self._auto_restart.consider(runner, incident),
+            on_hung=self._mark_pod_as_hung,
             step_soon=self._step_soon,
         )
         self.targets: Targets = Targets(clock, self._connections, self.restarter.share, self.responder)
         self._auto_restart: AutoRestart = AutoRestart(self.targets, self.fleet, self.restarter, self._background, clock)
+        self._sidecar = Sidecar(self.config.state_dir, clock) if self.config.pod else None
+        self._mistakes: Sequence[str] = ()  # in the settings
         self.certificate_problem = ""
-        self._problems_of_settings: list[str] = []
         self._ticked_at = clock.now()
         self._next_step: asyncio.TimerHandle | None = None
 
@@ -104,12 +111,12 @@ class Service:
         for name in [name for name, value in fixed.items() if getattr(loaded.config, name) != value]:
             log.warning("The change to %s takes effect at the next start", name)
         self.config = config = loaded.config.model_copy(update=fixed)
-        self._problems_of_settings = [*loaded.problems, *[NO_RECEIVERS] * (not config.receivers)]
+        self._mistakes = loaded.problems
         for problem in self._problems_of_settings:
             log.warning(problem)
         self.silences.set_windows(config.maintenance)
         self.heartbeat.settings = config.heartbeat
-        self.dispatcher.context.base_url = config.base_url
+        self.dispatcher.context.base_url = config.link_base
         self.dispatcher.context.remind_every = config.remind_every
         self.dispatcher.configure(config.receivers)
         self.fleet.groups.rules = config.groups
@@ -160,6 +167,24 @@ class Service:
         delay = STEP_DELAY_PER_TARGET * len(self.targets.runners)
         self._next_step = self._next_step or asyncio.get_running_loop().call_later(delay, self.step)
 
+    def _brief_as_a_sidecar(self) -> None:
+        if self._sidecar:
+            refused = [*self._mistakes, self.reloader.problem if self.reloader else ""]
+            self._sidecar.brief(list(self.targets.runners.values()), clean(" ".join(refused), 600))
+
+    def _mark_pod_as_hung(self, runner: Runner, incident: Incident) -> None:
+        if pod_log := runner.sources.pod_log:
+            event = partial(add_event, pod_log.cluster.source, pod_log.pod, "EngineHung", incident.id)
+            self._background.add(f"{incident.id}'s Event", event)
+
+    async def deliver_before_leaving(self) -> None:
+        """Go on until the receivers have all, if what is left might be lost: a pod's volume may go with the pod."""
+        if self.config.state_dir and not self.config.runs_in_a_pod:
+            return
+        self._brief_as_a_sidecar()
+        self.step()
+        await self.dispatcher.hurry(LONGEST_FAREWELL)
+
     async def settled(self) -> None:
         """Wait until every change is on disk. An incident and its alerts are stored together, by one step."""
         if self.book.has_new_or_closed:
@@ -176,6 +201,7 @@ class Service:
                 for name in list(self.responder.troubled):  # deadlines pass between observations too
                     self.targets.runners[name].observe(Tick(self.clock.now()))
                 self.targets.release_followed()
+                self._brief_as_a_sidecar()
                 self.step()
                 self._briefing.give(self.view, self.targets.runners, self.clock.now(), self.clock.wall())
                 self._ticked_at = self.clock.now()
@@ -229,6 +255,10 @@ class Service:
         runners = self.targets.runners.values()
         watches = any(each.observed_at is not None for each in runners) or (not runners and self.targets.complete)
         return self.alive and watches and not self.dispatcher.undelivered()
+
+    @property
+    def _problems_of_settings(self) -> list[str]:
+        return [*self._mistakes, *[NO_RECEIVERS] * (not self.config.receivers)]
 
     def problems(self, *, with_replies: bool = True) -> list[str]:
         """Say what is wrong with the watchdog itself. A receiver's reply may quote the alert that it refused."""

@@ -7,7 +7,7 @@ from typing import NamedTuple, Protocol
 
 from ..clock import Clock
 from ..config import Config, Target
-from ..config.discovery import AnyDiscovery
+from ..config.discovery import AnyDiscovery, OwnPod
 from ..detection import State
 from ..discovery import KubernetesSource, Lease, Pod, Source, make_source, owns
 from ..discovery.lease import Share
@@ -70,7 +70,7 @@ class Targets:
         self._config, self._owned = config, {}
         self._catalogue = (lambda: catalogue) if catalogue else Catalogue.load
         shard, unused, self._lookups = config.shard.index % config.shard.count, self._lookups, []
-        for block in config.discovery:  # by content, since a block may have moved
+        for block in filter(None, [*config.discovery, config.own_pod]):  # by content, since a block may have moved
             same = next((lookup for lookup in unused if (lookup.block, lookup.shard) == (block, shard)), None)
             unused = [lookup for lookup in unused if lookup is not same]
             self._lookups.append(same or self._look_up(block, shard))
@@ -84,7 +84,7 @@ class Targets:
 
     def _look_up(self, block: AnyDiscovery, shard: int) -> _Lookup:
         source, restart = make_source(block), block.defaults.restart
-        restarts = isinstance(source, KubernetesSource) and (restart.evict or restart.command) and not restart.dry_run
+        restarts = (restart.evict or restart.command) and not restart.dry_run and not isinstance(block, OwnPod)
         lease = (
             Lease(source.settings, shard, self._share) if restarts and isinstance(source, KubernetesSource) else None
         )
@@ -139,8 +139,8 @@ class Targets:
         for name, (target, source) in wanted.items():
             if (pool := pools[target.ca_file]) is None:
                 continue
-            pod_source = next((each for each in pod_sources if name in each.pods), None)
-            pod = pod_source.pods[name] if pod_source else None
+            pod_source = next((each for each in pod_sources if each.pod_of(name)), None)
+            pod = pod_source.pod_of(name) if pod_source else None
             if name in self.runners and _is_replaced(self.runners[name], target, pod):
                 self._remove(name)
             if name not in self.runners:
@@ -169,7 +169,8 @@ class Targets:
             return None
 
     def _wanted(self) -> dict[str, _Found]:
-        listed = {target.name: _Found(target) for target in self._config.targets}  # these override what is found
+        static = self._config.targets[1:] if self._config.pod else self._config.targets
+        listed = {target.name: _Found(target) for target in static}  # these override what is found
         found: dict[str, _Found] = {}
         self.found_twice = set()
         for source in self.sources.values():

@@ -28,6 +28,7 @@ LASTING = (
     seen.CanaryDeaths,
     seen.OpenIncident,
     seen.Drain,
+    seen.RefusedSettings,
     seen.SiblingSpeed,
     seen.PodStatus,
     seen.Gpus,

@@ -1,6 +1,7 @@
 """The routes for programs."""
 
 import asyncio
+from collections.abc import Callable
 from typing import Annotated, Any
 
 from fastapi import APIRouter, HTTPException, Query, Request, Response
@@ -42,23 +43,29 @@ def _group_json(service: Service, name: str) -> dict[str, Any]:
 def probe_routes(service: Service) -> APIRouter:
     router = APIRouter()
 
-    def answer(runner: Runner, ok: bool) -> Response:
+    def is_ready(runner: Runner) -> bool:
+        return all(rank.verdict.ready(runner.target.drain_early) for rank in runner.snapshot.assessment.ranks)
+
+    def is_live(runner: Runner) -> bool:
+        is_killable = killable(runner.snapshot.assessment, runner.target.restart, service.clock.now())
+        return not is_killable or bool(service.silences.covering(alert_labels(service, runner)))
+
+    def answer(name: str, passes: Callable[[Runner], bool]) -> Response:
+        """Without a name, a sidecar answers for the worst of its pod's ports."""
+        own = list(service.targets.runners.values()) if service.config.pod and not name else []
+        runner = min(own, key=passes) if own else find_runner(service, name)
         body = {"state": runner.snapshot.verdict.state.value, "reason": runner.snapshot.verdict.reason}
-        return JSONResponse(body, 200 if ok else 503)
+        return JSONResponse(body, 200 if passes(runner) else 503)
 
     @router.api_route("/ready", methods=["GET", "HEAD"])
     @router.api_route("/ready/{name:path}", methods=["GET", "HEAD"])
     async def ready(name: str = "") -> Response:
-        runner = find_runner(service, name)
-        ranks = runner.snapshot.assessment.ranks
-        return answer(runner, all(rank.verdict.ready(runner.target.drain_early) for rank in ranks))
+        return answer(name, is_ready)
 
     @router.api_route("/live", methods=["GET", "HEAD"])
     @router.api_route("/live/{name:path}", methods=["GET", "HEAD"])
     async def live(name: str = "") -> Response:
-        runner = find_runner(service, name)
-        is_killable = killable(runner.snapshot.assessment, runner.target.restart, service.clock.now())
-        return answer(runner, not is_killable or bool(service.silences.covering(alert_labels(service, runner))))
+        return answer(name, is_live)
 
     @router.api_route("/healthz", methods=["GET", "HEAD"])
     async def healthz() -> Response:

@@ -25,6 +25,7 @@ discovery:
   defaults: {}
 
 # The watchdog's config file. It goes into a ConfigMap, so write a secret as ${VARIABLE} or as KEY_file.
+# With one shard, `groups` defaults to one for each model. `groups: []` pages for each pod.
 config: {}
 #  receivers:
 #    - {type: alertmanager, urls: ["http://alertmanager.monitoring:9093"]}
@@ -69,7 +70,7 @@ extraVolumeMounts: []
 tls:
   secretName: ""
 
-# For the status page. Set config.api_token and config.protect_reads before you expose it.
+# For the status page. Set config.protect_reads before you expose it.
 ingress:
   enabled: false
   host: ""
@@ -91,7 +92,7 @@ serviceMonitor:
   enabled: false
   labels: {}
   interval: 15s
-  # With protect_reads: {name: SECRET, key: KEY} of the API token.
+  # With protect_reads: {name: SECRET, key: KEY} of the API token, unless it is the one that the chart makes.
   tokenSecret: {}
   # With tls. Default: the Secret's ca.crt, and the name SERVICE.NAMESPACE.svc.
   tlsConfig: {}

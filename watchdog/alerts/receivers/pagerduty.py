@@ -31,7 +31,7 @@ class PagerDutySender(Sender):
             "dedup_key": f"vllm-watchdog-{notice.fingerprint}",
         }
         if action == "trigger":
-            event["links"] = [{"href": notice.link, "text": "The incident"}]
+            event["links"] = [{"href": notice.link, "text": "The incident"}] if notice.link else []
             event["payload"] = {
                 "summary": one_line(f"{headline(notice)}. {notice.annotations['summary']}", 1024),
                 "source": notice.subject,

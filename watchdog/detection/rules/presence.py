@@ -62,11 +62,14 @@ def pod_failed(f: Facts) -> Verdict | None:
     answers = not reach.trouble and reach.answered_at > NEVER
     if answers and pod.trouble != "failed":
         return None
+    restarts = count(pod.restarts, "restart")
     meaning, what = {
         "failed": (r.POD_FAILED, "Its pod has failed"),
-        "crash_loop": (r.CRASH_LOOP, f"Its container is in CrashLoopBackOff after {count(pod.restarts, 'restart')}"),
+        "crash_loop": (r.CRASH_LOOP, f"It keeps crashing, and is in CrashLoopBackOff after {restarts}"),
         "cannot_start": (r.STARTUP_FAILED, "Its container cannot start"),
-    }.get(pod.trouble, (r.UNREACHABLE if f.server.reach.served else r.STARTUP_FAILED, "Its container has exited"))
+    }.get(pod.trouble, (r.UNREACHABLE, "Its container has exited"))
+    if meaning is r.UNREACHABLE and not reach.served:
+        meaning, what = r.STARTUP_FAILED, "Its container crashed while the server started"
     numbers = {"pod_restarts": pod.restarts} | ({} if pod.exit_code is None else {"exit_code": pod.exit_code})
     return exited(f, Verdict(meaning, f"{what}: {pod.description}", view.since, numbers))
 

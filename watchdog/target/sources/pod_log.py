@@ -47,7 +47,7 @@ class PodLogSource(Source):
         self._read_for = failure
 
     def status(self, latest: Assessment) -> Status:
-        return Status(("pod",) if self._problem else ("log", "pod"), (self._problem,))
+        return Status(("pod",) if self._problem else ("log", "pod"), (self._problem, self.pod.problem))
 
     def close(self) -> None:
         for task in self._reads:

@@ -25,6 +25,11 @@ helm.sh/chart: {{ .Chart.Name }}-{{ .Chart.Version }}
 {{- if and .Values.discovery.selector (or .Values.rbac.evict $restart.command) }}yes{{ end -}}
 {{- end -}}
 
+{{/* Not empty unless the config has a token. One in secrets.env comes later in envFrom, and so wins. */}}
+{{- define "watchdog.makesToken" -}}
+{{- if not (or .Values.config.api_token .Values.config.api_token_file) }}yes{{ end -}}
+{{- end -}}
+
 {{- define "watchdog.image" -}}
 {{- $image := .Values.image -}}
 {{- required "set image.repository to the image that you built and pushed" $image.repository -}}

@@ -14,6 +14,11 @@
 {{- if and $config.groups (gt (int .Values.shards) 1) }}
 {{- fail "groups cannot be used with shards, since each shard sees only some of a group's replicas" }}
 {{- end }}
+{{- if and $pods.selector (not (hasKey $config "groups")) (eq (int .Values.shards) 1) }}
+{{- /* A model of the same name in another namespace is no stand-in. */}}
+{{- $several := or (has "*" $pods.namespaces) (gt (len $pods.namespaces) 1) }}
+{{- $_ := set $config "groups" (list (dict "by" (ternary (list "namespace" "model") (list "model") $several))) }}
+{{- end }}
 {{- if not (or $blocks $config.targets) }}
 {{- fail "there is nothing to watch: set discovery.selector, config.discovery or config.targets" }}
 {{- end }}

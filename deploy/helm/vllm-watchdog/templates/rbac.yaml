@@ -47,6 +47,9 @@ rules:
   - apiGroups: [""]
     resources: [pods]
     verbs: [list, watch]
+  - apiGroups: [""]
+    resources: [events]
+    verbs: [create]
   {{- if $.Values.rbac.logs }}
   - apiGroups: [""]
     resources: [pods/log]

@@ -21,7 +21,11 @@ spec:
         ca: {secret: {name: {{ quote .Values.tls.secretName }}, key: ca.crt}}
         serverName: {{ include "watchdog.name" . }}.{{ .Release.Namespace }}.svc
       {{- end }}
-      {{- with .Values.serviceMonitor.tokenSecret }}
+      {{- $token := .Values.serviceMonitor.tokenSecret }}
+      {{- if and .Values.config.protect_reads (not $token) (include "watchdog.makesToken" .) }}
+      {{- $token = dict "name" (printf "%s-token" (include "watchdog.name" .)) "key" "VLLM_WATCHDOG_API_TOKEN" }}
+      {{- end }}
+      {{- with $token }}
       authorization:
         credentials: {{- toYaml . | nindent 10 }}
       {{- end }}

@@ -51,12 +51,13 @@ spec:
           imagePullPolicy: {{ .Values.image.pullPolicy }}
           ports:
             - {name: http, containerPort: 9188}
-          {{- with .Values.secrets.env }}
           envFrom:
-            {{- range . }}
+            {{- if include "watchdog.makesToken" . }}
+            - secretRef: {name: {{ $name }}-token}
+            {{- end }}
+            {{- range .Values.secrets.env }}
             - secretRef: {name: {{ quote . }}}
             {{- end }}
-          {{- end }}
           env:
             - {name: VLLM_WATCHDOG_CONFIG, value: /etc/vllm-watchdog/config.yaml}
             - {name: VLLM_WATCHDOG_STATE_DIR, value: /var/lib/vllm-watchdog}
