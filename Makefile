@@ -27,7 +27,9 @@ test-real: $(VENV)/installed-real
 # Needs root and cgroup v1. It builds the image, and starts a Kubernetes node in namespaces of its own.
 test-node: $(VENV)/installed-real
 	bash .ci/node/install $(REAL_PARTS)/node
-	$(BIN)/pytest --verbose -rP tests/node
+	bash .ci/node/build-images $(REAL_PARTS)/node .
+	.ci/node/up $(REAL_PARTS)/node
+	trap '.ci/node/down $(REAL_PARTS)/node' EXIT INT; $(BIN)/pytest --verbose --numprocesses 6 tests/node
 
 test-soak: $(VENV)/installed-real
 	$(BIN)/pytest --verbose -rP $(ENGINES)

@@ -271,6 +271,13 @@ class Backends:
 
 
 @dataclass(frozen=True, slots=True)
+class PeerInTrouble:
+    """A replica of the same model, or a server on the same node, has just stalled or failed."""
+
+    at: float
+
+
+@dataclass(frozen=True, slots=True)
 class Baseline:
     """The cost model that each rank has learned. An empty one makes them learn anew."""
 
@@ -433,4 +440,5 @@ Observation = (
     | SiblingSpeed
     | Listed
     | Backends
+    | PeerInTrouble
 )

@@ -44,7 +44,7 @@ def running(command, log, **options):
         process.wait()
 
 
-def eventually(condition, within, what="the condition"):
+def eventually(condition, within, what="the condition", every=0.1):
     """Return the first true value of `condition`. A server that does not answer yet counts as false."""
     deadline = time.monotonic() + within
     while True:
@@ -52,7 +52,7 @@ def eventually(condition, within, what="the condition"):
             if value := condition():
                 return value
         assert time.monotonic() < deadline, f"waited {within} s for {what}"
-        time.sleep(0.1)
+        time.sleep(every)
 
 
 _client = httpx.Client(trust_env=False, timeout=10)

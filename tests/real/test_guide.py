@@ -10,11 +10,10 @@ import textwrap
 import pytest
 
 from tests.benchmarks.peers import backfill, prometheus
-from tests.real.parts import pager, simulated, watchdog
+from tests.real.parts import pager, simulated
 from tests.real.programs import PARTS, ROOT, eventually, free_port, get, running
 from tests.real.test_backtest_fleet import fleet
 from tests.real.test_deploy import PATH
-from tests.real.test_kubernetes import installed_config
 
 GUIDE = (ROOT / "docs/guide.md").read_text()
 
@@ -82,25 +81,3 @@ def test_a_backtest(tmp_path):
     with prometheus(tmp_path, []) as server, Terminal(tmp_path, {"prometheus:9090": server.url}) as terminal:
         for block in blocks("A backtest", "console"):
             terminal.follow(block)
-
-
-def test_a_kubernetes_fleet(tmp_path, cluster):
-    """No kubelet runs, so the chart's settings are given to a watchdog on this machine."""
-    walk = "A Kubernetes fleet"
-    secret, install, look = blocks(walk, "console")
-    (tmp_path / "values.yaml").write_text(blocks(walk, "yaml")[0])
-    places = {"deploy/": f"{ROOT}/deploy/"}
-    with (
-        Terminal(tmp_path, places, KUBECONFIG=str(cluster.folder / "kubeconfig")) as terminal,
-        simulated(tmp_path) as engine,
-    ):
-        terminal.follow(secret + install)
-        for name in ("qwen-0", "qwen-1"):
-            cluster.start_pod("default", name, ports=[{"name": "http", "containerPort": int(engine.url.split(":")[2])}])
-        settings = installed_config(cluster, "default")
-        settings["discovery"][0] |= cluster.access("default", tmp_path / "token")
-        del settings["receivers"]  # PagerDuty is not on this machine
-        with watchdog(tmp_path, settings) as dog:
-            eventually(lambda: [target["reason"] for target in dog.targets()] == ["idle"] * 2, 60)
-            terminal.environment["VLLM_WATCHDOG_SERVER"] = dog.url
-            terminal.follow(look)

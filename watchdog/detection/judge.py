@@ -35,6 +35,7 @@ class Judge:
         self._limits = _thresholds(())
         self._answer_tokens = 0
         self._refused_settings = ""
+        self._peer_failed_at = NEVER
         self._meter = Meter(http=http)
         self._server = Panel(OF_A_SERVER)
         self._ranks = {"0": Panel(OF_A_RANK)}
@@ -45,6 +46,8 @@ class Judge:
             self._answer_tokens = observation.answer_tokens
         elif isinstance(observation, seen.RefusedSettings):
             self._refused_settings = observation.text
+        elif isinstance(observation, seen.PeerInTrouble):
+            self._peer_failed_at = observation.at
         for event in self._meter.events(observation):
             if isinstance(event, NewProcess):
                 self._ranks = {name: Panel(OF_A_RANK) for name in self._ranks}
@@ -81,13 +84,14 @@ class Judge:
             verdict = verdict._replace(summary=f"{verdict.summary.removesuffix('.')}. {policy.DIED_NOTICE}")
         if server.workers and verdict.state.failing and not verdict.remembered:
             verdict = verdict._replace(summary=f"{verdict.summary} {_about_worker(server.workers.failure)}")
+        thin = thinning.is_thin(facts, verdict, max(self._process_began, self._peer_failed_at))
         reach, errors = server.reach, server.errors
         return Assessment(
             at=now,
             verdict=verdict,
             ranks=ranks,
             cause=causes.likeliest(verdict, facts),
-            plan=schedule.plan(facts, thin=thinning.is_thin(facts, verdict, self._process_began)),
+            plan=schedule.plan(facts, thin=thin),
             settled=_settled(verdict, facts),
             limits=self._limits,
             baseline=server.speed.baseline,

@@ -29,10 +29,11 @@ def applies(ranks: Sequence[Facts]) -> bool:
     return not paced_by_user and not own_pace and len(ranks) <= MOST_RANKS
 
 
-def is_thin(ranks: Sequence[Facts], verdict: Verdict, process_began: float) -> bool:
+def is_thin(ranks: Sequence[Facts], verdict: Verdict, alert_since: float) -> bool:
+    """`alert_since` is when its process began, or when a peer last failed."""
     server = ranks[0].server
     stirred_at = max(
-        process_began,
+        alert_since,
         server.pause.ended_at,
         *server.visitors.replied_at,
         *(f.used_at for f in ranks),

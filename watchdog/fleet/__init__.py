@@ -8,7 +8,7 @@ snapshots → members and their standing → gateways' routes → groups → inc
 from .cover import Candidate, Failure, Page, choose_pages, covered_by
 from .fleet import Fleet, FleetView
 from .group import Group, name_of
-from .member import Member, Standing, standing
+from .member import Member, Standing, peers_of_failing, standing
 from .rollouts import Rollouts
 from .routes import backends
 from .siblings import sibling_speeds
@@ -27,6 +27,7 @@ __all__ = [
     "choose_pages",
     "covered_by",
     "name_of",
+    "peers_of_failing",
     "sibling_speeds",
     "standing",
 ]

@@ -1,6 +1,6 @@
 """A target as the fleet counts it. `standing` is the one definition of "serving"."""
 
-from collections.abc import Hashable
+from collections.abc import Collection, Hashable
 from enum import StrEnum
 from typing import NamedTuple
 
@@ -10,6 +10,7 @@ from ..snapshot import TargetSnapshot
 
 TRUSTED_FOR = 60  # for so long, a replica that has become unknown is taken to serve as it did before
 PROVED_WITHIN = 40  # replicas that fail together are proved out within this time
+_STALLED = State.STALLED.badness
 
 
 class Standing(StrEnum):
@@ -78,3 +79,12 @@ class Member(NamedTuple):
         """The onset of the outage on the wall clock, or a later time if the proof took unusually long."""
         assert self.incident
         return max(self.incident.began_at, self.incident.opened_at - PROVED_WITHIN)
+
+
+def peers_of_failing(members: Collection[Member], within: float) -> list[str]:
+    """Name the members that share a service or a node with one that has stalled or failed so lately."""
+    failing = [each for each in members if each.lasted < within and each.snapshot.verdict.state.badness >= _STALLED]
+    if not failing:
+        return []
+    services, nodes = {each.service for each in failing}, {each.labels.get("node", "") for each in failing}
+    return [each.name for each in members if each.service in services or each.labels.get("node") in nodes]

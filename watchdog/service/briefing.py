@@ -1,14 +1,15 @@
-"""Tells each judge what only the fleet's view shows: a gateway's engines, and the speed of a replica's siblings."""
+"""Tells each judge what only the fleet's view shows: a gateway's engines, and how a replica's peers fare."""
 
 import math
 from collections.abc import Mapping
 from dataclasses import replace
 from weakref import WeakKeyDictionary
 
-from ..fleet import FleetView, Rollouts, backends, sibling_speeds
-from ..observations import Backends, SiblingSpeed
+from ..fleet import FleetView, Rollouts, backends, peers_of_failing, sibling_speeds
+from ..observations import Backends, PeerInTrouble, SiblingSpeed
 from ..target import Runner
 
+JUST_NOW = 1.5  # a little over one tick
 ROLLOUTS_EVERY = 10
 SIBLINGS_EVERY = 30
 _NO_BACKENDS, _NO_SIBLINGS = Backends(0), SiblingSpeed(0)
@@ -28,6 +29,9 @@ class Briefing:
             if self._backends.get(runners[name], _NO_BACKENDS) != engines:
                 self._backends[runners[name]] = engines
                 runners[name].observe(replace(engines, at=now))
+        # An idle replica is tested seldom. Before it counts as a stand-in, it must be tested at the usual pace.
+        for name in runners.keys() & peers_of_failing(view.members.values(), JUST_NOW):
+            runners[name].observe(PeerInTrouble(now))
         if now - self._rollouts_at >= ROLLOUTS_EVERY:
             self._rollouts_at = now
             self.slower = self.rollouts.compare(view.groups.values(), wall)
