@@ -32,6 +32,7 @@ class Reading:
     preemptions: float | None = None
     finished: float | None = None
     failed: float | None = None  # those of the finished that ended in an error
+    delivered: float | None = None  # tokens that have reached the API server, where the scheduler counts the others
     has_load: bool = True  # false where the page lacked `running`, which is then not known to be 0
 
     @property
@@ -80,6 +81,7 @@ class Health:
     stuck: tuple[str, ...] | None = None
     waited: float = 0
     loading: bool = False
+    recovering: bool = False  # under vLLM's fault tolerance, an engine has faulted and may yet be recovered
 
 
 @dataclass(frozen=True, slots=True)

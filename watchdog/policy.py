@@ -33,6 +33,7 @@ class Setup:
 
     role: str = ""
     connector: str = ""  # for KV transfers, as its command line names it
+    switches_roles: bool = False  # so the role that it has now may end at any moment
     nameless: bool = False  # a gateway that lists no real name, and refused a request without one
 
 
@@ -49,9 +50,17 @@ def hazard(profile: Profile, setup: Setup) -> str:
         return f"under {_DEADLY_CONNECTOR}, a request that did not come through the proxy kills the engine"
     if profile.role_label and setup.role in ROLES:
         return f"a {setup.role} worker takes requests only from its router, and any other may kill it"
+    if setup.switches_roles:
+        return "it switches between prefill and decode, and takes requests only from its router"
     if setup.nameless:
         return "it does not say which model it serves, so set model"
     return ""
+
+
+NO_WATCHED_MODEL = (
+    "it is not known to route any model to a watched engine, and its other models may cost money; watch its engines,"
+    " give it a key that may list its models, or name one in models"
+)
 
 
 def passive_notice(why: str, *, has_metrics: bool) -> str:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple, Self
 
+from .deployments import Deployment
 from .detection import Assessment, Judge, Verdict
 
 GATEWAY = "gateway"  # the role of a server that passes requests on to engines
@@ -27,6 +28,8 @@ class TargetRecord:
     served: bool = False
     models: tuple[str, ...] = ()  # an engine's names for its base model, or each model that a gateway has listed
     may_flicker: bool = False  # its discovery source can drop the target by mistake
+    task: str = ""  # the route on which an engine has answered a canary
+    deployments: tuple[Deployment, ...] = ()  # of a gateway that has said where it routes
 
     @cached_property
     def labels(self) -> dict[str, str]:
@@ -46,6 +49,7 @@ class TargetRecord:
         containers: dict[str, Any] = {
             "own_labels": dict(record.get("own_labels", {})),
             "models": tuple(record.get("models", ())),
+            "deployments": tuple(Deployment(*each) for each in record.get("deployments", ())),
         }
         return cls(**record | containers)
 

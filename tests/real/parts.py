@@ -103,10 +103,11 @@ def router(folder, name, *workers, flags=()):
     start = [programs / name] if name == "vllm-router" else [programs / "python", "-m", "sglang_router.launch_router"]
     port = free_port()
     listen = ["--host", "127.0.0.1", "--port", port, "--prometheus-host", "127.0.0.1", "--prometheus-port", free_port()]
-    command = [*start, *listen, "--policy", "round_robin", *flags, "--worker-urls", *workers]
+    command = [*start, *listen, "--policy", "round_robin", *flags, *["--worker-urls"] * bool(workers), *workers]
     with running(command, folder / f"{name}.log") as process:
         url = f"http://127.0.0.1:{port}"
-        eventually(lambda: get(f"{url}/readiness").json().get("healthy_workers") == len(workers), 90, name)
+        if workers:
+            eventually(lambda: get(f"{url}/readiness").json().get("healthy_workers") == len(workers), 90, name)
         yield SimpleNamespace(url=url, process=process)
 
 

@@ -22,6 +22,8 @@ from .events import (
 )
 
 BALANCER_MEMORY = 600
+HELD_BACK = 60  # SGLang passes on the tokens of a reply that is not streamed only 50 at a time
+LONG_PROMPT = 256
 # For a server that does not publish its own. It underrates a step's fill, so decoding never passes for a prefill.
 ASSUMED_KV_TOKENS = 50_000
 
@@ -190,7 +192,7 @@ def _with_load(new: seen.Reading, old: seen.Reading | None) -> seen.Reading:
 
 
 class _RankMeter:
-    __slots__ = ("_at", "_exact", "_kv_high", "_kv_low", "_name", "_reading", "_rejections", "canaries")
+    __slots__ = ("_at", "_exact", "_kv_high", "_kv_low", "_name", "_reading", "_rejections", "_undelivered", "canaries")
 
     def __init__(self, name: str, *, exact: bool) -> None:
         self._name = name
@@ -198,6 +200,7 @@ class _RankMeter:
         self._reading: seen.Reading | None = None
         self._at = 0.0
         self._rejections = 0.0
+        self._undelivered = 0.0  # tokens made since any was delivered
         # The KV cache's usage when a counter last moved, and the highest that it has been since.
         self._kv_low = 0.0
         self._kv_high = 0.0
@@ -217,6 +220,8 @@ class _RankMeter:
         only_throughput = not tokens and not prompts and bool(new.throughput) and new.throughput != old.throughput
         counted = tokens > 0 or prompts > 0 or only_throughput
         prefilled, undone = self._follow_kv_cache(old, new, counted=counted)
+        if self._is_undelivered(old, new, tokens, prompts):
+            counted = prefilled = False
 
         requests = 1 if new.first_tokens is None else new.first_tokens - (old.first_tokens or 0)
         own = self.canaries.look_alike(tokens, prompts, requests, new.running)
@@ -244,6 +249,15 @@ class _RankMeter:
             rejected,
             self._exact,
         )
+
+    def _is_undelivered(self, old: seen.Reading, new: seen.Reading, tokens: float, prompts: float) -> bool:
+        """Whether the scheduler's work goes nowhere, as behind a frozen detokenizer. That is no progress."""
+        if new.delivered is None or new.delivered != old.delivered:
+            self._undelivered = 0
+            return False
+        self._undelivered += tokens
+        reads_a_long_prompt = prompts >= LONG_PROMPT and not tokens
+        return self._undelivered > HELD_BACK * new.running and not reads_a_long_prompt
 
     def _follow_kv_cache(self, old: seen.Reading, new: seen.Reading, *, counted: bool) -> tuple[bool, bool]:
         """Returns a delta's `prefilled` and `undone`."""

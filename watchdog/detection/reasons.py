@@ -254,6 +254,11 @@ UNREACHABLE = _dead(
     silent=True,
     exited=True,
 )
+RECOVERING = _dead(
+    "engine_dead",
+    f"Tell vLLM how to recover, through its fault_tolerance routes. If that fails, {_RESTART}.",
+    kill=Kill.OVERDUE,
+)
 ENGINE_DEAD = _dead(
     "engine_dead",
     f"The cause is the first error in its log: {_DIAGNOSE}. Then {_RESTART}.",

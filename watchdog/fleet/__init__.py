@@ -10,7 +10,7 @@ from .fleet import Fleet, FleetView
 from .group import Group, name_of
 from .member import Member, Standing, peers_of_failing, standing
 from .rollouts import Rollouts
-from .routes import backends
+from .routes import backends, ways
 from .siblings import sibling_speeds
 
 __all__ = [
@@ -30,4 +30,5 @@ __all__ = [
     "peers_of_failing",
     "sibling_speeds",
     "standing",
+    "ways",
 ]

@@ -15,7 +15,8 @@ from .group import Group
 from .groups import Groups
 from .member import Member
 from .roster import Roster
-from .routes import Routes, find_routes, impact
+from .routes import Routes, impact
+from .ties import find_routes
 
 
 class FleetView(NamedTuple):

@@ -16,7 +16,7 @@ _STATS = re.compile(
     rf"Avg generation t\w+: {_NUMBER} \w+/s,\s+(?:Reqs )?Running: (\d{{1,9}})"
 )
 _QUEUED = re.compile(r"(?:Waiting|Pending|Swapped): (\d{1,9})")  # Waiting includes Deferred
-_CACHE = re.compile(rf"KV cache usage: {_NUMBER}%")
+_CACHE = re.compile(rf"KV cache (?:usage|used): {_NUMBER}%")
 
 
 @dataclass(frozen=True, slots=True)

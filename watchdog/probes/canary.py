@@ -3,11 +3,13 @@
 import asyncio
 import random
 import re
+from collections import Counter
 from collections.abc import Callable
 from typing import Any
 
 from .. import policy
 from ..config import Target
+from ..deployments import Way
 from ..observations import CanaryEnded, CanarySent, Observation, Outcome
 from ..redact import clean
 from .client import OK
@@ -15,7 +17,7 @@ from .flight import Flight
 from .http import NETWORK_ERRORS, BadReply, CutOff, explain
 from .prober import Prober
 from .replies import Refusal
-from .tasks import PROMPT, TASKS, silence
+from .tasks import CHAT, PROMPT, TASKS, silence
 
 GAVE_UP_AFTER = 10  # an error after so long a wait comes from a proxy that tired of the queue
 HELD_BACK = (
@@ -40,12 +42,16 @@ class Canary:
         self.route: str | None = None  # the one that has worked
         self._routes: dict[str, str] = {}  # the same for each of a gateway's models, which may be of other kinds
         self._routes_of = self._identity.profile
+        self._destinations = prober.destinations
+        self._aims_by_number = False
+        self._failures: Counter[str] = Counter()  # by model. After each, the next of its deployments is asked
         self.tokens_spent = 0
 
     def begin_process(self) -> None:
         if self._routes_of is not self._identity.profile:
             self._routes_of = self._identity.profile
             self.route, self._routes = None, {}
+        self._aims_by_number = False
         self.budget.refill()
         self._identity.setup.nameless = False
 
@@ -62,6 +68,8 @@ class Canary:
             outcome = Outcome.LOST
         adapter = outcome is Outcome.FAILED and replied and not sent.turn and await self._asks_for_an_adapter()
         self.tokens_spent += flight.tokens
+        if outcome is not Outcome.PASSED and sent.model in (self._identity.ways or {}):
+            self._failures[sent.model] += 1
         result = OK if outcome is Outcome.PASSED else outcome
         self._client.note(
             "turn" if sent.turn else "canary", sent.at, "wrong_answer" if flight.answer == "wrong" else result, detail
@@ -151,7 +159,8 @@ class Canary:
         refusals: dict[str, Refusal] = {}
         profile = self._identity.profile
         proven = self._routes.get(model) if profile.is_gateway else self.route
-        for route in [proven] if proven and flight.sent.turn else policy.routes_to_try(profile, list(TASKS), proven):
+        routes = [proven] if proven and flight.sent.turn else policy.routes_to_try(profile, list(TASKS), proven)
+        for route in self._fitting_routes(model) or routes:
             try:
                 await self._on_route(flight, route, model)
             except Refusal as refused:
@@ -166,14 +175,33 @@ class Canary:
         route = min(refusals, key=lambda route: refusals[route].status == 404)  # a missing route tells least
         raise Refusal(Outcome.BAD_ENDPOINT, f"{route} answers {refusals[route].detail}")
 
+    def _fitting_routes(self, model: str) -> list[str]:
+        """Return the one route for a gateway's model, where that is known or where trying others would do harm."""
+        way = (self._identity.ways or {}).get(model, Way())
+        if not self._identity.profile.punishes_trials:
+            return [way.route] if way.route and self._identity.profile.is_gateway else []
+        said = (each.route for each in self._destinations.found or () if each.name == model)
+        if route := way.route or next(filter(None, said), ""):
+            return [route]
+        if model == self._target.model or (self._target.models != "all" and model in self._target.models):
+            return [CHAT]
+        raise Refusal(Outcome.WITHDRAWN, f"the kind of request that {clean(model, 100)!r} takes is not known")
+
     async def _on_route(self, flight: Flight, route: str, model: str) -> None:
-        try:
-            await self._request(flight, route, model)
-        except Refusal as refused:
-            if flight.aim is None or "data_parallel_rank" not in refused.detail:
-                raise
-            flight.aim = None  # this server numbers its ranks in another way
-            await self._request(flight, route, model)
+        """vLLM's Rust front end takes a rank's own number, and the Python one its place among the server's ranks."""
+        aims: list[int | None] = [None]
+        if flight.aim is not None:
+            own_number = int(flight.sent.engine)
+            aims[:0] = dict.fromkeys([own_number] if self._aims_by_number else [flight.aim, own_number])
+        for flight.aim in aims:
+            try:
+                await self._request(flight, route, model)
+            except Refusal as refused:
+                if flight.aim is None or not re.search("data.parallel.rank", refused.detail):
+                    raise
+            else:
+                self._aims_by_number |= flight.aim not in (None, aims[0])
+                return
 
     async def _request(self, flight: Flight, route: str, model: str) -> None:
         if not self._within_budget() and self._last_refusal:
@@ -195,7 +223,12 @@ class Canary:
 
     def _body(self, flight: Flight, route: str, model: str) -> dict[str, Any]:
         task = TASKS[route]
-        body = {"model": model, **task.body(flight.expect.prompt if flight.expect else PROMPT)}
+        aliases = (self._identity.ways or {}).get(model, Way()).aliases or (model,)
+        body = {
+            "model": aliases[self._failures[model] % len(aliases)],
+            **task.body(flight.expect.prompt if flight.expect else PROMPT),
+            **self._identity.profile.canary_body,
+        }
         if not task.result:
             body |= {"max_tokens": flight.sent.max_tokens, "temperature": 0, "stream": True}
             if flight.sent.confirming and self._identity.profile.extras:

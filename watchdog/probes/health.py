@@ -11,6 +11,7 @@ from .replies import parse
 
 GENERATE_PATIENCE = 2
 MOST_RANKS = 1024
+FAULT_ROUTES = ("/v1/fault_tolerance/status", "/fault_tolerance/status")  # the second before vLLM 0.34
 
 
 class HealthProbe:
@@ -19,11 +20,13 @@ class HealthProbe:
         self._identity = identity
         self._has_generate = False  # by its version
         self._generate_refused = False
+        self._fault_routes = list(FAULT_ROUTES)  # that it may have
         self._paused = False  # as /health_generate last said
         self._passed_before = 0  # canaries, on earlier processes
 
     def begin_process(self) -> None:
         self._generate_refused = False
+        self._fault_routes = list(FAULT_ROUTES)
         self._passed_before = self._client.results["canary", OK]
 
     async def version(self) -> Version | None:
@@ -45,9 +48,28 @@ class HealthProbe:
         # Such a /health generates a token, so it is as unsafe as a canary, and needless once one has passed.
         return not self._identity.hazard and self._client.results["canary", OK] == self._passed_before
 
+    async def _ask_about_faults(self) -> Health | None:
+        """Once a canary has failed, ask vLLM's fault tolerance whether it waits for an engine to be recovered."""
+        canary = self._client.said.get("canary")
+        if canary is None or canary.ok or "fault_tolerance" not in self._identity.profile.routes:
+            return None
+        for route in self._fault_routes:
+            status, body = await self._client.ask(route)
+            if status == 404:
+                self._fault_routes = [each for each in self._fault_routes if each != route]
+            elif isinstance(engines := parse(body).get("engines"), list):
+                states = {str(engine.get("status")) for engine in engines if isinstance(engine, dict)}
+                if faults := states & {"unhealthy", "diagnosing", "dead"}:
+                    detail = f"its status is {' and '.join(sorted(faults))}"
+                    return Health(self._client.now(), False, detail, recovering="dead" not in faults)
+                break
+        return None
+
     async def ask(self) -> list[Health | Rest]:
         if not self._allowed:
             return []
+        if faulted := await self._ask_about_faults():
+            return [faulted]
         started = self._client.now()
         generate = self._has_generate and not self._generate_refused
         path = f"/health_generate?timeout_s={GENERATE_PATIENCE}" if generate else "/health"

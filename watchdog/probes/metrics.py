@@ -34,7 +34,8 @@ class Meaning(NamedTuple):
 
 
 def names_of(profile: Profile) -> list[str]:
-    return sorted({text.partition(" ")[0] for texts in profile.series.values() for text in texts})
+    parts = (part for texts in profile.series.values() for text in texts for part in text.split(" + "))
+    return sorted({part.partition(" ")[0] for part in parts})
 
 
 @cache
@@ -49,7 +50,12 @@ def meaning(profile: Profile, name: str, labels: dict[str, str]) -> Meaning:
         label, _, values = condition.partition("=")
         return wanted == name and labels.get(label, "") in values.split("|")
 
-    fields = [(field, place) for field, texts in profile.series.items() for place, t in enumerate(texts) if takes(t)]
+    fields = [
+        (field, place)
+        for field, texts in profile.series.items()
+        for place, text in enumerate(texts)
+        if any(map(takes, text.split(" + ")))
+    ]
     rank = "/".join(filter(None, map(labels.get, profile.ranks)))
     rank = re.sub(r"[^\w./#-]", "_", rank[:80], flags=re.ASCII)
     fixed = _cache_size(labels) if ("cache", 0) in fields else {}
@@ -167,7 +173,8 @@ def _ranked(engines: dict[str | None, dict[str, float]]) -> dict[str, dict[str, 
     """Where progress is not told by rank, the ranks count as one."""
     shared, ranks = engines.get(None, {}), {rank: row for rank, row in engines.items() if rank}
     if any("generation_tokens" in row for row in ranks.values()) or not shared:
-        return ranks
+        of_all = {"delivered": shared["delivered"]} if "delivered" in shared else {}
+        return {rank: row | of_all for rank, row in ranks.items()} if of_all else ranks
     load = {name: sum(row.get(name, 0) for row in engines.values()) for name in ("running", "waiting") if ranks}
     return {"0": shared | load}
 

@@ -26,13 +26,13 @@ class PauseProbe:
         present = [route for route in self._identity.profile.routes if route in _MEANINGS and route not in self._absent]
         return [route for route in present if in_doubt or self._refusals.get(route, 0) < REFUSALS_PROVE]
 
-    async def ask(self, routes: list[str], *, just_stopped: bool) -> Rest | None:
+    async def ask(self, routes: list[str], *, resting: bool, just_stopped: bool) -> Rest | None:
         """`just_stopped` says that its work stands still, and that no hang has had the time to make it unready."""
         runs = unsure = False
         for route in routes:
             status, body = await self._client.ask(f"/{route}")
             if route == "ready" and status in (200, 503):
-                stopped: object = self._paused_by_readiness(status, just_stopped=just_stopped)
+                stopped: object = await self._paused_by_readiness(status, resting=resting, just_stopped=just_stopped)
             elif not status or status >= 500:
                 return None
             else:
@@ -49,7 +49,12 @@ class PauseProbe:
                 unsure |= refusals < REFUSALS_PROVE
         return Rest(self._client.now(), "") if runs and not unsure else None
 
-    def _paused_by_readiness(self, status: int, *, just_stopped: bool) -> bool:
-        """SGLang's /ready fails in a pause, but also while it starts and once its /health has timed out."""
+    async def _paused_by_readiness(self, status: int, *, resting: bool, just_stopped: bool) -> bool:
+        """SGLang's /ready fails in a pause, but also while it starts and once its /health has timed out.
+
+        Its /ping fails only for the last two. A /health that is asked during a pause times out, so the pause stands.
+        """
         self._was_ready |= status == 200
-        return status == 503 and self._was_ready and just_stopped
+        if status == 200 or resting:
+            return status != 200
+        return self._was_ready and just_stopped and (await self._client.ask("/ping"))[0] == 200

@@ -4,6 +4,7 @@ from ..clock import Clock
 from ..config import Target
 from ..observations import Server
 from .client import Client
+from .destinations import Destinations
 from .health import HealthProbe
 from .http import Connections, Endpoint
 from .models import Models
@@ -16,6 +17,7 @@ class Prober:
     def __init__(self, target: Target, connections: Connections, clock: Clock) -> None:
         self.client = Client(Endpoint(target, connections), clock)
         self.identity = Identity(self.client, target)
+        self.destinations = Destinations(self.client, self.identity, target.url or "")
         self.models = Models(self.client)
         self.scraper = Scraper(self.client, self.identity, self.models, target, connections)
         self.health = HealthProbe(self.client, self.identity)

@@ -1,12 +1,14 @@
 """Tells which kind of server answers, before any route is asked that could disturb it."""
 
 import re
+from collections.abc import Mapping
 from contextlib import suppress
 from functools import lru_cache
 from typing import Any
 
 from .. import policy
 from ..config import Target
+from ..deployments import Way
 from ..observations import Server
 from ..servers import Profile, profiles
 from .client import Client, raise_if_loading, says
@@ -35,13 +37,13 @@ def _by_owner(models: list[dict[str, Any]]) -> Profile | None:
 
 
 @lru_cache(maxsize=256)
-def _describe(profile: Profile, leave_idle: float, hazard: str, *, remote_page: bool, unsure: bool) -> Server:
+def _describe(profile: Profile, leave_idle: float, hazard: str, lag: float, *, unsure: bool) -> Server:
     """Cached, so that an unchanged description is the same object."""
     return Server(
         at=0,
         title=profile.title,
         unit=profile.unit,
-        lag=max(profile.lag, profiles()["ray"].lag if remote_page else 0),
+        lag=lag,
         prefill=profile.prefill,
         leave_idle=(leave_idle or profile.leave_idle) if profile.reader or profile.leave_idle else 0,
         gateway=profile.is_gateway,
@@ -58,6 +60,8 @@ class Identity:
         self._client = client
         self._setting = target.server
         self._labelled_role = target.labels.get("role", "")
+        self._names_its_models = bool(target.model or target.models)
+        self.ways: Mapping[str, Way] | None = {}  # to a gateway's watched engines; None until the fleet has said
         self._first_page = True
         self._may_be_replaced = False
         self.setup = policy.Setup()
@@ -76,11 +80,15 @@ class Identity:
         self.setup = policy.Setup(self._labelled_role, self.setup.connector)
         self.unsure = False  # nothing has shown its kind, so its page is to be tried
         self.misnamed = ""
+        self.fronts_own_engines = False
         self.servers_seen += 1
 
     @property
     def hazard(self) -> str:
         """A wrong `server` setting makes no canary safe."""
+        may_be_asked = self._names_its_models or self.fronts_own_engines or self.ways != {}
+        if self.profile.is_gateway and not may_be_asked:
+            return policy.NO_WATCHED_MODEL
         return policy.hazard(self._found or self.profile, self.setup)
 
     @property
@@ -88,7 +96,9 @@ class Identity:
         return self.leave_idle or self.trial_gap
 
     def describe(self, *, remote_page: bool) -> Server:
-        return _describe(self.profile, self.idle_gap, self.hazard, remote_page=remote_page, unsure=self.unsure)
+        has_role = self.setup.role in policy.ROLES
+        lag = max(self.profile.lag, profiles()["ray"].lag * remote_page, self.profile.role_lag * has_role)
+        return _describe(self.profile, self.idle_gap, self.hazard, lag, unsure=self.unsure)
 
     def ask_again(self, *, may_be_replaced: bool = False) -> None:
         """Without a sign of another server at the address, only a server that told nothing is asked again."""
@@ -164,17 +174,28 @@ class Identity:
     def _read_role(self, page: bytes) -> None:
         label = self.profile.role_label
         if label and (found := re.search(rb'[{,]%s="(\w{1,20})"' % label.encode(), page)):
-            self.setup.role = found[1].decode()
+            self.setup.switches_roles |= b'%s="dynamic"' % label.encode() in page
+            if not self.setup.switches_roles:
+                self.setup.role = found[1].decode()
 
     async def ask_role(self) -> None:
         """SGLang's page has no series, and so no role, until its first step."""
-        if "server_info" not in self.profile.routes or self.setup.role:
+        if "server_info" not in self.profile.routes:
             return
-        status, body = await self._client.ask("/server_info")
-        if status == 404:
-            status, body = await self._client.ask("/get_server_info")
-        mode = parse(body).get("disaggregation_mode")
-        if mode in policy.ROLES:
+        if not self.setup.role:
+            status, body = await self._client.ask("/server_info")
+            if status == 404:
+                status, body = await self._client.ask("/get_server_info")
+            self._take_role(parse(body))
+        await self.follow_role()
+
+    async def follow_role(self) -> None:
+        if self.setup.switches_roles:
+            self._take_role(parse((await self._client.ask("/model_info"))[1]))
+
+    def _take_role(self, info: dict[str, Any]) -> None:
+        self.setup.switches_roles |= info.get("enable_pd_role_switch") is True
+        if (mode := info.get("disaggregation_mode")) in policy.ROLES:
             self.setup.role = mode
 
     def _adopt(self, found: Profile) -> None:

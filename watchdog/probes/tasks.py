@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from .replies import first
 
+CHAT = "/v1/chat/completions"
 PROMPT = "Count on: one, two, three,"
 
 
@@ -33,7 +34,7 @@ _SCORE = Task(
 )
 # In the order in which they are tried. The first three are OpenAI's own.
 TASKS = {
-    "/v1/chat/completions": Task(lambda text: {"messages": [{"role": "user", "content": text}]}),
+    CHAT: Task(lambda text: {"messages": [{"role": "user", "content": text}]}),
     "/v1/completions": Task(lambda text: {"prompt": text}),
     "/v1/embeddings": Task(lambda text: {"input": text}, lambda r: first(r, "data").get("embedding"), "an embedding"),
     "/v1/rerank": _RERANK,

@@ -13,7 +13,8 @@ import psutil
 from . import arguments
 
 _TITLE = re.compile(r"\S*::(EngineCore|Worker)(\S*)")
-_SERVER = re.compile(r"\bvllm serve\b|\bvllm\.entrypoints\.|^\S*llama-server\b")
+_SERVER = re.compile(r"\bvllm(?: serve\b|\.entrypoints\.)|^\S*(llama-server|vllm-rs)\b|\bsglang(\.launch_| )serve")
+_SGLANG_TITLE = re.compile(r"sglang::(scheduler|detokenizer)(\S*)")
 _SLEEPS = re.compile(r"--sleep-idle-seconds (\d{1,6})")
 _COMPILERS = re.compile(r"(cc1(plus)?|[cg]\+\+|g?cc|clang\S*|nvcc|cicc|ptxas|cudafe\+\+|hipcc|ninja)(-\d+)?$")
 _ACCELERATOR = re.compile(r"/dev/(nvidia|kfd|dri/|davinci|accel|vfio|neuron|dxg)|libtpu|libcuda\.so")
@@ -32,6 +33,7 @@ class Family(NamedTuple):
     partial: bool  # it has ranks on other hosts
     sleeps_after: int = 0  # seconds without a request
     connector: str = ""  # for KV transfers
+    has_known_frames: bool = False  # its stacks can be read, as vLLM's can
 
 
 class Usage(NamedTuple):
@@ -43,7 +45,7 @@ class Usage(NamedTuple):
 
 
 def servers() -> list[psutil.Process]:
-    """The processes that may be a vLLM's API server, or llama.cpp's."""
+    """The processes that may be the API server of vLLM, SGLang or llama.cpp."""
     found = set()
     for process in map(_process, psutil.pids()):
         with contextlib.suppress(psutil.Error):
@@ -76,9 +78,16 @@ def find(host: str, port: int, candidates: list[psutil.Process]) -> Family | Non
         if len(owners) == 1 and "llama-server" in owners[0].name():  # one process does it all, and it is not Python
             sleeps = _SLEEPS.search(_line(owners[0]))
             return Family((Member("The server", "", owners[0]),), True, False, int(sleeps[1]) if sleeps else 0)
+        if families := list(filter(None, map(_sglang_family, owners))):
+            return min(families, key=lambda family: len(family.members[0].process.children(recursive=True)))
+        # The Rust front end is a child of `vllm serve`, beside the cores. Before 0.35 the parent has the socket too.
+        if rust := next((owner for owner in owners if owner.name() == "vllm-rs"), None):
+            parent = rust.parent()
+            family = _family(parent, rust) if parent else None
+            return family if family and len(family.members) > 1 else None
         # A launcher may have the server's command line, and forked helpers have its socket.
         owners = [owner for owner in owners if any(_engine_title(child) for child in owner.children())]
-        family = _family(owners[0]) if len(owners) == 1 else None
+        family = _family(owners[0], owners[0]) if len(owners) == 1 else None
         return family if family and len(family.members) > 1 else None
     return None
 
@@ -119,8 +128,17 @@ def _engine_title(process: psutil.Process) -> tuple[str, str] | None:
     return None
 
 
-def _family(server: psutil.Process) -> Family:
-    members = [Member("The API server", "", server)]
+def _sglang_family(server: psutil.Process) -> Family | None:
+    members = []
+    for child in server.children(recursive=True):
+        if title := _SGLANG_TITLE.match(_line(child)):
+            rank = next(iter(re.findall(r"DP(\d+)", title[2])), "0") if title[1] == "scheduler" else ""
+            members.append(Member(f"The {title[1]}{title[2].replace('_', ' ')}", rank, child))
+    return Family((Member("The API server", "", server), *members), True, True) if members else None
+
+
+def _family(server: psutil.Process, api_server: psutil.Process) -> Family:
+    members = [Member("The API server", "", api_server)]
     cores = [(child, title) for child in server.children() if (title := _engine_title(child))]
     titled = [(child, title) for child, title in cores if _TITLE.match(_line(child))]
     for core, (_, suffix) in titled or cores[: len(cores) == 1]:
@@ -132,7 +150,8 @@ def _family(server: psutil.Process) -> Family:
                 members.append(Member(f"Worker {place}" if place else "The worker", rank, child))
     words = server.cmdline()
     given = arguments.read(words if len(words) > 1 else _line(server).split(), Path(f"/proc/{server.pid}"))
-    return Family(tuple(members), any(map(_accelerated, members[1:])), given.other_hosts, connector=given.connector)
+    accelerated = any(map(_accelerated, members[1:]))
+    return Family(tuple(members), accelerated, given.other_hosts, connector=given.connector, has_known_frames=True)
 
 
 def _accelerated(member: Member) -> bool:

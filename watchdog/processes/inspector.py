@@ -81,7 +81,7 @@ class Inspector:
 
     @property
     def has_stacks(self) -> bool:
-        return self.family is not None and len(self.family.members) > 1
+        return self.family is not None and self.family.has_known_frames
 
     @property
     def whole(self) -> bool:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from functools import cache, lru_cache
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 import yaml
 
@@ -38,13 +38,14 @@ class Profile:
     reader: Literal["", "slots", "loaded"] = ""  # llama.cpp's slots, or Ollama's list of loaded models
     prefixes: Sequence[str] = ()
     # For each field of a reading, the series that give it, as `name` or `name label=value|value`. The first that the
-    # page has is used, and its parts are added up.
+    # page has is used, and its parts are added up. `a + b` adds up those of several series that the page has.
     series: Mapping[str, Sequence[str]] = field(default_factory=dict)
     ranks: Sequence[str] = ()  # the labels that tell ranks apart
     role_label: str = ""  # the label that says `prefill` or `decode` on a worker that does only that
     counts_responses: bool = False  # its page has http_requests_total
     without_metrics: str = "Its queue cannot be seen, so a hang is a warning first, and pages much later."
     hides_queue: bool = True  # without metrics, a canary that waits for a minute may only be in a long queue
+    role_lag: float = 0  # the `lag` of a prefill or decode worker, whose stale gauges no canary disproves
     unit: str = "tokens"  # of generation_tokens
     lag: float = 0  # by which its page may be behind
     prefill: Literal["seen", "unseen", "blocks"] = "seen"  # the last: its page waits for the step, which may be minutes
@@ -52,10 +53,11 @@ class Profile:
     # What else it may be asked.
     health: Literal["", "at_start", "in_doubt"] = ""  # when /health is asked
     loading: str = "(?i)loading model"  # in a 503. Any other on /health means a dead engine
-    routes: Sequence[str] = ()  # of version, is_paused, is_sleeping, ready and server_info
+    routes: Sequence[str] = ()  # of version, is_paused, is_sleeping, fault_tolerance, ready and server_info
     quirks: Mapping[str, Sequence[str]] = field(default_factory=dict)  # the first version with each, and the first past
     processes: bool = False  # its processes can be found and read from beside it
     python: bool = False  # py-spy can take their stacks
+    destinations: str = ""  # the route on which a gateway says where it sends requests
 
     # Its canaries.
     passive: str = ""  # why none is safe
@@ -63,6 +65,8 @@ class Profile:
     busy: str = "(?i)busy|overloaded|queue is full|at capacity|no slot"  # in a failed canary's error
     model: str = ""  # to ask for, in place of the one listed
     extras: bool = False  # it takes ignore_eos and skip_special_tokens
+    canary_body: Mapping[str, Any] = field(default_factory=dict)  # more fields for each
+    punishes_trials: bool = False  # a request of the wrong kind makes it shut users out, so routes are not tried
 
     @property
     def is_gateway(self) -> bool:

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from weakref import WeakKeyDictionary
 
-from ..fleet import FleetView, Rollouts, backends, peers_of_failing, sibling_speeds
+from ..fleet import FleetView, Rollouts, backends, peers_of_failing, sibling_speeds, ways
 from ..observations import Backends, PeerInTrouble, SiblingSpeed
 from ..target import Runner
 
@@ -26,6 +26,7 @@ class Briefing:
     def give(self, view: FleetView, runners: Mapping[str, Runner], now: float, wall: float) -> None:
         for name in view.routes.keys() & runners.keys():
             engines = backends(view.routes[name], now)
+            runners[name].sources.set_ways(ways(view.routes[name]))
             if self._backends.get(runners[name], _NO_BACKENDS) != engines:
                 self._backends[runners[name]] = engines
                 runners[name].observe(replace(engines, at=now))

@@ -39,6 +39,7 @@ class Responder:
         known = roster.records.get(target.name)
         is_same = known is None or (known.url in (None, target.url) and (not pod or known.pod_uid in ("", pod.uid)))
         runner = Runner(target, self.clock, known if is_same else None, roster.models)
+        runner.sources.set_ways(None)
         runner.on_snapshot = self._on_snapshot
         self.book.skip_to(target.name, self.clock.now())
         roster.keep(runner.snapshot)

@@ -1,4 +1,4 @@
-"""Where other servers differ from vLLM. llama.cpp and Ollama follow the real ones; the rest follow their source."""
+"""Where other servers differ from vLLM. SGLang, llama.cpp and Ollama follow real ones, and the rest their source."""
 
 import asyncio
 from typing import TYPE_CHECKING, Any
@@ -41,7 +41,9 @@ async def answer(sim: "Simulator", method: str, path: str) -> tuple[int, Any] | 
         case "ollama", "/api/ps":
             return 200, {"models": [{"name": sim.model}] * (not sim.asleep)}
         case "sglang", "/ready":
-            return 503 if sim.paused else 200, ""
+            return 503 if sim.paused or sim.unhealthy else 200, ""
+        case "sglang", "/ping":
+            return 503 if sim.unhealthy else 200, ""
         case "sglang", "/server_info":
             return 200, {"disaggregation_mode": sim.role or "null"}
         case "llama.cpp", "/props":
@@ -65,6 +67,7 @@ async def answer(sim: "Simulator", method: str, path: str) -> tuple[int, Any] | 
 def _page(sim: "Simulator") -> str:
     engine, now = sim.engine, asyncio.get_running_loop().time()
     running, waiting, _ = engine.gauges
+    first_tokens, later_tokens = sim.delivered or (engine.first_tokens, engine.later_tokens)
     if sim.kind == "ray":
         fresh = render(sim).replace("vllm:", "ray_vllm_").replace("{engine=", '{ReplicaId="r1",engine=')
     else:
@@ -80,9 +83,9 @@ def _page(sim: "Simulator") -> str:
             'sglang:realtime_tokens_total{mode="prefill_compute"}': engine.computed,
             "sglang:token_usage": engine.gauges[2],
             "sglang:max_total_num_tokens": engine.kv_tokens,
-            "sglang:time_to_first_token_seconds_count": engine.first_tokens,
+            "sglang:time_to_first_token_seconds_count": first_tokens,
             "sglang:time_to_first_token_seconds_sum": engine.first_token_seconds,
-            "sglang:inter_token_latency_seconds_count": engine.later_tokens,
+            "sglang:inter_token_latency_seconds_count": later_tokens,
             "sglang:inter_token_latency_seconds_sum": engine.later_token_seconds,
         },
         "llama.cpp": {

@@ -29,6 +29,7 @@ class Router:
     lists: str = "unknown"  # as it does for workers that it cannot ask. Several names are separated by commas
     refusal: tuple[int, str] | None = None  # for every request; status 0 is no reply at all
     unrouted: tuple[str, ...] = ()  # models for which it has lost its workers
+    urls: tuple[str, ...] | None = ("http://worker:8000",)  # of its workers; None if it does not say
     breakers: dict[int, Breaker] = field(default_factory=dict)
     _turn: int = 0
 
@@ -44,6 +45,8 @@ class Router:
                 return Reply(200, b"OK", "text/plain")
             case "/readiness":
                 return json_reply({"status": "ready", "healthy_workers": len(self._available())})
+            case "/workers" if self.urls is not None:
+                return json_reply({"workers": [{"url": url} for url in self.urls]})
             case "/engine_metrics":
                 return await forward(self.workers[0], "GET", "/metrics", {}, b"")
         return Reply(404)

@@ -62,6 +62,8 @@ async def _get(sim: "Simulator", path: str) -> Reply:
         case "/health":
             dead = any(engine.dead for engine in sim.engines)
             return Reply(200 if not dead else 503 if sim.version >= (0, 11) else 500)
+        case "/v1/fault_tolerance/status" if sim.faulted:
+            return json_reply({"engines": [{"id": 0, "status": sim.faulted}]})
         case "/version":
             return json_reply({"version": ".".join(map(str, sim.version))})
         case "/v1/models":
@@ -99,13 +101,23 @@ def _dead(sim: "Simulator") -> str:
     return DEAD if sim.version < (0, 34) else DEAD_FROM_0_34
 
 
+def _bad_aim(sim: "Simulator", aim: str) -> str:
+    if not aim.isdigit() or sim.version < (0, 11, 1):
+        return ""
+    if sim.aims_by_number:
+        return "" if 0 <= int(aim) - sim.first_rank < sim.ranks else f"The data parallel rank {aim} is not served here."
+    return "" if int(aim) < sim.ranks else f"data_parallel_rank {aim} is out of range [0, {sim.ranks})."
+
+
 async def _complete(sim: "Simulator", path: str, headers: Mapping[str, str], request: dict[str, Any]) -> Reply:
     if (request.get("model") or sim.model) not in ("tgi" if sim.kind == "tgi" else sim.model, *sim.adapters):
         return _error(sim, 404, f"The model `{request['model']}` does not exist.")
     aim = headers.get("x-data-parallel-rank", "") if "completions" in path else ""
-    if aim.isdigit() and int(aim) >= sim.ranks and sim.version >= (0, 11, 1):
-        return _error(sim, 400, f"data_parallel_rank {aim} is out of range [0, {sim.ranks}).")
-    engine = sim.pick(aim)
+    if refusal := _bad_aim(sim, aim):
+        return _error(sim, 400, refusal)
+    if sim.faulted:
+        return _error(sim, 503, "The engine has faulted.")
+    engine = sim.pick(str(int(aim) - sim.first_rank) if aim.isdigit() and sim.aims_by_number else aim)
     if sim.asleep and sim.version < (0, 17):
         engine.die()
     if sim.role:
@@ -159,7 +171,7 @@ async def _stream(sim: "Simulator", engine: Engine, job: Job, *, chat: bool) -> 
         engine.submit(job)
         for number in range(1, job.max_tokens + 1):
             word = await job.output.get()
-            await sim.responsive.wait()
+            await sim.deliver()
             if word is None:
                 yield event(_error_body(sim, 500 if sim.version > (0, 14) else 400, _dead(sim)))
                 break

@@ -47,6 +47,10 @@ class Simulator:
     endless: bool = False  # replies ignore max_tokens
     loading: bool = False  # on the kinds whose port is open by then
     stale: tuple[float, str] = (-100, "")  # a page that is refreshed on a timer, and when it was
+    unhealthy: bool = False  # SGLang's /health has timed out once, which marks it until the next passes
+    delivered: tuple[int, int] | None = None  # the first and the later tokens until SGLang's detokenizer froze
+    faulted: str = ""  # the status of an engine under fault tolerance
+    aims_by_number: bool = False  # as the Rust front end does
     retired: bool = False
     lose_requests: int = 0
     asleep: bool = False
@@ -111,6 +115,15 @@ class Simulator:
         self.asleep, self.paused = asleep, paused
         for engine in self.engines:
             engine.freeze() if asleep or paused else engine.thaw()
+
+    def freeze_detokenizer(self) -> None:
+        """The scheduler works on, and nothing reaches a client."""
+        self.delivered = self.engine.first_tokens, self.engine.later_tokens
+
+    async def deliver(self) -> None:
+        await self.responsive.wait()
+        while self.delivered:
+            await asyncio.sleep(1)
 
     def pick(self, aim: str | None = None) -> Engine:
         """The rank aimed at, or else the least loaded."""

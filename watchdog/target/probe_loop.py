@@ -135,12 +135,14 @@ class ProbeLoop:
 
     async def _list_models(self) -> None:
         if self.prober.identity.profile.reader != "loaded":
+            await self.prober.destinations.refresh()  # first, so that no name is tied to an engine by chance
             await self.prober.models.sweep()
 
     async def _sweep(self) -> None:
         """Once a minute, ask what no verdict has called for."""
         self.prober.identity.ask_again()
         await self._list_models()
+        await self.prober.identity.follow_role()
         if self._introduced:
             await self._health.ask()
         if self.process:

@@ -57,6 +57,8 @@ def record_of(
         latest.served or old.served,
         names,
         sources.may_flicker,
+        (sources.probes and sources.probes.canary.probe.route) or old.task,
+        old.deployments if not prober or prober.destinations.found is None else prober.destinations.found,
     )
     return old if fields == _FIELDS(old) else TargetRecord(*fields)
 

@@ -1,11 +1,12 @@
 """The sources of one target: its probes, its log file and its pod. This starts and stops them."""
 
 import asyncio
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import replace
 from functools import partial
 
 from ..config import Target
+from ..deployments import Way
 from ..detection import Assessment, State
 from ..discovery import Pod
 from ..logs import Catalogue
@@ -27,6 +28,7 @@ class SourceSet:
         self._link = link
         self._tasks: list[asyncio.Task[None]] = []
         self._scale = Scale()
+        self._ways: Mapping[str, Way] | None = {}
 
     def start(self, target: Target, connections: Connections, catalogue: Callable[[], Catalogue], delay: float) -> None:
         self.stop()
@@ -51,6 +53,11 @@ class SourceSet:
 
     def fit(self, scale: Scale) -> None:
         self._scale = scale
+        self._tell_probes()
+
+    def set_ways(self, ways: Mapping[str, Way] | None) -> None:
+        """Say how a gateway's canaries reach its watched engines. None holds them back until that is known."""
+        self._ways = ways
         self._tell_probes()
 
     def sweep(self, number: int, latest: Assessment) -> None:
@@ -98,6 +105,7 @@ class SourceSet:
     def _tell_probes(self) -> None:
         if self.probes:
             self.probes.scale = self._scale
+            self.probes.prober.identity.ways = self._ways
             if self.pod and self.pod.connector:
                 self.probes.prober.identity.setup.connector = self.pod.connector
 

@@ -11,6 +11,7 @@ RULES: tuple[Callable[[Facts], Verdict | None], ...] = (
     presence.draining,
     presence.worker_failed,
     presence.pod_failed,
+    presence.recovering,
     presence.fatal_line,
     presence.bad_certificate,
     presence.loading,

@@ -9,6 +9,7 @@ from ..events import NEVER
 from ..facts import REST_MEMORY, Facts
 from ..schedule import QUICK_RETRY, QUICK_TRIES
 from .inside import about, exited
+from .routing import about_its_engines
 
 MODELS_KNOWN_WITHIN = 30
 STATS_LINE_LAG = 12  # a stats line counts tokens from up to ten seconds before it
@@ -74,6 +75,14 @@ def pod_failed(f: Facts) -> Verdict | None:
     return exited(f, Verdict(meaning, f"{what}: {pod.description}", view.since, numbers))
 
 
+def recovering(f: Facts) -> Verdict | None:
+    health = f.server.health
+    if health.recovering_since is None or health.last is None or health.last.at < f.scene.moved_at:
+        return None
+    summary = f"An engine has faulted, and vLLM's fault tolerance waits for it to be recovered: {health.last.detail}."
+    return Verdict(r.RECOVERING, summary, health.recovering_since)
+
+
 def fatal_line(f: Facts) -> Verdict | None:
     fatal, lag = f.server.log.fatal, f.limits.interval + 1 if f.http else STATS_LINE_LAG
     if not fatal or f.scene.moved_at > fatal.at + lag or (f.http and f.scene.flowing and not f.server.reach.trouble):
@@ -135,7 +144,7 @@ def unreachable(f: Facts) -> Verdict | None:
         return None
     since = restored_onset(f, r.UNREACHABLE, reach.trouble_since)
     gone = trouble.at - since
-    summary = f"Unreachable for {duration(gone)}: {trouble.detail}."
+    summary = f"Unreachable for {duration(gone)}: {trouble.detail}.{about_its_engines(f)}"
     return exited(f, Verdict(r.UNREACHABLE, summary, since, {"unreachable_seconds": round(gone)}))
 
 
@@ -148,7 +157,7 @@ def unresponsive(f: Facts) -> Verdict | None:
     if engine_hung and trouble.fault is not Fault.CONNECT_TIMEOUT:
         return None  # a hang that was proved before the server fell silent stays proved
     silent = trouble.at - restored_onset(f, r.UNRESPONSIVE, reach.trouble_since)
-    summary = f"No HTTP reply for {duration(silent)}: {trouble.detail}. {about(f)}".strip()
+    summary = f"No HTTP reply for {duration(silent)}: {trouble.detail}.{about_its_engines(f)} {about(f)}".strip()
     numbers = {"silent_seconds": round(silent)}
     overdue = trouble.at - reach.fault_since >= f.limits.one_witness_hung_after
     if trouble.fault is Fault.TIMEOUT and (api_stopped or overdue):

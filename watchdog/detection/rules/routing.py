@@ -38,11 +38,17 @@ def _only_busy(gateway: GatewayView, *, refused: bool) -> bool:
     return gateway.last.outcome in (Outcome.BUSY, Outcome.THROTTLED) and backends.used
 
 
-def _about(backends: Backends) -> str:
+def about_its_engines(f: Facts) -> str:
+    """For a gateway that does not answer, which no engine can cause."""
+    backends = f.server.gateway.backends if f.server.gateway else None
+    return _about(backends, "the gateway's own") if backends and backends.engines else ""
+
+
+def _about(backends: Backends, place: str = "on the way") -> str:
     if not backends.engines:
         return " Its engines are not watched, so the fault may be theirs."
     if backends.serving == backends.engines:
-        return f" The engines are well: {backends.serving:,} of {backends.engines:,} serve, so the fault is on the way."
+        return f" The engines are well: {backends.serving:,} of {backends.engines:,} serve, so the fault is {place}."
     return f" Of its {count(backends.engines, 'engine')}, {backends.serving or 'none'} serve."
 
 

@@ -39,7 +39,8 @@ class Gateway:
     def observe(self, event: Event, limits: Thresholds) -> None:
         old = self._state
         if isinstance(event, seen.Server):
-            self._state = (old or GatewayView()) if event.gateway else None
+            kept = GatewayView(backends=old.backends) if old and event.hazard else old
+            self._state = (kept or GatewayView()) if event.gateway else None
         elif old:
             self._state = _after(old, event.canary if isinstance(event, Turn) else event)
 

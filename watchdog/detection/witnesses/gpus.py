@@ -16,6 +16,8 @@ _REBOOT = "A restart of the server will not do: drain the node and reboot the ho
 _RESTART = "Restart the server. If it returns on the same GPU, have that GPU tested."
 XIDS = {
     79: ("it has fallen off the bus", _REBOOT),
+    **dict.fromkeys((151, 163, 166, 167, 169, 173), ("a fault that only a reboot clears", _REBOOT)),
+    54: ("its power is not connected", "A restart of the server will not do: have the card's power cables checked."),
     48: ("an uncorrectable memory error", _RESET),
     95: ("an uncontained memory error", _RESET),
     94: ("a contained memory error", _RESTART),
@@ -27,7 +29,7 @@ XIDS = {
     **dict.fromkeys((62, 109, 119, 120, 143), ("its firmware has failed or timed out", _RESET)),
     **dict.fromkeys((13, 31), ("a kernel has faulted", _RESTART)),
 }
-HARMLESS_XIDS = (0, 37, 38, 43, 44, 63, 66, 67, 92, 93, 106, 107, 121, 137, 141, 152, 153, 157, 160, 161)
+HARMLESS_XIDS = (0, 37, 38, 43, 44, 63, 66, 67, 92, 93, 106, 107, 121, 137, 141, 152, 153, 157, 160, 161, 162, 164, 165)
 FOLLOW_ON_XIDS = (45, 154, 171, 172)  # the driver cleans up after another error, or after any process that is killed
 
 

@@ -15,6 +15,7 @@ class HealthView(NamedTuple):
     loading_since: float | None = None
     stuck_since: Mapping[str, float] = {}  # by rank
     passed_at: float = NEVER  # every rank answered /health_generate, and the idle ones ran the model for it
+    recovering_since: float | None = None
 
 
 def _first(since: float | None, now: float) -> float:
@@ -44,6 +45,7 @@ class Health:
                     loading_since=_first(old.loading_since, at) if event.loading else None,
                     stuck_since={rank: old.stuck_since.get(rank, at - event.waited) for rank in event.stuck or ()},
                     passed_at=at if event.ok and event.stuck == () else old.passed_at,
+                    recovering_since=_first(old.recovering_since, at) if event.recovering else None,
                 )
             case NewProcess() | Reconnected(fault=seen.Fault.REFUSED) | seen.Rest(reason="asleep" | "paused"):
                 self._state = HealthView(passed_at=old.passed_at)

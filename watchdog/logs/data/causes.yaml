@@ -217,8 +217,8 @@ causes:
 
   - id: gpu_xid_error
     title: The NVIDIA driver reported a GPU error (Xid)
-    # Xids 45, 63 and 92 are left out: they report clean-up and memory repair, not a failure.
-    pattern: 'NVRM: Xid \([^)]{1,40}\): (?!45\b|63\b|92\b)\d|GPU has fallen off the bus'
+    # The codes that are left out report no failure. A test keeps them the same as in detection/witnesses/gpus.py.
+    pattern: 'NVRM: Xid \([^)]{1,40}\): (?!(?:37|38|43|44|45|63|66|67|92|93|106|107|121|137|141|152|153|154|157|160|161|162|164|165|171|172)\b)\d|GPU has fallen off the bus'
     keywords: ['NVRM: Xid (', 'GPU has fallen off the b']
     rank: root
     restart: unsure

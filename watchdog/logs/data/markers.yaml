@@ -13,6 +13,7 @@ loading:  # also printed once for each data-parallel rank
 ready:
   - 'Application startup complete'
   - 'Uvicorn running on '
+  - '.{0,120}OpenAI server is ready'  # the Rust front end
   - '\w{1,20} API bind to: '
   - 'Processed prompts: '
   - '.{0,40}main: server is listening on '  # llama.cpp
@@ -88,7 +89,8 @@ unknown_model:
 
 # A line is parsed only if it holds one of these, or a cause's keyword. The last are for errors, access and stats.
 keywords: ['vLLM API server version', 'vLLM server version', 'non-default args: ', '█  version ', 'Initializing ',
-  'Application startup comp', 'Uvicorn running on ', ' API bind to: ', 'Processed prompts: ',
+  'Application startup comp', 'Uvicorn running on ', 'OpenAI server is ready',
+  ' API bind to: ', 'Processed prompts: ',
   'main: server is listenin', '[shutdown] API server: s', '[shutdown] EngineCore: t', 'Shutting down FastAPI HT',
   'Shutting down', 'KeyboardInterrupt', ' seconds to fall asleep', 'setting pause state to P',
   ' seconds to wake up', 'setting pause state to U', 'EngineCore failed to sta', 'WorkerProc failed to sta',

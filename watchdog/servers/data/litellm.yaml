@@ -3,3 +3,6 @@ title: LiteLLM
 kind: gateway
 signs: {/: LiteLLM, /health/liveliness: I'm alive}
 presence: /health/liveliness
+destinations: /model/info
+canary_body: {disable_fallbacks: true, cache: {no-cache: true, no-store: true}}
+punishes_trials: true  # it cools the deployment down

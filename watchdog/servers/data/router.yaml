@@ -5,3 +5,4 @@ owners: [local]
 signs: {/readiness: healthy.workers}
 poses_as_engine: true
 presence: /liveness
+destinations: /workers

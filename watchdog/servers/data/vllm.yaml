@@ -3,7 +3,7 @@ owners: [vllm]
 prefixes: ["vllm:", vllm_]
 ranks: [ReplicaId, engine]
 health: in_doubt
-routes: [version, is_paused, is_sleeping]
+routes: [version, is_paused, is_sleeping, fault_tolerance]
 busy: currently busy
 extras: true
 processes: true

@@ -24,6 +24,7 @@ class CanarySource(Source):
         self._turns: dict[str, asyncio.Task[None]] = {}  # by model
         self._models = prober.models
         self._asks_in_turn = bool(target.models)
+        self._has_a_model = bool(target.model)
         self._unused = target.unused_without_canaries
         self._listed: list[str] | None = None
         self.probe = Canary(prober, target, self._heard)
@@ -44,6 +45,8 @@ class CanarySource(Source):
         for sent in latest.plan.canaries:
             if self._identity.hazard:  # the judge hears of a new one only with the next read
                 return
+            if self._identity.profile.is_gateway and not self._may_ask_gateway(sent):
+                continue
             if sent.turn:
                 self._link.report(sent)
                 self._turns[sent.model] = asyncio.create_task(self._take_turn(sent))
@@ -52,6 +55,13 @@ class CanarySource(Source):
             self._drop((sent.engine, sent.backup))
             self._link.report(sent)
             self._flights[sent.engine, sent.backup] = asyncio.create_task(self._fly(sent))
+
+    def _may_ask_gateway(self, sent: CanarySent) -> bool:
+        """A canary that names no model would go to the first that the gateway lists."""
+        ways = self._identity.ways
+        if ways is None:
+            return False
+        return bool(sent.model) or self._has_a_model or self._identity.fronts_own_engines or policy.NO_NAME in ways
 
     def report_models(self, *, anew: bool = False) -> None:
         names = self._models.names

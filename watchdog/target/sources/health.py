@@ -54,8 +54,7 @@ class HealthSource(Source):
             self._link.report(version)
 
     async def _ask_pause(self, routes: list[str], latest: Assessment) -> None:
-        just_stopped = latest.verdict.state is State.SLEEPING or all(
-            not rank.tokens_per_second and rank.quiet < UNREADY_BY_HANG for rank in latest.ranks
-        )
-        if rest := await self._prober.pause.ask(routes, just_stopped=just_stopped):
+        resting = latest.verdict.state is State.SLEEPING
+        just_stopped = all(not rank.tokens_per_second and rank.quiet < UNREADY_BY_HANG for rank in latest.ranks)
+        if rest := await self._prober.pause.ask(routes, resting=resting, just_stopped=just_stopped):
             self._link.report(rest)
