@@ -27,3 +27,7 @@ def own_state_home(monkeypatch, tmp_path_factory):
 @pytest.fixture(autouse=True)
 def no_secrets_of_other_tests(monkeypatch):
     monkeypatch.setattr("vllm_watchdog.redact._known", [])
+
+
+def pytest_addoption(parser):
+    parser.addoption("--first-seed", type=int, default=0, help="play the moving faults on ten seeds from this one")

@@ -6,7 +6,9 @@ They are also the rows of a recording, which later releases must read: give a ne
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
-from typing import Literal
+from typing import Any, Literal
+
+COUNTER = "#"
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,6 +36,19 @@ class Reading:
     failed: float | None = None  # those of the finished that ended in an error
     delivered: float | None = None  # tokens that have reached the API server, where the scheduler counts the others
     has_load: bool = True  # false where the page lacked `running`, which is then not known to be 0
+    deferred: float | None = None  # those of the waiting that lack something other than room
+    counters: Mapping[str, float] | None = None  # those of a profile's `counters` that are above 0
+
+    @classmethod
+    def of(cls, row: Mapping[str, float]) -> "Reading":
+        """`row` has a value for each field that the page gave, and for each counter, under `COUNTER` and its name."""
+        fields: dict[str, Any] = {name: value for name, value in row.items() if name[0] != COUNTER}
+        if len(fields) < len(row):
+            counted = {name[1:]: value for name, value in row.items() if value and name[0] == COUNTER}
+            fields["counters"] = counted or None
+        if "generation_tokens" in row:
+            fields.pop("throughput", None)
+        return cls(**fields, has_load="running" in row)
 
     @property
     def load(self) -> float:
@@ -54,6 +69,7 @@ class Scrape:
     server_errors: float | None = None
     model: str = ""
     open_files: float | None = None  # of the API server, which has one for each connection
+    memory: float | None = None  # the API server's resident bytes
 
 
 class Fault(StrEnum):
@@ -317,6 +333,7 @@ class PodStatus:
     restarts: int
     served: bool
     worker: str = ""  # the pod's name, if this is of a worker on another node and not of the server's own
+    memory_limit: float | None = None  # of the container, in bytes
 
     @property
     def description(self) -> str:

@@ -10,7 +10,7 @@ FAULTS = [name for name, scenario in SCENARIOS.items() if scenario.page_within]
 LOOK_ALIKES = [name for name, scenario in SCENARIOS.items() if not (scenario.page_within or scenario.warn_within)]
 PHASES = [0.0, 0.7, 1.3, 2.1, 2.8]
 # These are averages, so their end takes a while to show. The docs give both deadlines.
-AVERAGED = ("degraded/slow", "degraded/erroring")
+AVERAGED = ("degraded/slow", "degraded/erroring", "degraded/corrupt_output")
 
 
 @pytest.mark.parametrize("phase", PHASES)
@@ -24,7 +24,7 @@ async def test_a_fault_pages_once_in_time_and_resolves(name, phase):
         assert not before.startswith(("stalled", "degraded", "hung", "dead"))
         scenario.begin(rig.sim)
         began = now()
-        await rig.pass_(150)
+        await rig.pass_(lasts := max(150, scenario.page_within))
         assert rig.verdict == scenario.expect
         (page,) = rig.pager.alerts()
         assert page.at - began <= scenario.page_within
@@ -40,7 +40,7 @@ async def test_a_fault_pages_once_in_time_and_resolves(name, phase):
         ended = now() + max(0, rig.sim.engine.step_began + rig.sim.engine.step_length - now())  # the step under way
         await rig.pass_(100)
         more = 50 * (scenario.expect in AVERAGED)
-        assert rig.first(("healthy", "saturated", before), began + 150) + began + 150 - ended <= 10 + more
+        assert rig.first(("healthy", "saturated", before), began + lasts) + began + lasts - ended <= 10 + more
         (resolve,) = rig.pager.alerts("resolved")
         assert resolve.at - ended <= 45 + more
         assert resolve.labels == page.labels

@@ -18,6 +18,7 @@ from tests.paging.world import GATEWAY, RECEIVERS, successor
 from tests.rig import EPOCH, Rig, now
 from tests.virtual_time import run_virtually
 from vllm_watchdog.simulator import Simulator
+from vllm_watchdog.simulator.engine import Job
 from vllm_watchdog.simulator.router import Router
 
 EVENTS = 5  # in a drawn history
@@ -112,6 +113,7 @@ class Site:
         for sim in (self.rig.sims[name] for name in names):
             if not sim.failing_adapters:
                 sim.restart()
+                asyncio.get_running_loop().call_later(3, sim.engine.submit, Job(100, 20))  # a user ends its warm-up
             sim.failing_adapters = ()
 
     async def replace(self, server):

@@ -8,7 +8,7 @@ from tests.paging.world import DOCS_GROUPS, GATEWAY, Event, History, Server, dra
 
 E0, E1 = Server("e0", "m0", "n0", "a"), Server("e1", "m0", "n0", "a")
 FRONT = Server(GATEWAY, "", "n0", "a")
-ONCE_BROKEN = (500004, 500028, 500052, 500136)  # seeds that showed a fault which the first seeds do not
+ONCE_BROKEN = (500004, 500028, 500052, 500136, 500253)  # seeds that showed a fault which the first seeds do not
 # Release 750b78b breaks a promise in each of these.
 WRITTEN = {
     "a gateway dies beside its engines": History(

@@ -14,9 +14,14 @@ from .prometheus import Prometheus, TooMuch, matcher
 PAGE = 60_000  # samples
 LONGEST_PAGE = 86400
 SLOW_FAILURE = 2  # a scrape that took so long to fail met silence, and not a closed port
-_SERVER_WIDE = {"up": "up", "process_start_time_seconds": "start", "http_requests_total": "responses"}
+_SERVER_WIDE = {
+    "up": "up",
+    "process_start_time_seconds": "start",
+    "http_requests_total": "responses",
+    "process_resident_memory_bytes": "memory",
+}
 _PROGRESS = {"generation_tokens", "throughput"}
-_PARTS = ("finished_reason", "reason", "handler", "status", "mode")
+_PARTS = ("__name__", "finished_reason", "reason", "handler", "status", "mode")
 _NO_RANK = ""
 _UNWANTED = ",".join(
     [
@@ -112,17 +117,15 @@ class Page:
         if not rows:
             fault = Fault.TIMEOUT if at in self.slow_failures else Fault.REFUSED
             return NoAnswer(at, at, fault, "Prometheus could not scrape it") if server.get("up") == 0 else None
-        for row in rows.values():
-            if "generation_tokens" in row:
-                row.pop("throughput", None)
         return Scrape(
             at,
             at,
-            {rank: Reading(**{**row, **self.fixed.get(rank, {})}, has_load=True) for rank, row in rows.items()},
+            {rank: Reading.of({**row, **self.fixed.get(rank, {})}) for rank, row in rows.items()},
             server.get("start"),
             server.get("rejections"),
             responses=server.get("responses"),
             server_errors=server.get("failed"),
+            memory=server.get("memory"),
             model=next((model for model, column in self._models if not math.isnan(column[place])), ""),
         )
 
@@ -138,7 +141,8 @@ def _row(table: dict[str, Column], place: int) -> dict[str, float]:
 
 def _fetch(server: Prometheus, engine: Engine, seconds: int, end: float) -> list[dict[str, Any]]:
     names = [engine.prefix + name for name in names_of(engine.profile)]
-    names += ["process_start_time_seconds", *["http_requests_total"] * engine.profile.counts_responses]
+    names += ["process_start_time_seconds", "process_resident_memory_bytes"]
+    names += ["http_requests_total"] * engine.profile.counts_responses
     own = server.samples(names, f"{engine.matchers},{_UNWANTED}", seconds, end)
     if not server.query(f"min_over_time(up{{{engine.scrape_matchers}}}[{seconds}s]) == 0", end):
         return own  # as on most days, and this is much less to read

@@ -104,7 +104,7 @@ class Thresholds(Section):
     crawl_after: Period = Field(60, description="Slow steps become `crawling`. Shorter pages for passing slowness.")
     queue_long_after: Duration = Field(5, description="A queue becomes `saturated`. Shorter reports every burst.")
     queue_stuck_after: Period = Field(
-        60, description="A queue that only canaries get past becomes `queue_stuck`. Keep it above a grammar compile."
+        60, description="The unit of patience with [requests that pile up](detection.md#requests-that-pile-up)."
     )
     failing_after: Period = Field(25, description="Failed canaries become `failing`. Shorter pages for brief errors.")
     slow_ratio: float = Field(

@@ -21,6 +21,7 @@ class Reply(NamedTuple):
     problem: str
     model: str
     open_files: float | None = None
+    memory: float | None = None
 
 
 class ServerDelta(NamedTuple):

@@ -116,6 +116,7 @@ class Meter:
             problem=scrape.problem,
             model=scrape.model,
             open_files=None if balanced else scrape.open_files,
+            memory=None if balanced else scrape.memory,
         )
         if self._usable or (scrape.responses is not None and not balanced):
             yield self._server_delta(scrape)

@@ -6,9 +6,11 @@ from typing import Any, NamedTuple
 
 from ..config import Thresholds
 from .events import Event
+from .trend import Growth
 from .witness import Witness
 from .witnesses.answer import Answer, AnswerView
 from .witnesses.canary import Canary, CanaryView
+from .witnesses.counters import Counters, Excess
 from .witnesses.crashes import Crashes, CrashesView
 from .witnesses.deaths import Deaths, DeathsView
 from .witnesses.errors import Errors, ErrorsView
@@ -16,7 +18,9 @@ from .witnesses.first_token import FirstToken, FirstTokenView
 from .witnesses.gateway import Gateway, GatewayView
 from .witnesses.gpus import Gpus, GpusView
 from .witnesses.health import Health, HealthView
+from .witnesses.kv_leak import KvLeak
 from .witnesses.log import Log, LogView
+from .witnesses.memory import Memory, MemoryView
 from .witnesses.models import Models, ModelsView
 from .witnesses.pause import Pause, PauseView
 from .witnesses.pod import Pod, PodView
@@ -24,6 +28,7 @@ from .witnesses.preemption import Preemption, PreemptionView
 from .witnesses.processes import Processes, ProcessesView
 from .witnesses.progress import Progress, ProgressView
 from .witnesses.reach import Reach, ReachView
+from .witnesses.requests import Requests, RequestsView
 from .witnesses.restored import RestoredIncident, RestoredView
 from .witnesses.speed import Speed, SpeedView
 from .witnesses.step_time import StepTime, StepTimeView
@@ -48,6 +53,7 @@ class ServerViews(NamedTuple):
     models: ModelsView | None
     workers: WorkersView | None
     visitors: VisitorsView
+    memory: MemoryView | None
 
 
 class RankViews(NamedTuple):
@@ -59,6 +65,9 @@ class RankViews(NamedTuple):
     answer: AnswerView
     preemption: PreemptionView | None
     first_token: FirstTokenView | None
+    requests: RequestsView
+    counters: tuple[Excess, ...]
+    kv_leak: Growth | None
 
 
 class Seating:
@@ -89,8 +98,9 @@ OF_A_SERVER = Seating(
     Models,
     Workers,
     Visitors,
+    Memory,
 )
-OF_A_RANK = Seating(Progress, Canary, StepTime, Answer, Preemption, FirstToken)
+OF_A_RANK = Seating(Progress, Canary, StepTime, Answer, Preemption, FirstToken, Requests, Counters, KvLeak)
 
 
 class Panel:

@@ -131,6 +131,9 @@ QUEUE_LONG_AND_SLOW = Reason(
     alert_after="saturated_alert_after",
     found_within=90,
 )
+QUEUE_LONG_WITH_ROOM = _saturated(
+    "queue_long", "Nothing shows that it is full, so find out what the requests wait for before you add capacity."
+)
 QUEUE_FULL = _saturated("queue_full", "Add replicas, send it less, or raise its queue limit.")
 PREEMPTING = _saturated("preempting", "Lower --max-num-seqs, give it more KV cache, or add replicas.")
 UNAUTHORIZED = _misconfigured("unauthorized", "Give the watchdog the server's key (api_key or api_key_file).")
@@ -153,6 +156,13 @@ _SLOW = (
 )
 _ERRORING = "Find the error in the server's log, and which requests get it: tool calls, images or one adapter."
 SLOW = Reason(State.DEGRADED, "slow", WARNING, _SLOW, found_within=180)
+API_BACKLOG = Reason(
+    State.DEGRADED,
+    "slow",
+    WARNING,
+    "Give the API server more CPU or raise --api-server-count, and look for large videos, images or prompts.",
+    found_within=180,
+)
 VERY_SLOW = Reason(State.DEGRADED, "slow", CRITICAL, _SLOW, ended_by=Proof.TIME, found_within=180)
 ERRORING = Reason(State.DEGRADED, "erroring", WARNING, _ERRORING, found_within=90)
 OFTEN_ERRORING = Reason(State.DEGRADED, "erroring", CRITICAL, _ERRORING, ended_by=Proof.TIME, found_within=90)
@@ -191,12 +201,57 @@ FAILING = Reason(
     ready=False,
     ended_by=Proof.CANARY,
 )
+_QUEUE_STUCK = "Check KV transfers and grammar compiles, and that the requests fit in the cache. A restart frees them."
+DEFERRED = Reason(State.DEGRADED, "queue_stuck", WARNING, _QUEUE_STUCK, found_within=180)
 QUEUE_STUCK = Reason(
     State.DEGRADED,
     "queue_stuck",
     CRITICAL,
-    "Check KV transfers, grammar compiles and whether the request fits in the KV cache. A restart clears the queue.",
+    _QUEUE_STUCK,
     ended_by=Proof.TIME,
+)
+NOT_ADMITTING = Reason(
+    State.DEGRADED,
+    "not_admitting",
+    CRITICAL,
+    f"This is not load: the engine has room. Save the evidence, then {_RESTART}.",
+    ready=False,
+    ended_by=Proof.CANARY,
+)
+NOT_FINISHING = Reason(
+    State.DEGRADED,
+    "not_finishing",
+    CRITICAL,
+    "Find the client whose replies never end, and cap its max_tokens. Closing its connections, or a restart, frees the"
+    " slots. If such long replies are meant, raise queue_stuck_after.",
+    ended_by=Proof.CANARY,
+)
+_TRANSFERS = "Check the link between the prefill and decode workers, and whether a peer has restarted."
+_CORRUPT = "Read some replies. Check the dtype, the KV cache's quantisation, the adapters and the cards' ECC errors."
+_DRAFTS = "Replies are still right, and slower. Restart it. If this is meant, run vllm-watchdog relearn."
+# By the name that a profile's counter gives, and the severity.
+COUNTED = {
+    (name, severity): Reason(State.DEGRADED, name, severity, remedy, ended_by=Proof.TIME, found_within=120)
+    for name, remedy, severities in (
+        ("kv_transfer_failing", _TRANSFERS, (WARNING, CRITICAL)),
+        ("corrupt_output", _CORRUPT, (WARNING, CRITICAL)),
+        ("speculation_failing", _DRAFTS, (WARNING,)),
+    )
+    for severity in severities
+}
+KV_CACHE_LEAK = Reason(
+    State.DEGRADED,
+    "kv_cache_leak",
+    WARNING,
+    "Plan a restart before the cache is full. Look for aborted requests and unfinished KV transfers in its log.",
+    found_within=300,
+)
+MEMORY_GROWING = Reason(
+    State.DEGRADED,
+    "memory_growing",
+    WARNING,
+    "Plan a restart before memory runs out. A cache for images or videos that is still filling looks the same.",
+    found_within=300,
 )
 MODEL_FAILING = Reason(
     State.DEGRADED,

@@ -90,6 +90,14 @@ def _container(pod: Any, name: str) -> Any:
     return next((one for one in pod.get("spec", {}).get("containers") or () if one.get("name") == name), {})
 
 
+def memory_limit(pod: Any, container: str) -> float | None:
+    limit = str((_container(pod, container).get("resources", {}).get("limits") or {}).get("memory", ""))
+    found = re.fullmatch(r"(\d+(?:\.\d+)?)([kKMGT]?)(i?)", limit)
+    if found is None:
+        return None
+    return float(found[1]) * float(1024 if found[3] else 1000) ** " KMGT".index(found[2].upper())
+
+
 def command_of(pod: Any, container: str) -> str:
     """Return the container's command line with its variables filled in, and then their values, which may be flags."""
     spec = _container(pod, container)

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from .. import policy
 from ..observations import PodStatus
 from ..redact import clean
-from .pod_spec import annotations_of, command_of
+from .pod_spec import annotations_of, command_of, memory_limit
 
 SET_UP_WITHIN = 30  # the Ready condition is first written, as False, this soon after the pod starts
 CANNOT_START = (
@@ -115,6 +115,7 @@ def _status(pod: Any, container: Any, *, served: bool) -> PodStatus:
         node=clean(pod.get("spec", {}).get("nodeName", ""), 253),
         restarts=int(container.get("restartCount", 0)),
         served=served,
+        memory_limit=memory_limit(pod, container.get("name", "")),
     )
 
 

@@ -112,10 +112,15 @@ class LogFollower:
             self.tail = self._lines.add(records, self._interpreter.blame)
 
 
-def read_excerpt(data: bytes, catalogue: Catalogue, now: float) -> tuple[LogCause | None, list[str]]:
-    """The cause and the last lines of the end of a log, given all at once."""
+def read_excerpt(
+    data: bytes, catalogue: Catalogue, now: float, *, crashed: bool = False
+) -> tuple[LogCause | None, list[str]]:
+    """Return the cause and the last lines of the end of a log. If the process has `crashed`, any error may be why."""
     interpreter = Interpreter(catalogue)
     records = _read_past(interpreter, data + b"\n", now)
+    blame = interpreter.blame
+    if crashed and blame.error and not blame.death:
+        blame.death = blame.error
     cause = interpreter.cause()
     return _told(cause, now) if cause else None, Tail().add(records, interpreter.blame)
 

@@ -20,6 +20,7 @@ _LARGEST, _LARGEST_KNOWN = 1e18, 2**17
 TOO_MANY = f"/metrics has more than {MOST_ENGINES:,} ranks, which is the limit; only test requests are used"
 _PROCESS_START = re.compile(rb"\nprocess_start_time_seconds ([\d.e+]{1,40})")
 _OPEN_FILES = re.compile(rb"\nprocess_open_fds ([\d.e+]{1,40})")
+_MEMORY = re.compile(rb"\nprocess_resident_memory_bytes ([\d.e+]{1,40})")
 _RESPONSE = re.compile(rb"\nhttp_requests_total(\{[^\n]{0,2000}\}) +([^ \n]{1,40})")
 _LABEL = re.compile(r'[{,] ?(\w+)="((?:[^"\\]|\\.)*)"')
 
@@ -34,7 +35,7 @@ class Meaning(NamedTuple):
 
 
 def names_of(profile: Profile) -> list[str]:
-    parts = (part for texts in profile.series.values() for text in texts for part in text.split(" + "))
+    parts = (part for texts in profile.all_series.values() for text in texts for part in text.split(" + "))
     return sorted({part.partition(" ")[0] for part in parts})
 
 
@@ -52,7 +53,7 @@ def meaning(profile: Profile, name: str, labels: dict[str, str]) -> Meaning:
 
     fields = [
         (field, place)
-        for field, texts in profile.series.items()
+        for field, texts in profile.all_series.items()
         for place, text in enumerate(texts)
         if any(map(takes, text.split(" + ")))
     ]
@@ -138,9 +139,10 @@ def read_page(page: bytes, started: float, at: float, profile: Profile | None = 
     rows = _rows(layout, values)
     if not page.endswith(b"\n") and any(not row.keys() & _PROGRESS for row in rows.values()):
         return Scrape(started, at, {}, problem="/metrics was cut off")
-    readings = {rank: _reading(row) for rank, row in rows.items() if "running" in row or "generation_tokens" in row}
+    readings = {rank: Reading.of(row) for rank, row in rows.items() if "running" in row or "generation_tokens" in row}
     start = _PROCESS_START.search(page)
     open_files = _OPEN_FILES.search(page) if start and profile.counts_responses else None
+    memory = _MEMORY.search(page) if start else None
     responses, server_errors = _responses(page) if profile.counts_responses else (None, None)
     return Scrape(
         started,
@@ -152,6 +154,7 @@ def read_page(page: bytes, started: float, at: float, profile: Profile | None = 
         responses=responses,
         server_errors=server_errors,
         model=layout.model,
+        memory=number(memory[1]) if memory else None,
         open_files=number(open_files[1]) if open_files else None,
     )
 
@@ -161,12 +164,6 @@ def _rows(layout: _Layout, values: list[float]) -> dict[str, dict[str, float]]:
     for rank, field, first, more in layout.parts:
         engines[rank][field] = sum(map(values.__getitem__, more), values[first]) if more else values[first]
     return _ranked(engines)
-
-
-def _reading(row: dict[str, float]) -> Reading:
-    if "generation_tokens" in row:
-        row.pop("throughput", None)
-    return Reading(**row, has_load="running" in row)
 
 
 def _ranked(engines: dict[str | None, dict[str, float]]) -> dict[str, dict[str, float]]:

@@ -4,11 +4,13 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
-from functools import cache, lru_cache
+from functools import cache, cached_property, lru_cache
 from pathlib import Path
 from typing import Any, Literal
 
 import yaml
+
+from ..observations import COUNTER
 
 NEWEST = (999_999,)
 
@@ -19,6 +21,20 @@ class Quirk(StrEnum):
     HEALTH_GENERATE = "health_generate"
     SILENT_STEPS = "silent_steps"
     UNCOUNTED_REFUSALS = "uncounted_refusals"
+
+
+@dataclass(frozen=True)
+class Counter:
+    """A server's own count of something that goes wrong. A name means the same in every profile."""
+
+    series: Sequence[str]  # as in `Profile.series`
+    reason: str  # kv_transfer_failing, corrupt_output or speculation_failing
+    words: str  # with the share, such as "{share} of requests had NaN in their logits"
+    of: Sequence[str] = ()  # the series of which it is a share. Default: the requests
+    is_a_share: bool = False  # the series is a gauge of that share
+    is_good: bool = False  # the fault is that its share falls
+    is_usual: bool = False  # some are to be expected, so its share is held against the engine's own past
+    fails_requests: bool = False  # each is a user's request that has failed
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,6 +56,7 @@ class Profile:
     # For each field of a reading, the series that give it, as `name` or `name label=value|value`. The first that the
     # page has is used, and its parts are added up. `a + b` adds up those of several series that the page has.
     series: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    counters: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)  # by name, the fields of a `Counter`
     ranks: Sequence[str] = ()  # the labels that tell ranks apart
     role_label: str = ""  # the label that says `prefill` or `decode` on a worker that does only that
     counts_responses: bool = False  # its page has http_requests_total
@@ -68,6 +85,13 @@ class Profile:
     canary_body: Mapping[str, Any] = field(default_factory=dict)  # more fields for each
     punishes_trials: bool = False  # a request of the wrong kind makes it shut users out, so routes are not tried
 
+    @cached_property
+    def all_series(self) -> Mapping[str, Sequence[str]]:
+        """Those of the fields and those of the counters, by their key in a row for `Reading.of`."""
+        counted = {COUNTER + name: each["series"] for name, each in self.counters.items()}
+        wholes = {COUNTER + whole_of(name): each["of"] for name, each in self.counters.items() if "of" in each}
+        return {**self.series, **counted, **wholes}
+
     @property
     def is_gateway(self) -> bool:
         return self.kind == "gateway"
@@ -78,6 +102,15 @@ def profiles() -> dict[str, Profile]:
     paths = sorted((Path(__file__).parent / "data").iterdir())
     files = {path.stem: yaml.safe_load(path.read_bytes()) for path in paths}
     return {name: Profile(**{"kind": name} | files.get(own.get("kind"), {}) | own) for name, own in files.items()}
+
+
+@cache
+def counters() -> dict[str, Counter]:
+    return {name: Counter(**each) for profile in profiles().values() for name, each in profile.counters.items()}
+
+
+def whole_of(counter: str) -> str:
+    return f"{counter}_of"
 
 
 @lru_cache(maxsize=64)

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from weakref import WeakKeyDictionary
 
+from ..deployments import Way
 from ..fleet import FleetView, Rollouts, backends, peers_of_failing, sibling_speeds, ways
 from ..observations import Backends, PeerInTrouble, SiblingSpeed
 from ..target import Runner
@@ -26,7 +27,7 @@ class Briefing:
     def give(self, view: FleetView, runners: Mapping[str, Runner], now: float, wall: float) -> None:
         for name in view.routes.keys() & runners.keys():
             engines = backends(view.routes[name], now)
-            runners[name].sources.set_ways(ways(view.routes[name]))
+            runners[name].sources.set_ways(_ways_to_failing(runners[name]) | ways(view.routes[name]))
             if self._backends.get(runners[name], _NO_BACKENDS) != engines:
                 self._backends[runners[name]] = engines
                 runners[name].observe(replace(engines, at=now))
@@ -44,3 +45,10 @@ class Briefing:
                 if self._siblings.get(runner, _NO_SIBLINGS) != speed:
                     self._siblings[runner] = speed
                     runner.observe(replace(speed, at=now))
+
+
+def _ways_to_failing(gateway: Runner) -> dict[str, Way]:
+    """A model that fails is asked until it passes, though its engines may have left."""
+    asked = gateway.snapshot.assessment.models
+    failing = {name for name, model in asked.models.items() if model.failures} if asked else set()
+    return {name: way for name, way in (gateway.sources.ways or {}).items() if name in failing}

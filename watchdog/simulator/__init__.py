@@ -1,6 +1,7 @@
 """A simulated vLLM that steps, reports and fails as the real one does."""
 
-from .scenarios import SCENARIOS, Scenario
+from .scenario import Scenario
+from .scenarios import SCENARIOS
 from .server import Simulator
 
 __all__ = ["SCENARIOS", "Scenario", "Simulator"]

@@ -2,6 +2,7 @@
 
 import asyncio
 import math
+from collections import Counter
 from dataclasses import dataclass, field
 
 WORDS = (" four", ",", " five", ",", " six", " and", " seven", ".")
@@ -32,6 +33,7 @@ class Job:
     max_tokens: int
     held: bool = False  # waits for something that never comes, as for a KV transfer
     words: tuple[str, ...] = WORDS
+    endless: bool = False
     computed: int = 0
     generated: int = 0
     output: asyncio.Queue[str | None] | None = None
@@ -53,6 +55,11 @@ class Engine:
         self.sound_opening = self.blank_opening = 0
         self.stats_need_output = False  # as in 0.9.1 to 0.10.1
         self.preempts = False  # every prompt is thrown away as soon as it is read
+        self.admits = True
+        self.leaked = 0.0  # tokens of the KV cache that belong to no request
+        self.deferred = 0  # a gauge, as of the last step
+        self.counted: Counter[str] = Counter()  # by series
+        self.draft_acceptance: float | None = None
         self.running: list[Job] = []
         self.waiting: list[Job] = []
         self.gauges = (0, 0, 0.0)
@@ -92,9 +99,11 @@ class Engine:
                 jobs.remove(job)
                 self._work.set()
 
-    def release(self) -> None:
-        for job in self.waiting:
-            job.held = False
+    def release(self, *jobs: Job) -> None:
+        """Let these requests start and end as usual. Without any, that goes for all."""
+        self.admits |= not jobs
+        for job in jobs or (*self.waiting, *self.running):
+            job.held = job.endless = False
         self._work.set()
 
     def die(self) -> None:
@@ -117,8 +126,11 @@ class Engine:
             await asyncio.sleep(self.step_length)
             await self._unfrozen.wait()
             self._finish_steps(shares, steps, waiting)
-            if not self.running and waiting == len(self.waiting) and all(job.held for job in self.waiting):
+            if not self.running and waiting == len(self.waiting) and self._none_can_start():
                 self._work.clear()
+
+    def _none_can_start(self) -> bool:
+        return not self.admits or all(job.held for job in self.waiting)
 
     def _schedule(self) -> dict[Job, int]:
         """How much of each request's prompt the next step reads. A full KV cache sends the newest back to wait."""
@@ -127,7 +139,7 @@ class Engine:
             self.waiting.insert(0, self.running.pop())
             self.waiting[0].computed, self.preemptions, full = 0, self.preemptions + 1, True
         shares, budget = {}, self.chunk
-        queue = [] if full else [job for job in self.waiting if not job.held]
+        queue = [] if full or not self.admits else [job for job in self.waiting if not job.held]
         for job in [*self.running, *queue[: max(0, self.slots - len(self.running))]]:
             if job in queue:
                 if not budget or (self.running and self._used() + job.prompt + job.generated > self.kv_tokens):
@@ -140,7 +152,7 @@ class Engine:
 
     def _used(self) -> int:
         block = self.hardware.block
-        return block * sum(math.ceil((job.computed + job.generated) / block) for job in self.running)
+        return int(self.leaked) + block * sum(math.ceil((job.computed + job.generated) / block) for job in self.running)
 
     def _step_length(self, shares: dict[Job, int]) -> float:
         if sum(shares.values()) >= self.chunk / 4 and self.prefill_seconds:
@@ -165,6 +177,7 @@ class Engine:
         self.computed, self.prefill_steps = self.computed + sum(shares.values()), self.prefill_steps + (not output)
         if output or not self.stats_need_output:
             self.gauges = (len(self.running), waiting, min(1.0, self._used() / self.kv_tokens))
+            self.deferred = min(waiting, sum(job.held for job in self.waiting))
 
     def _emit(self, job: Job, tokens: int) -> None:
         now = _now()
@@ -181,6 +194,10 @@ class Engine:
                 job.output.put_nowait(word if sound else self.garbage)
             job.generated += tokens
             self.generation_tokens += tokens
+            if self.draft_acceptance is not None:
+                self.counted["spec_decode_num_draft_tokens_total"] += 10 * tokens
+                self.counted["spec_decode_num_accepted_tokens_total"] += round(10 * tokens * self.draft_acceptance)
+        job.max_tokens += tokens * job.endless
         if job.generated == job.max_tokens:
             self.running.remove(job)
             self.finished += 1

@@ -14,6 +14,7 @@ def render(sim: "Simulator") -> str:
     if len(engines) <= 1:  # several API servers share a registry that has no figures of a process
         connections = sum(len(engine.running) + len(engine.waiting) for engine in sim.engines)
         lines += [f"process_start_time_seconds {sim.started}", f"process_open_fds {float(IDLE_FILES + connections)}"]
+        lines.append(f"process_resident_memory_bytes {sim.memory}")
     between = "inter_token_latency_seconds" if version >= (0, 10, 2) else "time_per_output_token_seconds"
     for rank, engine in enumerate(engines, sim.first_rank):
         labels = f'engine="{rank}",' * (version >= (0, 8, 3)) + f'model_name="{sim.model}"'
@@ -21,6 +22,9 @@ def render(sim: "Simulator") -> str:
         series: list[tuple[tuple[int, ...], str, str, float]] = [
             ((0,), "num_requests_running", "", running),
             ((0,), "num_requests_waiting", "", waiting),
+            ((0, 20), "num_requests_waiting_by_reason", ',reason="capacity"', waiting - engine.deferred),
+            ((0, 20), "num_requests_waiting_by_reason", ',reason="deferred"', engine.deferred),
+            *(((0,), name, "", number) for name, number in engine.counted.items()),
             ((0,), "kv_cache_usage_perc" if version >= (0, 9, 2) else "gpu_cache_usage_perc", "", usage),
             ((0, 3, 1), "prompt_tokens_total", "", engine.prompt_tokens),
             ((0, 3, 1), "generation_tokens_total", "", engine.generation_tokens),

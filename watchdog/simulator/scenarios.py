@@ -1,44 +1,14 @@
 """Every fault and look-alike, with the verdict that it should get."""
 
 import asyncio
-from collections.abc import Callable
-from dataclasses import dataclass, field
 from typing import Any
 
 from .engine import CPU, Job
+from .moving_faults import MOVING_FAULTS
+from .scenario import STEADY, Action, Scenario, nothing, switch, tune
 from .server import Simulator
 
-Action = Callable[[Simulator], object]
-STEADY: dict[str, Any] = {"users": 4, "longest_prompt": 300, "bursts": False}
 EMBEDDING = ("/v1/embeddings",)
-
-
-def _nothing(sim: Simulator) -> None:
-    pass
-
-
-@dataclass(frozen=True)
-class Scenario:
-    about: str
-    expect: str  # state/reason
-    begin: Action = _nothing
-    end: Action = _nothing
-    server: dict[str, Any] = field(default_factory=dict)
-    target: dict[str, Any] = field(default_factory=dict)
-    page_within: float | None = None  # None: a look-alike, which must never page
-    warn_within: float | None = None  # a fault that only warns
-    settle: float = 20  # the healthy time that it needs before it begins
-
-    def simulator(self) -> Simulator:
-        return Simulator(**self.server)
-
-
-def _set(**values: Any) -> Action:
-    return lambda sim: vars(sim).update(values)
-
-
-def _tune(**values: Any) -> Action:
-    return lambda sim: vars(sim.engine).update(values)
 
 
 def _freeze(sim: Simulator) -> None:
@@ -87,7 +57,7 @@ def _fault(about: str, expect: str, within: float, begin: Action, end: Action, *
 
 
 def _slower(about: str, times: float, **deadline: Any) -> Scenario:
-    return Scenario(about, "degraded/slow", _tune(slowdown=times), _tune(slowdown=1), STEADY, settle=120, **deadline)
+    return Scenario(about, "degraded/slow", tune(slowdown=times), tune(slowdown=1), STEADY, settle=120, **deadline)
 
 
 def _crash_again_and_again(sim: Simulator) -> None:
@@ -97,7 +67,7 @@ def _crash_again_and_again(sim: Simulator) -> None:
         loop.call_later(at + 4, sim.restart)
 
 
-def _alike(about: str, expect: str, begin: Action = _nothing, end: Action = _nothing, **server: Any) -> Scenario:
+def _alike(about: str, expect: str, begin: Action = nothing, end: Action = nothing, **server: Any) -> Scenario:
     return Scenario(about, expect, begin, end, server)
 
 
@@ -114,7 +84,7 @@ SCENARIOS = {
     "hang-embedding": _hang("An embedding engine freezes", routes=EMBEDDING, users=2),
     "hang-no-metrics": _hang("It freezes with --disable-log-stats", 70, log_stats=False),
     "preemption-loop": _fault(
-        "Work is scheduled and thrown away", "hung/no_progress", 40, _preempt, _tune(preempts=False)
+        "Work is scheduled and thrown away", "hung/no_progress", 40, _preempt, tune(preempts=False)
     ),
     "http-silent": _fault(
         "The API server freezes",
@@ -140,31 +110,31 @@ SCENARIOS = {
         "The prefill is sound, and decoding prints !!!",
         "degraded/bad_output",
         40,
-        _tune(garbage="!", sound_opening=1),
-        _tune(garbage=None),
+        tune(garbage="!", sound_opening=1),
+        tune(garbage=None),
     ),
     "endless-reply": _fault(
-        "Replies ignore max_tokens", "degraded/failing", 40, _set(endless=True), _set(endless=False)
+        "Replies ignore max_tokens", "degraded/failing", 40, switch(endless=True), switch(endless=False)
     ),
-    "garbage": _fault("NaN weights print !!!!", "degraded/bad_output", 40, _tune(garbage="!"), _tune(garbage=None)),
+    "garbage": _fault("NaN weights print !!!!", "degraded/bad_output", 40, tune(garbage="!"), tune(garbage=None)),
     "garbage-blank-busy": _fault(
         "NaN weights print nothing, under load",
         "degraded/bad_output",
         70,
-        _tune(garbage=""),
-        _tune(garbage=None),
+        tune(garbage=""),
+        tune(garbage=None),
         users=3,
     ),
-    "failing": _fault("Every request gets a 500", "degraded/failing", 40, _set(error_share=1), _set(error_share=0)),
+    "failing": _fault("Every request gets a 500", "degraded/failing", 40, switch(error_share=1), switch(error_share=0)),
     "crawl": _fault(
-        "A decode step takes 10 s", "degraded/crawling", 100, _tune(step_seconds=10), _tune(step_seconds=0.05), users=2
+        "A decode step takes 10 s", "degraded/crawling", 100, tune(step_seconds=10), tune(step_seconds=0.05), users=2
     ),
     "crawl-with-prompts": _fault(
         "Every step takes 10 s and reads a new prompt",
         "degraded/crawling",
         100,
-        _tune(step_seconds=10),
-        _tune(step_seconds=0.05),
+        tune(step_seconds=10),
+        tune(step_seconds=0.05),
         users=8,
         bursts=False,
         shortest_prompt=256,
@@ -183,20 +153,25 @@ SCENARIOS = {
     "late-first-token": Scenario(
         "The first token takes 45 s, and nothing queues",
         "degraded/slow",
-        _set(first_token_delay=45),
-        _set(first_token_delay=0),
+        switch(first_token_delay=45),
+        switch(first_token_delay=0),
         STEADY | {"users": 12, "longest_reply": 1200},
         page_within=100,
         settle=300,
     ),
     "erroring": _fault(
-        "Half of all requests get a 500", "degraded/erroring", 100, _set(error_share=0.5), _set(error_share=0), **STEADY
+        "Half of all requests get a 500",
+        "degraded/erroring",
+        100,
+        switch(error_share=0.5),
+        switch(error_share=0),
+        **STEADY,
     ),
     "nonsense": Scenario(
         "Replies are fluent and wrong",
         "degraded/wrong_answer",
-        _set(nonsense=True),
-        _set(nonsense=False),
+        switch(nonsense=True),
+        switch(nonsense=False),
         STEADY,
         {"expect": {"prompt": "What is 2+2?", "pattern": "4|four"}},
         100,
@@ -204,11 +179,12 @@ SCENARIOS = {
     "quick-crashes": Scenario(
         "It crashes again and again, and is back in 4 s", "degraded/restarting", _crash_again_and_again, warn_within=110
     ),
+    **MOVING_FAULTS,
     "thrashing": _alike(
         "The KV cache is too small for the load",
         "saturated/preempting",
-        _tune(kv_tokens=2000),
-        _tune(kv_tokens=400_000),
+        tune(kv_tokens=2000),
+        tune(kv_tokens=400_000),
         **STEADY | {"users": 12},
     ),
     "more-load": Scenario(
@@ -246,9 +222,9 @@ SCENARIOS = {
     ),
     "compile": _alike("One freeze of 25 s", "stalled/no_progress", _compile, users=2),
     "slow-http": _alike(
-        "Every reply takes 40 s", "stalled/unresponsive", _set(reply_delay=40), _set(reply_delay=0), users=3
+        "Every reply takes 40 s", "stalled/unresponsive", switch(reply_delay=40), switch(reply_delay=0), users=3
     ),
-    "lost-canary": _alike("A proxy swallows one request", "healthy/idle", _set(lose_requests=1)),
+    "lost-canary": _alike("A proxy swallows one request", "healthy/idle", switch(lose_requests=1)),
     "loading": _alike(
         "The port refuses while the model loads", "starting/loading", end=Simulator.restart, listening=False
     ),
@@ -282,8 +258,8 @@ SCENARIOS = {
     "retired-rank": _alike(
         "Scaled away, and waiting to be shut down",
         "sleeping/paused",
-        _set(retired=True),
-        _set(retired=False),
+        switch(retired=True),
+        switch(retired=False),
         version=(0, 34, 0),
     ),
     "stale-gauges": _alike("An aborted request stays in the gauges", "healthy/idle", _abort_unseen, version=(0, 10, 0)),
@@ -291,9 +267,9 @@ SCENARIOS = {
         "An embedding model under load", "healthy/serving", routes=EMBEDDING, users=2, longest_prompt=400
     ),
     "base-model": _alike("A model without a chat template", "healthy/idle", routes=("/v1/completions",)),
-    "reasoning-model": _alike("Replies open with blank tokens", "healthy/idle", _tune(blank_opening=6)),
+    "reasoning-model": _alike("Replies open with blank tokens", "healthy/idle", tune(blank_opening=6)),
     "wrong-key": _alike(
-        "The watchdog has the wrong key", "misconfigured/unauthorized", _set(api_key="other"), _set(api_key=None)
+        "The watchdog has the wrong key", "misconfigured/unauthorized", switch(api_key="other"), switch(api_key=None)
     ),
     "wrong-model": Scenario(
         "The watchdog asks for another model", "misconfigured/unknown_model", target={"model": "other"}

@@ -9,7 +9,7 @@ from typing import Any
 
 from .engine import GPU, Engine, Hardware
 from .router import Router
-from .users import use
+from .users import Mishaps, arrive, use
 
 
 @dataclass
@@ -31,6 +31,9 @@ class Simulator:
     dev_mode: bool = False
     queue_limit: int = 0
     users: int = 0
+    arrivals: float = 0  # requests a second from users who do not wait for each other
+    mishaps: Mishaps = field(default_factory=Mishaps)
+    memory: float = 7e8  # the API server's resident bytes
     seed: int = 0
     bursts: bool = True
     shortest_prompt: int = 100
@@ -65,7 +68,7 @@ class Simulator:
         self.responsive = asyncio.Event()
         self.responsive.set()
         self.engines: list[Engine] = []
-        self._tasks: list[asyncio.Task[None]] = []
+        self._tasks: set[asyncio.Task[None]] = set()
         self._users: list[asyncio.Task[None]] = []
         self._turn = 0
         self._rng = random.Random(self.seed)
@@ -80,17 +83,21 @@ class Simulator:
         for engine in self.engines:
             engine.stats_need_output = (0, 9, 1) <= self.version <= (0, 10, 1)
             engine.prompt_tokens = engine.computed = 1000 * self.served_before
+            engine.generation_tokens = 100 * (self.served_before and "completions" in self.routes[0])
             engine.prefill_steps = int(self.served_before)
             self.spawn(engine.run())
         self.set_users(self.users)
+        if self.arrivals:
+            self.spawn(arrive(self))
 
     def stop(self) -> None:
-        for task in self._tasks + self._users:
+        for task in [*self._tasks, *self._users]:
             task.cancel()
-        self._tasks, self._users = [], []
+        self._tasks, self._users = set(), []
 
     def spawn(self, work: Coroutine[Any, Any, None]) -> None:
-        self._tasks.append(asyncio.create_task(work))
+        self._tasks.add(task := asyncio.create_task(work))
+        task.add_done_callback(self._tasks.discard)
 
     def listen(self, listening: bool) -> None:
         self.listening = listening
@@ -107,6 +114,7 @@ class Simulator:
         self.started += 100
         self.responses.clear()
         self.rejected = 0
+        self.memory = Simulator.memory
         self.served_before = self.asleep = self.paused = False
         self.start()
         self.listen(True)

@@ -2,6 +2,7 @@
 
 import asyncio
 import random
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from .engine import Engine, Job
@@ -10,6 +11,40 @@ if TYPE_CHECKING:
     from .server import Simulator
 
 BURST_CHANCE = 0.1
+
+
+@dataclass
+class Mishaps:
+    """What befalls users' requests, and no canary."""
+
+    endless: bool = False
+    deferred_share: float = 0
+    deferred_for: float | None = None  # None is for ever
+    counted: dict[str, float] = field(default_factory=dict)  # by series, the share of requests that it counts
+    memory: float = 0  # bytes that each leaves behind
+    preparing: float = 0  # seconds that each takes in the API server, one after another
+    prepared_at: float = 0
+
+
+async def arrive(sim: "Simulator") -> None:
+    rng = random.Random(sim.seed)
+    while True:
+        await asyncio.sleep(rng.expovariate(sim.arrivals))
+        sim.spawn(_request(sim, rng.choice(sim.engines), rng))
+
+
+async def _befall(sim: "Simulator", engine: Engine, job: Job, rng: random.Random) -> None:
+    mishaps, loop = sim.mishaps, asyncio.get_running_loop()
+    if mishaps.preparing:
+        mishaps.prepared_at = max(loop.time(), mishaps.prepared_at) + mishaps.preparing
+        await asyncio.sleep(mishaps.prepared_at - loop.time())
+    job.endless = mishaps.endless
+    job.held = bool(mishaps.deferred_share) and rng.random() < mishaps.deferred_share
+    if job.held and mishaps.deferred_for is not None:
+        loop.call_later(mishaps.deferred_for, engine.release, job)
+    for series, share in mishaps.counted.items():
+        engine.counted[series] += rng.random() < share
+    sim.memory += mishaps.memory
 
 
 async def use(sim: "Simulator", number: int) -> None:
@@ -28,6 +63,7 @@ async def _request(sim: "Simulator", engine: Engine, rng: random.Random) -> None
         await asyncio.sleep(0.5)
     try:
         await sim.prepare()
+        await _befall(sim, engine, job, rng)
         await engine.submit(job).done.wait()
         sim.responses[route, 2] += 1
     finally:

@@ -28,7 +28,7 @@ class SourceSet:
         self._link = link
         self._tasks: list[asyncio.Task[None]] = []
         self._scale = Scale()
-        self._ways: Mapping[str, Way] | None = {}
+        self.ways: Mapping[str, Way] | None = {}
 
     def start(self, target: Target, connections: Connections, catalogue: Callable[[], Catalogue], delay: float) -> None:
         self.stop()
@@ -57,7 +57,7 @@ class SourceSet:
 
     def set_ways(self, ways: Mapping[str, Way] | None) -> None:
         """Say how a gateway's canaries reach its watched engines. None holds them back until that is known."""
-        self._ways = ways
+        self.ways = ways
         self._tell_probes()
 
     def sweep(self, number: int, latest: Assessment) -> None:
@@ -105,7 +105,7 @@ class SourceSet:
     def _tell_probes(self) -> None:
         if self.probes:
             self.probes.scale = self._scale
-            self.probes.prober.identity.ways = self._ways
+            self.probes.prober.identity.ways = self.ways
             if self.pod and self.pod.connector:
                 self.probes.prober.identity.setup.connector = self.pod.connector
 

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from ..assessment import Verdict
 from ..facts import Facts
-from . import inside, movement, presence, quality, routing
+from . import decay, flow, inside, movement, presence, quality, routing
 
 RULES: tuple[Callable[[Facts], Verdict | None], ...] = (
     presence.log_ends,
@@ -27,21 +27,26 @@ RULES: tuple[Callable[[Facts], Verdict | None], ...] = (
     quality.wrong_answer,
     movement.crawling,
     routing.model_failing,
-    movement.queue_stuck,
+    flow.piled_up,
     quality.very_slow,
+    decay.counted_failures,
     quality.often_erroring,
     presence.still_out,
     inside.compiling,
     movement.unanswered,
     movement.long_step,
     movement.stalled,
+    decay.counted_faults,
+    flow.deferred,
+    decay.kv_cache_leak,
     quality.slow,
     quality.erroring,
     quality.restarting,
+    decay.memory_growing,
     presence.misconfigured,
-    movement.preempting,
-    movement.queue_full,
-    movement.queue_long,
+    flow.preempting,
+    flow.queue_full,
+    flow.queue_long,
     movement.warming_up,
 )
 

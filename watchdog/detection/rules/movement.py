@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from ...observations import Outcome
-from ...text import count, duration
+from ...text import duration
 from .. import reasons as r
 from ..assessment import Verdict
 from ..events import NEVER
@@ -11,9 +11,6 @@ from ..facts import Facts
 from .inside import about
 from .presence import restored_onset
 from .quality import spell_of
-
-REJECTION_MEMORY = 15
-THRASHING_AFTER = 20
 
 
 def _signs(f: Facts, meaning: r.Reason) -> Iterator[str]:
@@ -103,61 +100,6 @@ def crawling(f: Facts) -> Verdict | None:
     return f.verdict(r.CRAWLING, summary, since, step_seconds=step)
 
 
-def queue_stuck(f: Facts) -> Verdict | None:
-    if f.queued_since is None or not f.reading or f.rank.progress.unreached or not f.profile.counts_steps:
-        return None
-    since = max(f.queued_since, f.used_at)
-    if min(f.rank.canary.passed_at, f.rank.progress.read_at) - since < f.limits.queue_stuck_after:
-        return None
-    summary = f"Test requests pass, but queued work has not started for {duration(f.now - since)}: {f.load}."
-    return f.verdict(r.QUEUE_STUCK, summary, since, queued_seconds=f.now - since)
-
-
-def _rate(f: Facts) -> str:
-    if f.reading is None:
-        return "no engine metrics"
-    return f"{f.rank.progress.tokens_per_second:,.0f} {f.profile.unit}/s, {f.load}"
-
-
-def queue_full(f: Facts) -> Verdict | None:
-    last = f.rank.canary.last
-    refuses_users = f.reading and f.now - f.rank.progress.rejected_at < REJECTION_MEMORY
-    refuses_canaries = False
-    if last and last.outcome in (Outcome.BUSY, Outcome.THROTTLED):
-        disproved = f.flowing and f.queued_since is None and f.now - last.at >= REJECTION_MEMORY
-        refuses_canaries = not disproved
-    if not refuses_users and not refuses_canaries:
-        return None
-    return f.verdict(r.QUEUE_FULL, f"Refusing new requests as too many: {_rate(f)}.{_speed_in_words(f)}")
-
-
-def queue_long(f: Facts) -> Verdict | None:
-    since = f.queued_since
-    if since is None or not f.reading or f.used_at < since:
-        return None
-    if f.rank.progress.read_at - since < f.limits.queue_long_after:
-        return None
-    lasted = f.now - f.rank.progress.queue_began
-    summary = f"Requests have queued for {duration(lasted)} while it works: {_rate(f)}.{_speed_in_words(f)}"
-    return f.verdict(r.QUEUE_LONG_AND_SLOW if _is_slower(f) else r.QUEUE_LONG, summary, since, queued_seconds=lasted)
-
-
-def _is_slower(f: Facts) -> bool:
-    return f.speed is not None and (f.speed.slowdown or 0) >= (1 + f.limits.slow_ratio) / 2
-
-
-def _speed_in_words(f: Facts) -> str:
-    """Whether it is overloaded or sick."""
-    if f.speed is None:
-        return ""
-    if f.speed.slowdown is None or f.speed.load is None:
-        return " It is still learning its usual speed at this load."
-    if _is_slower(f):
-        return f" It is {f.speed.slowdown:.1f} times slower than usual for this work."
-    amount = f"{f.speed.load:.1f} times" if f.speed.load >= 1.05 else "all"
-    return f" It is working at its usual speed, with {amount} the load that it can serve."
-
-
 def warming_up(f: Facts) -> Verdict | None:
     tested = f.scene.sends_canaries and f.http
     if f.moved_at > NEVER or f.rank.progress.unreached or not (tested or (f.warming_up and f.owed)):
@@ -186,17 +128,3 @@ def healthy(f: Facts) -> Verdict:
         return f.verdict(r.IDLE, "Test requests pass; there are no engine metrics to show traffic.")
     passes = f.rank.canary.outcome is Outcome.PASSED and not f.rank.progress.unreached
     return f.verdict(r.IDLE, f"No traffic, and {'test requests pass' if passes else 'no test request vouches for it'}.")
-
-
-def preempting(f: Facts) -> Verdict | None:
-    run = f.rank.preemption
-    if run is None or not f.reading or run.last_at - run.since < THRASHING_AFTER:
-        return None
-    often = min(run.admitted / 10, (run.last_at - run.since) / 2)  # one request in ten, or one in 2 s
-    if run.preempted < max(5, often):
-        return None
-    summary = (
-        f"The KV cache is too small for its load: {count(run.preempted, 'request')} thrown out of it in"
-        f" {duration(f.now - run.since)}, to be computed again; {f.load}.{_speed_in_words(f)}"
-    )
-    return f.verdict(r.PREEMPTING, summary, run.since, preemptions=run.preempted)

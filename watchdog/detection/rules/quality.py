@@ -10,6 +10,7 @@ from ..speed.slowness import PAGE_AFTER, WARN_AFTER, Spell
 from ..witnesses.crashes import SERIES
 
 THIRD_STEP = 10
+LONG_BACKLOG = 15
 ERRORS_FOR = 40
 FEWEST_TO_WARN = 3
 FEWEST_TO_PAGE = 5
@@ -83,9 +84,22 @@ def _late_first_tokens(f: Facts, meaning: r.Reason) -> Verdict | None:
         return None
     summary = (
         f"Slow for {duration(f.now - late.since)}: {brief(late.seconds)} to the first token, against a usual"
-        f" {brief(late.usual)} at this load, though nothing queues; {f.load}."
+        f" {brief(late.usual)} at this load, though nothing queues, so the wait is in the API server; {f.load}."
     )
     return f.verdict(meaning, summary, late.since, times_usual=ratio)
+
+
+def _api_backlog(f: Facts) -> Verdict | None:
+    late = f.rank.first_token
+    if late is None or not f.reading or late.until - late.since < WARN_AFTER:
+        return None
+    if late.seconds < max(LONG_BACKLOG, 3 * late.first_seconds):
+        return None
+    summary = (
+        f"Requests pile up in the API server: the wait for a first token has grown to {brief(late.seconds)} in"
+        f" {duration(f.now - late.since)}, while the engine's own queue is empty; {f.load}."
+    )
+    return f.verdict(r.API_BACKLOG, summary, late.since, first_token_seconds=late.seconds)
 
 
 def very_slow(f: Facts) -> Verdict | None:
@@ -93,7 +107,7 @@ def very_slow(f: Facts) -> Verdict | None:
 
 
 def slow(f: Facts) -> Verdict | None:
-    return _slow_steps(f, r.SLOW) or _late_first_tokens(f, r.SLOW)
+    return _slow_steps(f, r.SLOW) or _api_backlog(f) or _late_first_tokens(f, r.SLOW)
 
 
 def _erroring(f: Facts, meaning: r.Reason, share: float, fewest: int) -> Verdict | None:

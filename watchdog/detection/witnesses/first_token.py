@@ -1,7 +1,7 @@
 """Whether requests wait long for their first token though nothing queues, and the engine's steps do not explain it.
 
 The time is then lost in the API server. That is a fault if its CPU is starved, and none if the requests have images to
-fetch. So a canary, which has nothing to fetch, must be late too.
+fetch. So a canary, which has nothing to fetch, must be late too, or else the wait must keep growing.
 """
 
 from dataclasses import dataclass
@@ -24,6 +24,7 @@ class FirstTokenView(NamedTuple):
     seconds: float  # for users' requests, lately
     usual: float
     canary_seconds: float | None  # the wait of the last canary since then that got a token
+    first_seconds: float = 0  # `seconds` when the wait began
 
 
 @dataclass(slots=True)
@@ -34,6 +35,7 @@ class FirstToken:
     _late: FirstTokenView | None = None
     _usual: CostModel | None = None
     _queued_at: float = NEVER
+    _unqueued_at: float = NEVER
 
     def view(self, now: float) -> FirstTokenView | None:
         return self._late if self._late and now - self._late.until < FORGET_AFTER else None
@@ -52,7 +54,9 @@ class FirstToken:
     def _read(self, delta: Delta) -> None:
         # The gauges change only when a step ends, so a request may have waited unseen behind a long one.
         long_step = delta.new.running and (delta.prefilled or not delta.counted)
-        if delta.new.waiting or long_step:
+        if not delta.new.waiting and not long_step:
+            self._unqueued_at = delta.at
+        elif not self._late or delta.at - self._unqueued_at > self._late.seconds / 4:  # a brief queue explains little
             self._queued_at = delta.at
         requests = delta.rise("first_tokens")
         if not requests or delta.own:
@@ -62,7 +66,7 @@ class FirstToken:
         if seconds < 4 * usual or not seconds:
             self._late = None
         elif self._queued_at < delta.at - delta.seconds - seconds:
-            late = self.view(delta.at) or FirstTokenView(delta.at - seconds, delta.at, 0, 0, 0, None)
+            late = self.view(delta.at) or FirstTokenView(delta.at - seconds, delta.at, 0, 0, 0, None, seconds)
             self._late = late._replace(until=delta.at, reads=late.reads + 1, seconds=seconds, usual=usual)
 
     def _allowed(self, delta: Delta) -> float:

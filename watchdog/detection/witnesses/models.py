@@ -119,7 +119,11 @@ class Models:
             return tuple(dict.fromkeys((*listed, *self._models)))[:MOST_REMEMBERED]
         if self._setting:
             return self._setting
-        return self._backends.models if self._backends else ()  # a gateway's other models may cost money
+        if self._backends is None:
+            return ()
+        # A gateway's other models may cost money. One that fails has not recovered by losing its engines.
+        failing = (name for name, model in self._models.items() if model.failures)
+        return tuple(dict.fromkeys((*self._backends.models, *failing)))
 
     def _choose(self, now: float) -> None:
         if self._listed is None:

@@ -18,6 +18,10 @@ series:
     - >-
       num_queue_reqs priority= + num_decode_prealloc_queue_reqs priority= + num_decode_transfer_queue_reqs priority=
       + num_prefill_bootstrap_queue_reqs priority= + num_prefill_prealloc_queue_reqs priority=
+      + num_prefill_inflight_queue_reqs priority= + num_prefill_infight_queue_reqs priority= + num_grammar_queue_reqs priority=
+  deferred:
+    - >-
+      num_grammar_queue_reqs priority= + num_decode_transfer_queue_reqs priority=
       + num_prefill_inflight_queue_reqs priority= + num_prefill_infight_queue_reqs priority=
   delivered: [time_to_first_token_seconds_count + inter_token_latency_seconds_count]
   kv_usage: [token_usage]
@@ -30,3 +34,14 @@ series:
   first_token_seconds: [time_to_first_token_seconds_sum]
   gaps: [inter_token_latency_seconds_count]
   gap_seconds: [inter_token_latency_seconds_sum]
+counters:
+  failed_transfers:
+    series: [num_transfer_failed_reqs_total + num_bootstrap_failed_reqs_total]
+    reason: kv_transfer_failing
+    words: A KV transfer failed for {share} of requests
+  draft_acceptance:
+    series: [spec_accept_rate]
+    reason: speculation_failing
+    words: The engine accepts {share} of its draft tokens
+    is_a_share: true
+    is_good: true

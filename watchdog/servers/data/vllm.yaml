@@ -18,6 +18,7 @@ without_metrics: Without engine metrics a hang takes twice as long to page. Star
 series:
   running: [num_requests_running]
   waiting: [num_requests_waiting]
+  deferred: [num_requests_waiting_by_reason reason=deferred]
   prompt_tokens: [prompt_tokens_total]
   generation_tokens: [generation_tokens_total]
   kv_usage: [kv_cache_usage_perc, gpu_cache_usage_perc]  # the second before 0.12
@@ -35,3 +36,32 @@ series:
   failed: [request_success_total finished_reason=error]
   cache: [cache_config_info]
   rejections: [admission_rejections_total]
+counters:
+  failed_transfers:
+    series: [nixl_num_failed_transfers_total]
+    reason: kv_transfer_failing
+    words: A KV transfer failed for {share} of requests
+  failed_notifications:
+    series: [nixl_num_failed_notifications_total]
+    reason: kv_transfer_failing
+    words: The notice of a KV transfer failed for {share} of requests
+  expired_transfers:
+    series: [nixl_num_kv_expired_reqs_total]
+    reason: kv_transfer_failing
+    words: No decode worker fetched the KV cache of {share} of requests
+  corrupted:
+    series: [corrupted_requests_total]
+    reason: corrupt_output
+    words: The logits held NaN for {share} of requests
+    fails_requests: true
+  repeating:
+    series: [request_success_total finished_reason=repetition]
+    reason: corrupt_output
+    words: The reply was ended for repeating itself in {share} of requests
+    is_usual: true
+  accepted_drafts:
+    series: [spec_decode_num_accepted_tokens_total]
+    of: [spec_decode_num_draft_tokens_total]
+    reason: speculation_failing
+    words: The engine accepts {share} of its draft tokens
+    is_good: true

@@ -69,7 +69,9 @@ class PodLogSource(Source):
         try:
             async with cluster.turn, aclosing(PodApi(cluster.source.settings)) as api:
                 data = await api.log(pod.namespace, pod.name, pod.container, previous=previous)
-                cause, self.tail = await in_background(lambda: read_excerpt(data, cluster.catalogue(), now()))
+                cause, self.tail = await in_background(
+                    lambda: read_excerpt(data, cluster.catalogue(), now(), crashed=crashed)
+                )
         except DiscoveryError as error:
             denied = isinstance(error, Refused) and error.status == 403
             self._problem = DENIED if denied else f"Its log could not be read: {error}"
