@@ -4,7 +4,7 @@ BIN := $(VENV)/bin
 REAL_PARTS ?= $(CURDIR)/.parts
 # These time real engines, and so need the machine to themselves.
 ENGINES := $(addprefix tests/real/,test_adapters.py test_inside.py test_layouts.py test_llama.py test_sglang.py \
-  test_rust_front_end.py test_vllm.py)
+  test_moving_faults.py test_rust_front_end.py test_vllm.py)
 
 .PHONY: run test lint test-real test-soak test-old test-node manifest docs verdicts branches histories service-histories
 

@@ -1,12 +1,14 @@
 """Bytes to text, for the files and logs that people save."""
 
 import codecs
+import logging
 import re
 
 from bs4.dammit import EncodingDetector, UnicodeDammit
 
 LONGEST_HELD = 2**18
 _REST_OF_A_LINE = re.compile(rb"[\x80-\xff][^\n]*")
+logging.getLogger("bs4.dammit").setLevel(logging.ERROR)  # it would warn once for each line with a bad byte
 
 
 def decoded(data: bytes) -> str:

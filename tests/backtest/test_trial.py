@@ -15,6 +15,8 @@ from vllm_watchdog.config import Thresholds
 from vllm_watchdog.config.values import parse_moment
 from vllm_watchdog.incidents import Subject
 from vllm_watchdog.probes.metrics import labels_of
+from vllm_watchdog.simulator import Simulator
+from vllm_watchdog.simulator.moving_faults import MOVING_FAULTS
 from vllm_watchdog.simulator.page import render
 
 HOURS = 8 * 3600
@@ -70,16 +72,40 @@ def test_a_second_copy_of_a_series_does_not_count_twice():
     assert page_of(series + copies).observation(3) == page_of(series).observation(3)
 
 
+async def scraped(sim, until_done):
+    """The series that a Prometheus would hold of this simulated engine."""
+    columns, task = defaultdict(list), asyncio.create_task(until_done)
+    while await asyncio.sleep(15, not task.done()):
+        columns["up"].append((EPOCH + now(), int(sim.listening)))
+        for line in render(sim).splitlines() if sim.listening else ():
+            columns[line.rpartition(" ")[0]].append((EPOCH + now(), float(line.rpartition(" ")[2])))
+    return [({"__name__": head.partition("{")[0]} | labels_of(head.encode()), rows) for head, rows in columns.items()]
+
+
+@pytest.mark.parametrize("name", MOVING_FAULTS)
+@virtual
+async def test_a_fault_in_which_tokens_move_shows_in_the_history(name):
+    scenario = MOVING_FAULTS[name]
+
+    async def play():
+        await asyncio.sleep(900)
+        scenario.begin(sim)
+        await asyncio.sleep(720)
+
+    sim = Simulator(**scenario.server)
+    sim.start()
+    sim.engine.stride = 0.5
+    incidents = tried(await scraped(sim, play()), 15, now())
+    sim.stop()
+    found = [f"{incident.state}/{incident.reason}" for incident in incidents]
+    assert found == [scenario.expect] * bool(scenario.page_within or scenario.warn_within)
+
+
 @pytest.mark.parametrize("seed", range(4))
 @virtual
 async def test_skipping_the_calm_loses_no_page_of_a_simulated_engine(seed):
-    day, columns = Day(seed), defaultdict(list)
-    living = asyncio.create_task(day.live(2 * 3600, spacing=400))
-    while await asyncio.sleep(15, not living.done()):
-        columns["up"].append((EPOCH + now(), int(day.sim.listening)))
-        for line in render(day.sim).splitlines() if day.sim.listening else ():
-            columns[line.rpartition(" ")[0]].append((EPOCH + now(), float(line.rpartition(" ")[2])))
-    series = [({"__name__": head.partition("{")[0]} | labels_of(head.encode()), rows) for head, rows in columns.items()]
+    day = Day(seed)
+    series = await scraped(day.sim, day.live(2 * 3600, spacing=400))
     prefiltered, whole = (
         [
             (i.reason, round(i.opened_at))

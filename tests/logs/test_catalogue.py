@@ -45,7 +45,7 @@ def test_an_error_that_is_not_listed_is_named_by_where_it_happened(entry):
         report = read(READY + traceback(CRASHED, frame))
         assert (report.state, report.cause.id) == ("dead", entry.id) and entry.title in report.summary
         assert report.cause.quote == "IndexError: tuple index out of range"
-        assert "will not help" in read(traceback("EngineCore failed to start.", frame)).remedies[0]
+        assert "brings it back" not in " ".join(read(traceback("EngineCore failed to start.", frame)).remedies)
 
 
 @pytest.mark.parametrize(

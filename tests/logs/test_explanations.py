@@ -64,7 +64,7 @@ def test_a_log_that_is_newest_first(log):
 
 def test_no_restart_is_advised_for_a_start_that_must_fail_again():
     for error in ("ValueError: Unknown quantization method: acme.", "ZeroDivisionError: by zero"):
-        assert "fail again" in (first := s.read(s.start(0) + s.uncaught(error)).remedies[0]) or "not help" in first
+        assert "brings it back" not in " ".join(s.read(s.start(0) + s.uncaught(error)).remedies)
 
 
 def test_the_last_lines_keep_the_crash_that_later_tracebacks_would_push_out():

@@ -138,6 +138,7 @@ FRAGMENTS = [
 @settings(quick, max_examples=250)
 @given(st.lists(st.sampled_from(FRAGMENTS).map(str.encode) | st.binary(max_size=12), max_size=40))
 def test_any_input_gives_a_printable_report(parts):
-    report = s.read(b"\n" + b"".join(parts) if parts and parts[0][:2] in (b"PK", b"(\xb5") else b"".join(parts))
+    data = b"".join(parts)
+    report = s.read(b"\n" + data if data[:2] in (b"PK", b"(\xb5") else data)
     json.dumps(report.as_json())
     assert all("\x1b" not in text for text in [report.summary, *report.findings])

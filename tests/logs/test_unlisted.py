@@ -77,11 +77,12 @@ def test_failed_answers_count_without_access_lines_unless_it_also_worked():
     assert s.read(SERVING + log).state == "healthy"
 
 
-def test_a_bare_assertion_is_quoted_with_its_source_and_searched_by_its_function():
+def test_a_bare_assertion_is_quoted_with_its_source_and_its_place():
     frame = "sglang/srt/mem_cache/pool.py:free_pages"
     report = s.read(SGLANG_SERVING + sglang_crash(LOOP, frame, error="AssertionError", code="assert pages > 0"))
     assert report.cause.quote == "AssertionError (at pool.py:7: assert pages > 0)"
-    assert report.remedies[-1].endswith("sglang/issues?q=AssertionError+free_pages")
+    assert "pool.py:7, in free_pages (sglang)" in report.cause.explanation
+    assert not report.remedies
 
 
 def test_a_progress_bar_is_not_quoted():
@@ -101,7 +102,7 @@ def test_a_failed_warm_up_outranks_the_kill_that_follows():
 def test_a_restart_is_not_promised_to_mend_a_start(error):
     report = s.read(sglang_crash("sglang/srt/managers/scheduler.py:__init__", error=error))
     assert report.reason == "startup_failed"
-    assert "brings it back" not in report.remedies[0]
+    assert "brings it back" not in " ".join(report.remedies)
 
 
 @pytest.mark.parametrize(
@@ -109,7 +110,6 @@ def test_a_restart_is_not_promised_to_mend_a_start(error):
     [
         ('RuntimeError: Uploads require "acme" to be installed.', "Install the package"),
         ("ValueError: Unsupported architectures: AcmeForCausalLM.", "Upgrade vLLM"),
-        ("RuntimeError: expected scalar type Half but found Float", "--dtype"),
         ('RuntimeError: tensor_allocate status=4 "Allocation Failure"', "Lower --max-model-len"),
         ("UnicodeDecodeError: 'utf-8' codec can't decode byte 0xf8: invalid start byte", "Download the model's files"),
         ("TypeError: load() got an unexpected keyword argument 'rank'", "vllm met a version"),
@@ -134,7 +134,10 @@ def test_llama_cpp_gets_no_advice_about_python():
 
 
 def test_a_folder_named_ollama_does_not_make_the_server_ollama():
-    assert "vllm-project" in s.read("$ vllm serve /ollama/acme\n" + s.uncaught("OSError: odd")).remedies[-1]
+    assert (
+        "--max-model-len"
+        in s.read("$ vllm serve /ollama/acme\n" + s.uncaught("OSError: cannot allocate 3 GiB")).remedies[-1]
+    )
 
 
 def test_sglang_gets_the_catalogues_remedies_with_its_own_flags():
@@ -196,7 +199,7 @@ def test_a_traceback_that_an_error_quotes_is_the_inner_one():
 
 def test_an_echo_alone_sends_the_reader_to_the_lines_before():
     report = s.read(s.start(0) + s.uncaught("RuntimeError: Engine core initialization failed. See root cause above."))
-    assert "not in this log" in report.remedies[1]
+    assert "not in this log" in report.remedies[0]
 
 
 def test_a_request_that_llama_cpp_refuses_is_no_fault():
@@ -210,4 +213,4 @@ def test_a_plugins_model_code_is_the_engines():
 
 def test_ollamas_error_is_read_behind_a_prefix_of_an_unknown_kind():
     report = s.read("<app> " + ollama(5, "ERROR", '"it broke"'))
-    assert "ollama/ollama/issues" in report.remedies[-1]
+    assert report.cause.id == "unknown"

@@ -9,13 +9,17 @@ from itertools import pairwise
 from operator import sub
 
 from ..config import Thresholds
-from ..detection import ASSUMED_KV_TOKENS, CostModel, Work
+from ..detection import ASSUMED_KV_TOKENS, CostModel, Trend, Work
+from ..observations import COUNTER
+from ..servers import counters, whole_of
 from .samples import Column, Page
 
 MARGIN = 0.75
 PRICED_EVERY = 60  # seconds
 DOUBTED_EVERY = 10  # of those prices, since a doubt takes longer to work out
 UNKNOWN_LOAD = 0.2  # a doubt, as a share of the price
+LATE_FIRST_TOKEN = 5  # seconds
+LEAST_RISE = {"memory": 0.25e9, "kv_usage": 0.025}  # half of what the judge takes for a leak
 _PRICED = ("running", "generation_tokens", "prompt_tokens", "cached_tokens", "steps", "gaps", "gap_seconds", "kv_usage")
 
 
@@ -25,6 +29,7 @@ class Prefilter:
         self._limits = limits
         self._costs = costs
         self._queued: dict[str, float] = {}  # seconds by rank, of which short breaks take little away
+        self._trends: dict[tuple[str, str], Trend] = {}  # by rank and column
 
     def marks(self, page: Page) -> Iterator[bool]:
         """One for each scrape. Each is worked out only when asked for, so that it uses what was learned up to then."""
@@ -42,15 +47,26 @@ class Prefilter:
         marked = {0, *(place for place, up in enumerate(page.server.get("up", ())) if up == 0)}
         marked |= _changes(page.server, "start") | _changes(page.server, "rejections")
         marked |= self._errors(page.server, "responses")
+        marked.update(self._growth("", page.server, "memory", page.times))
         for name, table in page.ranks.items():
             marked |= self._errors(table, "finished") | _changes(table, "preemptions")
             marked.update(_standing_still(table), self._long_queues(name, table))
+            marked.update(_counted_faults(table), _late_first_tokens(table))
+            marked.update(self._growth(name, table, "kv_usage", page.times))
         return marked
 
     def _errors(self, table: dict[str, Column], total: str) -> set[int]:
         share = min(self._limits.error_share, self._limits.high_error_share) * MARGIN
         failed, all_ = table.get("failed", []), table.get(total, [])
         return {i for i in _changes(table, "failed") if not failed[i] - failed[i - 1] < share * (all_[i] - all_[i - 1])}
+
+    def _growth(self, rank: str, table: dict[str, Column], name: str, times: list[float]) -> Iterator[int]:
+        trend = self._trends.setdefault((rank, name), Trend(LEAST_RISE[name]))
+        for place, (at, value) in enumerate(zip(times, table.get(name, ()), strict=False)):
+            if not math.isnan(value):
+                trend.add(at, value)
+                if place % 2 == 0 and trend.growth:
+                    yield place
 
     def _long_queues(self, rank: str, table: dict[str, Column]) -> Iterator[int]:
         interval, long = self._limits.interval, self._limits.saturated_alert_after / 2
@@ -115,6 +131,31 @@ def _standing_still(table: dict[str, Column]) -> Iterator[int]:
         elif tokens < old_tokens or (had_work and running + waiting and not prompts > old_prompts):
             yield place
         had_work, old_tokens, old_prompts = running + waiting > 0, tokens, prompts
+
+
+def _late_first_tokens(table: dict[str, Column]) -> Iterator[int]:
+    """Requests wait long for a first token, while the engine's own queue is empty."""
+    columns = (table.get(name, ()) for name in ("first_token_seconds", "first_tokens", "waiting"))
+    for place, (old, new) in enumerate(pairwise(zip(*columns, strict=False)), 1):
+        if not new[2] and new[0] - old[0] > LATE_FIRST_TOKEN * (new[1] - old[1]):
+            yield place
+
+
+def _counted_faults(table: dict[str, Column]) -> Iterator[int]:
+    """A counter of faults moves, or a good share falls to half of what it was."""
+    for counted, counter in counters().items():
+        name, whole = COUNTER + counted, COUNTER + whole_of(counted)
+        if not counter.is_good:
+            yield from _changes(table, name)
+        elif counter.is_a_share or whole not in table:
+            column = table.get(name, [])
+            best = max((share for share in column if share > 0), default=0)
+            yield from (place for place, share in enumerate(column) if share < best / 2)
+        else:
+            parts, wholes = table.get(name, []), table[whole]
+            for i in range(1, len(parts)):
+                if (parts[i] - parts[i - 1]) * wholes[i - 1] < parts[i - 1] * (wholes[i] - wholes[i - 1]) / 2:
+                    yield i
 
 
 def _changes(table: dict[str, Column], name: str) -> set[int]:

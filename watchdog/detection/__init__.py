@@ -11,6 +11,7 @@ from .speed.baselines import is_sound
 from .speed.cost import CostModel, Work
 from .speed.slowness import ROLLOUT_RATIO
 from .speed.windows import ASSUMED_KV_TOKENS
+from .trend import Trend
 from .witnesses.models import ModelState
 
 __all__ = [
@@ -27,6 +28,7 @@ __all__ = [
     "Reason",
     "Severity",
     "State",
+    "Trend",
     "Verdict",
     "Work",
     "is_sound",

@@ -1,28 +1,32 @@
 """Writes the report on a replayed log."""
 
+import re
 from dataclasses import replace
 
+from ..config import Thresholds
 from ..detection import State, reasons
-from ..logs.advice import cause_of
+from ..logs.advice import case_of, cause_of
 from ..logs.catalogue import RESTART
 from ..logs.records import Record
 from ..text import count, duration
 from .episodes import Episode
+from .recurrence import Run
 from .replay import Replay
 from .report import Evidence, Moment, Report, Unknown
 
 TIMELINE = 14
 OTHER_EPISODES = 5
+_ELAPSED = re.compile(r"\d \[(?:(\d{1,4}):)?(\d\d):\d\d<")
 _STACKS = "While it lasts, run py-spy dump --pid on the engine and on each worker to see where they stand."
 _REMEDIES = {
     "no_progress": (
         "Send a short completion, or run vllm-watchdog check URL, to learn whether the engine still works.",
         _STACKS,
-        "If no token comes, restart it; with several cards, try --disable-custom-all-reduce.",
+        "If no token comes, restart the server.",
     ),
     "crawling": (
         "Start on one card with --tensor-parallel-size 1; if that is fast, the link between the cards is at fault.",
-        "With several cards, try --disable-custom-all-reduce, then NCCL_P2P_DISABLE=1.",
+        "If the link is at fault, try --disable-custom-all-reduce, then NCCL_P2P_DISABLE=1.",
         "Check with nvidia-smi, rocm-smi, hy-smi or npu-smi info that the cards are neither shared nor throttled.",
         _STACKS,
     ),
@@ -30,6 +34,7 @@ _REMEDIES = {
         "Add replicas, or limit the requests that clients send at once.",
         "If the KV cache is nearly full, raise --gpu-memory-utilization; otherwise raise --max-num-seqs.",
     ),
+    "queue_full": ("Do not restart the server. Add replicas, send it less, or raise its queue limit.",),
     "never_started": ("Check whether it is still downloading or compiling.", _STACKS),
     "unauthorized": ("Send the key given to --api-key or VLLM_API_KEY as a bearer token.",),
     "unknown_model": ("Ask for a name that /v1/models lists, exactly, or add the name to --served-model-name.",),
@@ -49,11 +54,20 @@ def conclude(replay: Replay, age: float | None = None) -> Report:
     failing = replay.answers.failing(replay.served)
     if not (failing or worst or replay.served or replay.flowed) and (failed := replay.answers.tracebacks):
         failing = failed, failed
-    if failing and not (worst and worst.verdict.state.failing and not worst.inferred and worst.recovery is None):
+    is_down = worst and worst.verdict.state.failing and not worst.inferred and worst.recovery is None
+    if not is_down and (run := replay.recurrence.lasting(replay.now)):
+        report, shown = _on_recurring_error(replay, run)
+    elif failing and not is_down:
         report, shown = _on_errors(replay, *failing)
+    elif worst and not (worst.inferred and replay.answers.refusals and not worst.verdict.state.failing):
+        report, shown = _on_episode(worst, replay)
+    elif refusal := replay.answers.first_refusal:
+        summary = f"The server refused {count(replay.answers.refusals, 'request')} because its queue was full."
+        report, shown = Report(State.SATURATED, reasons.QUEUE_FULL.name, summary), [refusal]
     else:
-        report, shown = _on_episode(worst, replay) if worst else _on_calm(replay, age)
-    report.remedies = (report.cause and report.cause.remedies) or _REMEDIES.get(report.reason, ())
+        report, shown = _on_calm(replay, age)
+    is_explained = report.cause and (report.cause.remedies or report.state.value != State.STALLED)
+    report.remedies = report.cause.remedies if report.cause and is_explained else _REMEDIES.get(report.reason, ())
     report.evidence = _evidence(shown)
     others = sorted((episode for episode in episodes if episode is not worst), key=lambda e: e.weight, reverse=True)
     report.findings = list(dict.fromkeys(map(_mention, others[:OTHER_EPISODES])))
@@ -75,6 +89,13 @@ def _on_errors(replay: Replay, errors: int, answers: int) -> tuple[Report, list[
     return Report(State.DEGRADED, reasons.ERRORING.name, summary, cause=cause), shown
 
 
+def _on_recurring_error(replay: Replay, run: Run) -> tuple[Report, list[Record]]:
+    assert run.first.entry and run.first.entry.lasting
+    cause = cause_of(run.first, replay.blame.setting, during_start=False)
+    summary = f"{cause.title}, {count(run.times, 'time')} in {duration(run.seconds)}, until the log ends."
+    return Report(State.DEGRADED, run.first.entry.lasting, summary, cause=cause), [run.first.record, run.last.record]
+
+
 def _on_calm(replay: Replay, age: float | None) -> tuple[Report, list[Record]]:
     verdict = replay.verdict
     shown = [replay.witness] if replay.witness else []
@@ -87,6 +108,9 @@ def _on_calm(replay: Replay, age: float | None) -> tuple[Report, list[Record]]:
             summary += f" The file was last written to {duration(age)} ago."
         clue = replay.blame.known
         shown += [record for record in (step, clue and clue.record) if record]
+        if step and (elapsed := _elapsed(step)) >= Thresholds().startup_limit:
+            summary = f"The start is stuck: by its progress bar, one step has taken {duration(elapsed)} so far."
+            return Report(State.DEAD, reasons.NEVER_STARTED.name, summary, cause=replay.interpreter.cause()), shown
         return Report(verdict.state, verdict.reason, summary, cause=replay.interpreter.cause()), shown
     if verdict and verdict.state in (State.SLEEPING, State.MISCONFIGURED):
         return Report(verdict.state, verdict.reason, verdict.summary), shown
@@ -99,6 +123,12 @@ def _on_calm(replay: Replay, age: float | None) -> tuple[Report, list[Record]]:
     elif verdict and verdict.meaning is not reasons.IDLE:
         summary += f" At its end: {verdict.summary}"
     return Report(State.HEALTHY, (verdict.meaning if verdict else reasons.IDLE).name, summary), shown
+
+
+def _elapsed(step: Record) -> float:
+    """The seconds that a progress bar has run, or 0 for any other line."""
+    bars = _ELAPSED.findall(step.message)
+    return int(bars[-1][0] or 0) * 3600 + int(bars[-1][1]) * 60 if bars else 0
 
 
 def _on_episode(episode: Episode, replay: Replay) -> tuple[Report, list[Record]]:
@@ -118,6 +148,10 @@ def _on_episode(episode: Episode, replay: Replay) -> tuple[Report, list[Record]]
     clues = [one.record for one in (clue, blame.death) if one]
     if clue and blame.error and blame.error.in_engine and blame.death:
         clues.append(blame.error.record)
+    if clue and clue.top_frame:
+        clues.append(clue.top_frame)
+    if clue and blame.during_start and blame.setting.meeting and case_of(clue, blame.setting):
+        clues.append(blame.setting.meeting)
     shown = [episode.first, *episode.proofs, episode.last, *clues, *filter(None, [episode.recovery])]
     cause = cause_of(clue, blame.setting, during_start=blame.during_start) if clue else None
     if verdict.meaning is reasons.NEVER_STARTED and episode is replay.episodes.past[-1]:

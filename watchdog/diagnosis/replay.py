@@ -20,6 +20,7 @@ from .answers import Answers
 from .episodes import Episodes
 from .findings import Findings
 from .pastes import separate
+from .recurrence import Recurrence
 
 LAST_LINES = 100  # a log ends on an error if no more lines than this follow it
 LONG_PROMPT = 1000
@@ -37,6 +38,7 @@ class Replay:
         self.recognised = self.has_stats = self.flowed = False
         self.starts = 0
         self.answers = Answers()
+        self.recurrence = Recurrence()
         self._other_answers = 0  # successes in other servers' words, which the reader does not count
         self._interpreter = Interpreter(catalogue, separate)
         self._calendar = Calendar()
@@ -92,6 +94,10 @@ class Replay:
                 self._phase = self._interpreter.phase
 
     @property
+    def now(self) -> float:
+        return self._calendar.now
+
+    @property
     def served(self) -> int:
         return self._interpreter.reader.answers + self._other_answers
 
@@ -103,8 +109,11 @@ class Replay:
                 self._other_answers += 1
         elif event.kind is Marker.ANSWER_FAILED:
             self.answers.note_traceback(event.record)
+        elif event.kind is Marker.QUEUE_FULL:
+            self.answers.note_refusal(event.record)
         elif event.clue:
             self.answers.note_error(event.clue)
+            self.recurrence.note(event.clue)
 
     def _follow_last_word(self, event: Event) -> None:
         flowing = event.kind is Marker.WORKING or any(stats.flowing for stats in event.stats)
@@ -148,6 +157,7 @@ class Replay:
         self.episodes.close()
         self.starts += 1
         self.answers = Answers()
+        self.recurrence = Recurrence()
         self._added = None
 
     def _end_run(self, line: int) -> None:
@@ -158,7 +168,7 @@ class Replay:
         latest, blame, phase = last_word
         clue = blame.best() or blame.error or latest
         entry = clue.entry
-        if blame.death or (entry and line - latest.record.line > LAST_LINES):
+        if blame.death or self._interpreter.went_on_after(latest) or (entry and line - latest.record.line > LAST_LINES):
             return
         word = _last_word(clue)
         if (word == "stalled" and phase is Phase.LOADING) or (self.episodes.current and word != "dead"):
@@ -220,5 +230,5 @@ class Replay:
 def _last_word(clue: Clue) -> Literal["dead", "degraded", "stalled", "misconfigured"]:
     """The state of a log that ends on this error."""
     if clue.entry:
-        return clue.entry.last_word or ("stalled" if clue.is_echo else "dead")
+        return clue.entry.state_at_the_end
     return "dead" if clue.in_engine else "stalled"

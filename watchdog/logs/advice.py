@@ -1,4 +1,4 @@
-"""What to do about an error: what the catalogue says of it, and what follows from its kind and its phase."""
+"""Explains an error, and gives a remedy only where the catalogue or the error's own words support one."""
 
 import re
 from dataclasses import dataclass, field
@@ -6,10 +6,10 @@ from functools import cache
 from urllib.parse import quote_plus
 
 from ..config.document import read_document
-from .catalogue import DATA, RESTART, Cause, Entry
+from .catalogue import DATA, RESTART, Case, Cause, Entry
 from .clue import Clue
 from .flags import named_in, reworded
-from .frames import function_of, package_of
+from .frames import function_of, line_of, package_of
 from .records import Record
 from .setting import LLAMA_CPP, OLLAMA, SGLANG, VLLM, Setting
 
@@ -32,11 +32,9 @@ class _Row:
     advice_for: dict[str, str] = field(default_factory=dict)
     restart: str = ""
     only_at_start: bool = False
-    of_the_host: bool = False
-    vague: bool = False
 
 
-_NO_ROW = _Row(vague=True)
+_NO_ROW = _Row()
 
 
 @cache
@@ -51,16 +49,26 @@ def _first(table: str, *texts: str, during_start: bool) -> _Row:
 
 def cause_of(clue: Clue, setting: Setting, *, during_start: bool) -> Cause:
     entry = clue.entry
-    listed = _remedies_of(entry, setting) if entry else []
-    if entry is None or len(listed) < len(entry.remedies):
+    if entry is None:
         return _worked_out(clue, setting, during_start=during_start)
-    remedies = listed
+    case = case_of(clue, setting)
+    wanted = case.remedies if case else entry.remedies
+    remedies = _remedies_of(entry, wanted, setting)
+    if len(remedies) < len(wanted):
+        return _worked_out(clue, setting, during_start=during_start)
     if entry.restart:
-        remedies = [_about_restarting(entry.restart, in_doubt=during_start and not entry.startup), *listed]
+        remedies.insert(0, _about_restarting(entry.restart, in_doubt=during_start and not entry.startup))
     if entry.rank == "general" and not during_start:
-        remedies += [*_in_play(setting), _search(clue, setting)]
+        remedies.append(_search(clue, setting))
     title = _said(entry.title, entry, setting) or entry.title
-    return Cause(entry.id, title, _said(entry.explanation, entry, setting), tuple(remedies), clue.quote, entry.source)
+    explanation = _said(entry.explanation, entry, setting) + _running(setting, during_start=during_start)
+    return Cause(entry.id, title, explanation, tuple(remedies), clue.quote, entry.source)
+
+
+def case_of(clue: Clue, setting: Setting) -> Case | None:
+    """The special case of the clue's entry that this log shows."""
+    said = f"{clue.record.message} {setting.meeting.message if setting.meeting else ''}"
+    return next((case for case in clue.entry.cases if case.seen.search(said)), None) if clue.entry else None
 
 
 def _about_restarting(restart: str, *, in_doubt: bool) -> str:
@@ -75,12 +83,12 @@ def _said(text: str, entry: Entry, setting: Setting) -> str:
     return text if is_its_own else reworded(text, setting.title)
 
 
-def _remedies_of(entry: Entry, setting: Setting) -> list[str]:
-    return [said for remedy in entry.remedies if (said := _said(remedy, entry, setting))]
+def _remedies_of(entry: Entry, remedies: list[str], setting: Setting) -> list[str]:
+    return [said for remedy in remedies if (said := _said(remedy, entry, setting))]
 
 
 def _worked_out(clue: Clue, setting: Setting, *, during_start: bool) -> Cause:
-    """For an error that is not in the catalogue, or is there with remedies that this server cannot follow."""
+    """Explains an error that is not in the catalogue, or is there with remedies that this server cannot follow."""
     server = setting.title
     package = package_of(clue.frames)
     entry = clue.entry or clue.place
@@ -90,36 +98,36 @@ def _worked_out(clue: Clue, setting: Setting, *, during_start: bool) -> Cause:
         kind = _table("echo")[0]
     phase = _first("phases", *clue.frames, clue.quote, during_start=during_start) if during_start else _NO_ROW
 
-    restart = kind.restart or (clue.entry and clue.entry.restart) or ("futile" if during_start else "helps")
-    remedies = [_about_restarting(restart, in_doubt=during_start)]
+    remedies = []
+    if restart := kind.restart or (clue.entry and clue.entry.restart):
+        remedies.append(_about_restarting(restart, in_doubt=during_start))
     if not clue.entry and (named := named_in(f"{clue.record.message} {clue.outer}", setting)):
         remedies.append(f"The message names {', '.join(named)}: change that as it says.")
-    of_its_kind = kind.advice_for.get(server, kind.advice).format(server=server, package=package or server)
-    listed = _remedies_of(entry, setting) if entry else []
-    kind_says_more = not (clue.entry or kind.vague)
-    advice = [of_its_kind, *listed] if kind_says_more else [*listed, of_its_kind]
-    remedies += [each for each in advice if each] or [phase.advice.format(server=server)]
-    if not kind.of_the_host:
-        remedies += [*([] if during_start else _in_play(setting)), _search(clue, setting)]
+    if entry and (clue.entry or not kind.advice):
+        remedies += _remedies_of(entry, entry.remedies, setting)
+    remedies.append(kind.advice_for.get(server, kind.advice).format(server=server, package=package or server))
+    if clue.place and not during_start:  # a crash in the server's own code is often a bug that others have met
+        remedies.append(_search(clue, setting))
 
     title = " ".join(filter(None, [kind.title or "An error", phase.title]))
     explanation = "The quoted line is the innermost error of the first process that failed."
-    if package:
-        explanation += f" It was raised in {package}."
-    if entry and not kind_says_more:
+    if entry and (clue.entry or not kind.advice):
         title = _said(entry.title, entry, setting) or title
         explanation = _said(entry.explanation, entry, setting) or explanation
+    explanation += _place(clue) + _running(setting, during_start=during_start)
     name, source = (entry.id, entry.source) if entry else ("unknown", "")
     return Cause(name, title, explanation, tuple(filter(None, remedies)), clue.quote, source)
 
 
-def _in_play(setting: Setting) -> list[str]:
-    facts = []
-    if setting.request:
-        facts.append(f"It was running {setting.request}; the same request may crash it again.")
-    if setting.features:
-        facts.append(f"In play: {', '.join(setting.features)}. If it returns, turn them off one at a time.")
-    return facts
+def _place(clue: Clue) -> str:
+    if not (line := line_of(clue.frames)):
+        return ""
+    package = package_of(clue.frames)
+    return f" The error was raised at {line}, in {function_of(clue.frames)}{f' ({package})' if package else ''}."
+
+
+def _running(setting: Setting, *, during_start: bool) -> str:
+    return f" The engine was running {setting.request}." if setting.request and not during_start else ""
 
 
 def _search(clue: Clue, setting: Setting) -> str:
@@ -129,12 +137,13 @@ def _search(clue: Clue, setting: Setting) -> str:
         words.append(function)
     link = f"https://github.com/{TRACKERS[setting.title]}/issues?q={quote_plus(' '.join(words))}"
     version = f"This is {setting.title} {setting.version}. " if setting.version else ""
-    return f"{version}See whether a newer version has mended it, and if so upgrade: {link}"
+    return f"{version}See whether the error is known, and whether a newer version has mended it: {link}"
 
 
 def stopped_start(last_step: Record, setting: Setting) -> Cause:
     step = _first("steps", last_step.message, during_start=True)
-    remedies = [step.advice or "See whether it still uses CPU, disk or network; if so, wait."]
+    advice = step.advice_for.get(setting.title, step.advice)
+    remedies = [advice or "See whether the server still uses CPU, disk or network. If it does, wait."]
     if setting.title in (VLLM, SGLANG):
         remedies.append("While it lasts, run py-spy dump --pid on each of its processes.")
     title = f"The start has got as far as {step.title}" if step.title else "The start has got this far"

@@ -32,6 +32,13 @@ class Cause:
     source: str
 
 
+class Case(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    seen: re.Pattern[str]
+    remedies: list[str]
+
+
 class Entry(BaseModel):
     """The head of data/causes.yaml explains each field."""
 
@@ -47,11 +54,18 @@ class Entry(BaseModel):
     fatal: bool = False
     startup: bool = False
     last_word: Literal["dead", "degraded", "stalled", "misconfigured"] | None = None
+    lasting: Literal["kv_transfer_failing", "erroring"] | None = None
     explanation: str = ""
     remedies: list[str] = []
+    cases: list[Case] = []
     source: str = ""
     examples: list[str] = []
     own: bool = Field(False, exclude=True)  # from a user's file, and so meant for whatever server they run
+
+    @property
+    def state_at_the_end(self) -> Literal["dead", "degraded", "stalled", "misconfigured"]:
+        """The state of a log that ends on this error."""
+        return self.last_word or ("stalled" if self.rank in ("symptom", "consequence") else "dead")
 
     @field_validator("pattern", mode="before")
     @classmethod

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from ..redact import clean
 from .catalogue import Entry
-from .frames import line_of
+from .frames import function_of, line_of
 from .records import MILD, Record
 
 # These say that something failed, and not what: a missing key, a bare timeout, a subprocess's exit code.
@@ -29,6 +29,7 @@ class Clue:
     code: str = ""  # the source line of the innermost frame
     place: Entry | None = None  # the part of vLLM in which its traceback ends
     outer: str = ""  # the error that wraps it
+    top_frame: Record | None = None  # of the stack that a native crash dumped
     order: int = 0  # among the errors of its log
 
     @property
@@ -38,6 +39,8 @@ class Clue:
         text = clean("…" + message[start:] if start else message)
         if self.says_little and self.code and not self.code.startswith("raise"):
             text += f" (at {line_of(self.frames)}: {clean(self.code, 160)})"
+        if self.top_frame:
+            text += f" (top frame: {function_of([self.top_frame.message])})"
         return f"{text} (in {clean(self.outer)})" if self.outer else text
 
     @property

@@ -27,6 +27,7 @@ _PROMPT_TOO_LONG = re.compile(r"srv +send_error: .{0,80}(?:the available|the max
 _REFUSAL = re.compile(r"[\w.]*(?:Value|Validation|Template|BadRequest|NotFound|Type|Key|Decode)Error")
 _OPTIONAL_IMPORT = re.compile(r"ImportError|undefined symbol|shared object")
 _TRACEBACK = ": Traceback (most recent call last):"  # after the words that announce it
+_NATIVE_FRAME = 'File "<unknown>", line 0, in '
 _CHAIN = ("The above exception was the direct cause", "During handling of the above exception")
 _HEADER = re.compile(r"(?::|: \w{3,4} error|validation errors? for \S+|raised|output:?)\s*$")
 _TELLING = re.compile(
@@ -82,6 +83,8 @@ class Errors:
 
     def read(self, record: Record, at: float, marker: Marker | None, reader: Reader) -> Error | None:
         process = self._process(record)
+        if crash := self._read_top_frame(process, record):
+            return crash
         if self._follow_traceback(process, record, reader):
             return None
         is_code = SOURCE_CODE.match(record.message) is not None
@@ -106,7 +109,7 @@ class Errors:
         if error:
             process.last = error
             process.output_lines = LONGEST_TRACEBACK if _HEADER.search(record.message) else 0
-            reader.attend = max(reader.attend, process.output_lines)
+            reader.attend = max(reader.attend, process.output_lines, 2)
         return error
 
     def cut_off(self, last_line: int, at: float) -> Error | None:
@@ -115,6 +118,14 @@ class Errors:
             if process.code and last_line - process.code.line <= 1:  # a row of carets may follow it
                 return self._weigh(process, process.code, at, None, process.code.message)
         return None
+
+    def _read_top_frame(self, process: _Process, record: Record) -> Error | None:
+        """A native crash dumps its stack innermost first, so the first frame names the code that crashed."""
+        last = process.last
+        if last is None or not last.fatal or last.clue.top_frame or not record.message.startswith(_NATIVE_FRAME):
+            return None
+        process.last = last._replace(clue=replace(last.clue, top_frame=record))
+        return process.last
 
     def _follow_traceback(self, process: _Process, record: Record, reader: Reader) -> bool:
         """Only an exception that nobody caught is printed with no level and from the outermost frame."""
@@ -173,6 +184,8 @@ class Errors:
 
         is_refusal = front and bool(_REFUSAL.match(exception) if exception else record.source)
         found = None if is_refusal else self._look_up(message, exception)
+        if found and _is_a_notice(record, found[0]) and not exception:
+            return None
         if found and not (found[0].rank == "general" and (mild or front)):  # that would be a retry, or one request's
             entry, position = found
             fatal = uncaught or ended_the_loop or (entry.fatal and not (mild and entry.rank in ("root", "general")))
@@ -210,6 +223,12 @@ def _exception_in(record: Record, *, in_traceback: bool) -> str:
     return message[found.start() :] if found else ""
 
 
+def _is_a_notice(record: Record, entry: Entry) -> bool:
+    """What the server itself logs as routine does not end it, whatever error the words resemble."""
+    is_routine = record.own_stamp and record.level in ("DEBUG", "INFO")
+    return is_routine and entry.state_at_the_end == "dead" and not (entry.fatal or entry.own)
+
+
 def _is_one_requests(process: _Process, record: Record, frames: tuple[str, ...]) -> bool:
     announced = process.announced in _IN_A_REQUEST
     chained = process.chained and process.last is not None and process.last.harmless
@@ -220,7 +239,7 @@ def _is_one_requests(process: _Process, record: Record, frames: tuple[str, ...])
 def _unchained(inner: Error, outer: Error) -> Error:
     """One clue for both. It quotes the inner error, unless only the outer says anything."""
     first, second = inner.clue, outer.clue
-    if second.is_echo and not first.is_echo:
+    if second.is_echo and not first.is_echo and not (first.says_little and second.entry and not first.entry):
         clue = first
     elif first.says_little or first.is_echo:
         clue = second

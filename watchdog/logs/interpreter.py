@@ -22,7 +22,7 @@ SAME_START = 30
 LONGEST_DRAIN = 600
 CLUE_MEMORY = 3600
 _DEATHS = (Marker.CRASHED, Marker.DEAD, Marker.WAS_CRASH, Marker.START_FAILED)
-_WITH_AN_ERROR = (None, *_DEATHS, Marker.THREAD_DIED, Marker.WORKER_FAILED, Marker.WORKER_AWAITED)
+_WITH_AN_ERROR = (None, *_DEATHS, Marker.THREAD_DIED, Marker.WORKER_FAILED, Marker.WORKER_AWAITED, Marker.QUEUE_FULL)
 _SHELL = ("$", "#")  # a prompt or a comment, in a paste
 _RESTS = {Marker.ASLEEP: "asleep", Marker.PAUSED: "paused", Marker.AWAKE: ""}
 
@@ -95,12 +95,18 @@ class Interpreter:
     def cause(self) -> Cause | None:
         """Without an error, a start that has not ended is told by its last step."""
         blamed = self.blame.best()
-        if self.phase is not Phase.LOADING or (
-            blamed and (not blamed.is_echo or (blamed.entry and blamed.entry.startup))
-        ):
+        is_telling = blamed and (not blamed.is_echo or (blamed.entry and blamed.entry.startup))
+        if self.phase is not Phase.LOADING or (blamed and is_telling and not self.went_on_after(blamed)):
             return self.blame.cause()
         step = self.last_step
         return stopped_start(step, self.setting) if step else None
+
+    def went_on_after(self, error: Clue) -> bool:
+        """Whether the start logged a later step, which shows that it survived this error."""
+        step = self.last_step
+        if self.phase is not Phase.LOADING or error.in_engine or step is None or not step.own_stamp:
+            return False
+        return step.line > error.record.line and step.stamp != error.record.stamp and "aiting" not in step.message
 
     @property
     def last_step(self) -> Record | None:
@@ -136,7 +142,8 @@ class Interpreter:
         yield from self._notice_a_cut(marker, record, at)
         stamps_its_own = self._last_step is not None and self._last_step.own_stamp
         is_the_servers = record.own_stamp or not (stamps_its_own or message.startswith(_SHELL))
-        if record.level in ("INFO", "") and is_the_servers:
+        is_a_step = record.level in ("INFO", "") and marker is not Marker.WORKER_AWAITED
+        if is_a_step and (is_the_servers or marker is Marker.START_STEP):
             self._last_step = record
         if marker is Marker.WAS_CRASH and self.phase is Phase.STOPPED:
             self.phase = Phase.READY
@@ -215,6 +222,8 @@ class Interpreter:
         match marker:
             case Marker.LAUNCH | Marker.LOADING:
                 return self._start(marker, at)
+            case Marker.START_STEP if self._begins_in_a_start:
+                return self._start(marker, at)
             case Marker.READY if self.phase is not Phase.READY:
                 return self._become_ready(at)
             case Marker.WORKING:
@@ -232,6 +241,12 @@ class Interpreter:
                 return self._meter.unchanged(at)
         self._note(marker, record, at)
         return []
+
+    @property
+    def _begins_in_a_start(self) -> bool:
+        """A live log is joined at its end, where the same lines may come from a server that reloads its weights."""
+        is_saved = self._repair is not None
+        return is_saved and self.phase is Phase.UNKNOWN and not self._has_served and self.blame.latest is None
 
     def _note(self, marker: Marker, record: Record, at: float) -> None:
         match marker:

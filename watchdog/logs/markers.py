@@ -55,6 +55,7 @@ class Marker(StrEnum):
 
     LAUNCH = auto()
     LOADING = auto()
+    START_STEP = auto()
     READY = auto()
     WORKING = auto()
     STOP = auto()
@@ -69,6 +70,7 @@ class Marker(StrEnum):
     WORKER_FAILED = auto()
     ANSWER_FAILED = auto()
     REQUEST_FAILED = auto()
+    QUEUE_FULL = auto()
     WORKER_AWAITED = auto()
     REQUEST_ADDED = auto()
     REQUEST_FINISHED = auto()

@@ -20,23 +20,6 @@ _SERVER = re.compile("|".join(f"({pattern})" for pattern in _SERVERS.values()))
 _VERSION = re.compile(r"(?:server version |█  version |LLM engine \(v|\(version )(\d[\w.+]{1,40})")
 _FLAGS = re.compile(r"non-default args: |with config: |server_args=ServerArgs\(|args: Namespace\(")
 _SECRET = re.compile(r"key$|token$|secret|password")
-_OFF = ("None", "False", "1", "auto", "[]", "{}", "")
-FEATURES = {
-    "speculative_config": "speculative decoding",
-    "speculative_algorithm": "speculative decoding",
-    "enable_lora": "LoRA",
-    "kv_transfer_config": "a KV connector",
-    "quantization": "quantisation",
-    "kv_cache_dtype": "a quantised KV cache",
-    "tensor_parallel_size": "tensor parallelism",
-    "tp_size": "tensor parallelism",
-    "pipeline_parallel_size": "pipeline parallelism",
-    "data_parallel_size": "data parallelism",
-    "enable_expert_parallel": "expert parallelism",
-    "enable_prefix_caching": "prefix caching",
-    "async_scheduling": "async scheduling",
-    "tool_call_parser": "tool calls",
-}
 
 
 @dataclass(slots=True)
@@ -45,6 +28,7 @@ class Setting:
     version: str = ""
     flags: str = ""  # the lines that list them
     request: str = ""  # what is known of the one that was being run at a crash, without its text
+    meeting: Record | None = None  # the line that gives the address at which the ranks meet
 
     def read(self, record: Record) -> None:
         message = record.message
@@ -57,6 +41,8 @@ class Setting:
             if _FLAGS.search(message, 0, 200):
                 self.server = self.server or VLLM
                 self.flags = f"{message} {self.flags}"[:20_000]
+            if "distributed_init_method=" in message:
+                self.meeting = record
         if record.request:
             self.request = record.request
 
@@ -70,7 +56,3 @@ class Setting:
         if found is None:
             return None
         return "***" if _SECRET.search(name) else clean(found[1].rstrip("}"), 80)
-
-    @property
-    def features(self) -> list[str]:
-        return list(dict.fromkeys(words for name, words in FEATURES.items() if (self.value_of(name) or "") not in _OFF))

@@ -157,7 +157,10 @@ async def _complete(sim: "Simulator", path: str, headers: Mapping[str, str], req
     assert job.output
     text = "".join(job.output.get_nowait() or "" for _ in range(job.generated))
     return json_reply(
-        {"choices": [{"message": {"content": text}, "text": text, "finish_reason": "length"}], "usage": usage}
+        {
+            "choices": [{"index": 0, "message": {"content": text}, "text": text, "finish_reason": "length"}],
+            "usage": usage,
+        }
     )
 
 
@@ -176,11 +179,13 @@ async def _stream(sim: "Simulator", engine: Engine, job: Job, *, chat: bool) -> 
                 yield event(_error_body(sim, 500 if sim.version > (0, 14) else 400, _dead(sim)))
                 break
             if chat and number == 1:
-                yield event({"choices": [{"delta": {"role": "assistant", "content": ""}, "finish_reason": None}]})
+                yield event(
+                    {"choices": [{"index": 0, "delta": {"role": "assistant", "content": ""}, "finish_reason": None}]}
+                )
             asked = job.words is not WORDS
             choice = {"delta": {"reasoning" if asked and number <= sim.thinking else "content": word}}
             finish = "stop" if asked and number == len(job.words) else "length" if number == job.max_tokens else None
-            yield event({"choices": [{**(choice if chat else {"text": word}), "finish_reason": finish}]})
+            yield event({"choices": [{"index": 0, **(choice if chat else {"text": word}), "finish_reason": finish}]})
         yield b"data: [DONE]\n\n"
     finally:
         engine.abort(job)

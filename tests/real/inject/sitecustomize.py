@@ -5,6 +5,8 @@ deadlock, collective, spin    last until they are lifted
 slow N                        makes every step take N times as long
 garbage, nonsense             turn the logits into NaN, or shift them to other words
 errors                        fails half of the requests to /v1/completions
+no-admission                  lets the running requests go on, and admits no other
+kv-leak, memory-leak          keep each ended request's KV blocks, or 50 MB in the API server
 compile, compute              are harmless, and run once: torch.compile for 45 s, or products of large matrices for 20 s
 """
 
@@ -18,6 +20,7 @@ import time
 from pathlib import Path
 
 CONTROL = os.environ.get("VLLM_FAULT_FILE")
+LEAKED = []
 
 
 def order():
@@ -130,13 +133,35 @@ def patch_route(module):
     async def create_or_fail(*arguments, **options):
         if order() == ["errors"] and random.random() < 0.5:
             raise RuntimeError("an injected failure")
+        if order() == ["memory-leak"]:
+            LEAKED.append(b"x" * 50_000_000)
         return await create(*arguments, **options)
 
     module.OpenAIServingCompletion.create_completion = create_or_fail
 
 
+def patch_scheduler(module):
+    schedule = module.Scheduler.schedule
+
+    def schedule_or_refuse(self, *arguments, **options):
+        self.max_num_active_reqs = 0 if order() == ["no-admission"] else self.max_num_running_reqs
+        return schedule(self, *arguments, **options)
+
+    module.Scheduler.schedule = schedule_or_refuse
+
+
+def patch_cache(module):
+    free = module.KVCacheManager.free
+    module.KVCacheManager.free = lambda self, request: None if order() == ["kv-leak"] else free(self, request)
+
+
 # The CPU's worker inherits from the GPU's.
-PATCHES = {"vllm.v1.worker.gpu_worker": patch_worker, "vllm.entrypoints.openai.completion.serving": patch_route}
+PATCHES = {
+    "vllm.v1.worker.gpu_worker": patch_worker,
+    "vllm.entrypoints.openai.completion.serving": patch_route,
+    "vllm.v1.core.sched.scheduler": patch_scheduler,
+    "vllm.v1.core.kv_cache_manager": patch_cache,
+}
 
 
 class PatchOnImport:

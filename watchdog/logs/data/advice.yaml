@@ -1,34 +1,23 @@
 # Advice for an error that causes.yaml does not have. In each table the first row whose pattern matches is used.
 #
 #   title          Words for the cause's title.
-#   advice         What to try. {server} and {package} are filled in.
+#   advice         What to try, only where the error's own words support it. {server} and {package} are filled in.
 #   advice_for     Advice for one server, in place of the general one.
 #   restart        helps, unsure or futile, where the phase has no bearing on that.
 #   only_at_start  true if the row does not apply to a server that has served.
-#   vague          true if the place of the crash, where one is known, says more.
-#   of_the_host    true if no other version would mend it.
 
 # Searched in the frames and in the message.
 phases:
   - title: while it downloaded the model
     pattern: '/(?:huggingface_hub|modelscope|urllib3|botocore|runai_model_streamer)/|pull model|download'
-    advice: Check the model's name, the token and the way to the hub; or download it first and give its folder.
   - title: while it compiled kernels
-    pattern: '/_(?:inductor|dynamo)/|/jit/|cpp_extension|/triton/(?:compiler|runtime|backends)/|/compilation/'
-    advice: >-
-      Check that the compilers and the CUDA toolkit are installed and match PyTorch, and clear the compile caches.
-      Starting without compilation or CUDA graphs shows whether that is all that is wrong.
+    pattern: '/_(?:inductor|dynamo)/|/jit/|cpp_extension|/triton/(?:compiler|runtime|backends)/|/compilation/(?!decorators|wrapper)'
   - title: while it warmed up
     pattern: ', in (?:profile_run|_dummy_run|capture\w*|\w*warm_?up\w*|\w*initialize_kv_cache\w*|determine_available_memory|init_memory_pool|init_cuda_graphs)$|create context'
-    advice: >-
-      The first run of the model failed. Leave out optional features, and use the versions of PyTorch and Transformers
-      that came with this {server}, or that the model's page names.
   - title: while it loaded the weights
     pattern: '/model_loader/|, in (?:load_model|load_weights|\w*weight_loader\w*)$|(?:load|loading) model'
-    advice: Check that the model's files are whole, and that this version of {server} supports that model.
   - title: while it read its arguments
     pattern: 'arg_utils\.py|argparse|server_args\.py|/config(?:s?/|\.py)|transformers_utils/|validation error|: error: '
-    advice: Correct the command line or the model's config.json, as the message says.
 
 # Searched in the error's message, in the one that wraps it, in the source line of one that says little, and in
 # the words "raised in PACKAGE".
@@ -44,12 +33,10 @@ kinds:
       llama.cpp: Lower the context (-c), the batch (-ub) or the layers on the GPU (-ngl), or use a smaller quantisation.
       Ollama: Lower num_ctx or OLLAMA_NUM_PARALLEL, unload other models, or use a smaller model.
   - title: A permission is missing
-    of_the_host: true
     pattern: 'PermissionError|(?i:permission denied|read-only file system)'
     restart: futile
     advice: Let the server's user write or read that path, or mount a volume there and point HOME and the caches to it.
-  - title: Its port is taken
-    of_the_host: true
+  - title: The port is taken
     pattern: '(?i)address already in use|EADDRINUSE'
     restart: unsure
     advice: Stop whatever listens on that port, or choose another.
@@ -58,11 +45,10 @@ kinds:
     restart: futile
     advice: Install the package that it names, in the version that {server} requires; pip check lists conflicts.
   - title: The network failed
-    pattern: '(?i)Connection ?(?:error|refused|reset|closed)|gaierror|name resolution|no such host|\bSSL|ProxyError|timed out|unreachable|Dist(?:Network|Store)Error|HTTP(?:Status)?Error|requests\.exceptions|<Response \[50[24]|^raised in (?:aiohttp|httpx|httpcore|urllib3)$'
+    pattern: '(?i)Connection ?(?:error|refused|reset|closed)|gaierror|name resolution|no such host|\bSSL|ProxyError|(?:connect|connection|read) timed out|unreachable|Dist(?:Network|Store)Error|HTTP(?:Status)?Error|requests\.exceptions|<Response \[50[24]|^raised in (?:aiohttp|httpx|httpcore|urllib3)$'
     restart: unsure
     advice: From the server's own host or pod, check the address that it tried to reach, with its DNS, proxy and credentials.
   - title: A file or program is missing
-    of_the_host: true
     pattern: '(?i)FileNotFoundError|No such file|: not found|not a directory|(?:path|file|directory)\b.{0,200}does(?: not|n.t) exist'
     restart: futile
     advice: >-
@@ -70,15 +56,6 @@ kinds:
       such as PATH or CUDA_HOME.
   - title: The GPU or its driver reported an error
     pattern: '^(?:CUDA|ROCm|SYCL|MUSA|CANN) error|vk::|DeviceLost|command buffer \d+ failed'
-    restart: unsure
-    advice: Check that the driver fits this build, and that the card has memory to spare.
-    advice_for:
-      llama.cpp: >-
-        Leave more of the card free (lower -ngl or -c), and try -fa off and a single card. Check that the driver fits
-        this build.
-      Ollama: >-
-        Leave more of the card free (lower num_ctx or num_gpu), and try OLLAMA_FLASH_ATTENTION=0 and a single card.
-        Update the driver.
   - title: This version does not know the model
     pattern: '(?i)(?:unsupported|unknown|unrecognized) (?:model|architecture|configuration class)|(?:architectures?|model type)\b.{0,200}not supported'
     restart: futile
@@ -90,6 +67,7 @@ kinds:
     advice: Download the model's files again. If they are whole, this version of {server} is too old for them.
   - title: Two packages do not fit each other
     pattern: "AttributeError: (?!'(?:NoneType|bytes|str|int|float|list|dict|tuple)')|NameError: |unexpected keyword argument|required positional argument|takes \\d+ positional|incompatible function arguments|values to unpack|is already used by"
+    only_at_start: true
     restart: futile
     advice: >-
       {package} met a version of another package, or a model's code, that it was not written for. See what was upgraded
@@ -102,38 +80,24 @@ kinds:
     pattern: 'free space in the KV cache|failed to find a memory slot'
     restart: futile
     advice: Raise the length of the context, or serve fewer requests at once.
-  - title: Two tensors have different types
-    pattern: '(?i)expected scalar type|same dtype|dtype mismatch|expected .{0,60}\bdtype'
-    advice: Set --dtype to the type that the checkpoint or its quantisation needs, which is often float16.
   - title: A tensor has the wrong shape
     pattern: '(?i)size of tensor|(?:shape|size) mismatch|shapes cannot be multiplied|is invalid for input of size'
     only_at_start: true
-    advice: >-
-      The weights do not fit the model as {server} builds it. Try fewer cards, the checkpoint as its makers published it,
-      and the version of {server} that the model's page names.
-  - title: It was asked for something that it does not support
+  - title: The server was asked for something that it does not support
     pattern: 'NotImplementedError|(?i:not (?:yet |currently )?(?:be )?(?:supported|implemented)|unsupported|(?:does not|doesn.t|only) support|incompatible with)'
     restart: futile
     advice: Leave out the feature or setting that it names. If it is the model's own, a newer {server} may support it.
   - title: An assertion failed
-    vague: true
     pattern: 'AssertionError|GGML_ASSERT|Check failed|Assertion .{1,300} failed'
-    advice: >-
-      {server} met a case that it does not expect. If the message names a limit, stay within it; else it is a bug, so try
-      another version.
-  - title: It refused a setting
-    vague: true
+  - title: The server refused a setting
     pattern: 'ValueError|Value error|ValidationError|ArgumentError|: error: '
     only_at_start: true
-    advice: Change that setting, or leave it out. If it is the model's own, this version of {server} may not support it.
   - title: The build does not fit this processor
     pattern: '(?i)illegal (?:hardware )?instruction|SIGILL'
     restart: futile
     advice: Use a build for this processor, or build it on this host.
-  - title: A signal ended it
-    vague: true
+  - title: A signal ended the process
     pattern: 'SIG(?:SEGV|ABRT|BUS)|[Ss]egmentation fault|^Aborted|signal: |Exception 0xc0'
-    advice: Native code crashed. The lines just before it show what it was doing.
 
 # For an error that only tells of another's, when the log shows no other.
 echo:
@@ -158,6 +122,11 @@ steps:
   - title: downloading or loading the weights
     pattern: '(?i)download|weights|load(?:ing)? model|checkpoint|load_tensors'
     advice: If it stays here, check the way to the hub, the speed of the volume, and stale locks in the download cache.
+  - title: capturing CUDA graphs
+    pattern: '(?i)captur\w+ (?:cuda.?graph|batches)'
+    advice: Capture takes seconds to minutes. If it stays here, --enforce-eager starts the server without it.
+    advice_for:
+      SGLang: Capture takes seconds to minutes. If it stays here, --disable-cuda-graph starts the server without it.
   - title: compiling
     pattern: '(?i)compil|dynamo|graph|JIT|warm.?up|autotun'
     advice: A first compile can take many minutes. If no compiler uses CPU, clear the compile caches and their lock files.

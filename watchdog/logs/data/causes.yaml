@@ -21,7 +21,11 @@
 #   last_word    For an entry that is not fatal: the state that `diagnose` reports if the log
 #                ends on it. The default is stalled for a symptom, and else dead.
 #   explanation  What happened, in a sentence or two.
+#   lasting      For an error that the engine survives: the reason of the `degraded` that `diagnose`
+#                reports if the error keeps coming back, even while tokens flow.
 #   remedies     What to try, best first.
+#   cases        Each has a pattern, `seen`, and `remedies` that replace the general ones if the pattern matches
+#                the error or the line that gives the ranks' meeting address.
 #   source       A public page that supports the entry.
 #   examples     Made-up messages that the pattern matches.
 #
@@ -86,7 +90,8 @@ causes:
       The weights and the working memory of one batch used up vLLM's whole share of the card, so
       it could not create a KV cache.
     remedies:
-      - Raise --gpu-memory-utilization, and make sure that no other process uses the card.
+      - If several servers share the card, start them one after the other, since each measures the free memory.
+      - Otherwise raise --gpu-memory-utilization.
       - Lower --max-num-batched-tokens and --max-num-seqs, or add --enforce-eager, to need less working memory.
       - Use more cards with --tensor-parallel-size, or a quantized checkpoint.
     source: https://github.com/vllm-project/vllm/issues/2248
@@ -593,6 +598,10 @@ causes:
     remedies:
       - Install gcc, ninja and Python's headers, and the CUDA toolkit if the message names nvcc.
       - Use the official image, which has them.
+    cases:
+      - seen: '/nvcc: not found'
+        remedies:
+          - No nvcc is at the path in the message. Correct CUDA_HOME, or install the CUDA toolkit at that path.
     source: https://github.com/vllm-project/vllm/issues/2997
     examples:
       - 'RuntimeError: Failed to find C compiler. Please specify via CC environment variable.'
@@ -987,9 +996,9 @@ causes:
 
   - id: settings_conflict
     title: The settings do not go together
-    pattern: 'validation errors? for \w{1,40}Config\b|^Value error, |max_num_batched_tokens \(\d{1,9}\) (?:is smaller|must be greater)|Pipeline parallelism is not supported for this model|VLLM_USE_V1=1 is not supported with|does not support float16|is not supported on current platform'
+    pattern: 'validation errors? for \w{1,40}Config\b|^Value error, |max_num_batched_tokens \(\d{1,9}\) (?:is smaller|must be greater)|Pipeline parallelism is not supported for this model|VLLM_USE_V1=1 is not supported with|does not support float16'
     keywords: ['validation error', 'Value error, ', 'max_num_batched_tokens (', 'Pipeline parallelism is ',
-      'VLLM_USE_V1=1 is not sup', 'does not support float16', 'is not supported on curr']
+      'VLLM_USE_V1=1 is not sup', 'does not support float16']
     rank: symptom
     restart: futile
     startup: true
@@ -1225,6 +1234,12 @@ causes:
       - Set VLLM_HOST_IP on each node to an address that the other nodes can reach.
       - Set GLOO_SOCKET_IFNAME and NCCL_SOCKET_IFNAME on each node to that address's interface, before starting Ray.
       - Check that every node started and that no firewall blocks ports between them.
+    cases:
+      - seen: 'distributed_init_method=tcp://127\.'
+        remedies:
+          - The ranks were told to meet at a loopback address, which a rank on another node cannot reach.
+          - For data parallelism across nodes, add --data-parallel-backend ray, or set --data-parallel-address.
+          - If all ranks are on one node, read the log of the rank that did not join.
     source: https://github.com/gpustack/gpustack/issues/2125
     examples:
       - 'RuntimeError: Gloo connectFullMesh failed with [gloo/transport/tcp/pair.cc:152] no error'
@@ -1256,6 +1271,7 @@ causes:
     rank: root
     restart: unsure
     last_word: degraded
+    lasting: kv_transfer_failing
     explanation: >-
       KV blocks could not be moved between the prefill and decode servers. The engine may stay up
       while the requests concerned fail, wait or return garbage.
@@ -1268,12 +1284,28 @@ causes:
       - 'NIXL transfer failure: transfer_setup_failed | Context: {}'
       - 'nixl._bindings.nixlRemoteDisconnectError: NIXL_ERR_REMOTE_DISCONNECT'
 
+  - id: kv_load_failed
+    title: A request's KV cache did not arrive from the other server
+    pattern: '^Failing \d{1,9} request\(s\) due to KV load failure|^Recovered from KV load failure|^(?:Prefill|Decode) transfer failed for request'
+    keywords: ['KV load failure', ' transfer failed for req']
+    rank: symptom
+    restart: unsure
+    last_word: degraded
+    lasting: kv_transfer_failing
+    explanation: The engine stays up. Each request concerned fails, or has its prompt computed again.
+    remedies:
+      - Check whether the other server died or restarted, and read its log from the same time.
+    source: https://github.com/vllm-project/vllm/blob/main/vllm/v1/core/sched/scheduler.py
+    examples:
+      - 'Failing 2 request(s) due to KV load failure (failure_policy=fail, 512 tokens affected).'
+
   - id: mooncake_transfer_failed
     title: A KV-cache transfer over Mooncake failed
     pattern: 'Mooncake transfer failed|Mooncake transfer engine returned -?\d|Sync batch data transfer timeout|^pulling kv_caches for .{1,400} failed|^Sending to \S{1,80} failed \(ret='
     keywords: ['Mooncake transfer failed', 'Mooncake transfer engine', 'Sync batch data transfer',
       'pulling kv_caches for ', ' failed (ret=']
     rank: root
+    lasting: kv_transfer_failing
     restart: unsure
     last_word: degraded
     explanation: >-
@@ -1300,9 +1332,7 @@ causes:
       Native code crashed on the host, for example in NCCL, a kernel library or the driver. The
       top frames of the stack dump show which.
     remedies:
-      - Restart with PYTHONFAULTHANDLER=1, so that the next crash prints a Python stack.
-      - Use the versions of PyTorch, NCCL and the kernel libraries that came with this vLLM.
-      - If the stack shows graph capture or an all-reduce, try --enforce-eager or --disable-custom-all-reduce.
+      - The top frame of the stack dump names the library that crashed. Look for a newer release of that library.
     source: https://github.com/vllm-project/vllm/issues/6783
     examples:
       - 'Fatal Python error: Segmentation fault'

@@ -10,6 +10,11 @@ launch:  # a new server process
   - '(?:\S{1,20} I )?build(?:_info)?: b?\d{1,6}[ -]'  # llama.cpp
 loading:  # also printed once for each data-parallel rank
   - 'Initializing (?:an|a V[01]) LLM engine'
+start_step:  # shows that an excerpt without the first lines of a start is one
+  - '(?i:captur(?:e|ing) (?:cuda.?graph|batches))'
+  - 'Starting to load model '
+  - 'Loading safetensors checkpoint shards'
+  - 'Waiting for \d{1,4} local, \d{1,4} remote core engine proc'
 ready:
   - 'Application startup complete'
   - 'Uvicorn running on '
@@ -78,6 +83,10 @@ answer_failed:  # a client got a server error, and its traceback follows
 request_failed:  # the traceback that follows is no fault of the server's
   - 'Error in preprocessing prompt inputs'
   - 'Exception in thread .{1,40}\(_report_usage_worker\)'
+queue_full:  # a request was refused at a limit that the operator set
+  - '.{0,200}The engine (?:is currently busy and cannot accept|has reached its prefill token backlog limit)'
+  - '.{0,200}The request queue is full'  # SGLang
+  - '.{0,200}maximum pending requests exceeded'  # Ollama
 worker_awaited:
   - 'No available shared memory broadcast block found'
 request_added:
@@ -108,4 +117,5 @@ keywords: ['vLLM API server version', 'vLLM server version', 'non-default args: 
   ': failed to ', 'above exception', 'Dumping scheduler', 'args: Namespace', 'llama-server ',
   'warmup error', 'SIGTERM received', ' crashed with exit', 'libc++abi', 'llegal instruction', 'hardware instruction',
   'segmentation', ' abort', '.cpp:', '.hpp:', '.cu:',
-  '.cuh:', '.c:', '.m:', '.h:']
+  'Captur', 'Starting to load model', 'Loading safetensors', 'core engine proc', 'distributed_init_method=',
+  'currently busy', 'backlog limit', 'queue is full', 'maximum pending', '.cuh:', '.c:', '.m:', '.h:']
