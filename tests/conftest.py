@@ -1,4 +1,5 @@
 import logging
+import os
 import uuid
 
 import pytest
@@ -18,9 +19,15 @@ def no_swallowed_bug(caplog):
     assert not [record.getMessage() for record in caplog.get_records("call") if record.exc_info]
 
 
+@pytest.fixture(autouse=True, scope="session")
+def state_home(tmp_path_factory):
+    """No test, and no fixture of a wider scope, writes to the home of whoever runs it."""
+    os.environ["XDG_STATE_HOME"] = str(tmp_path_factory.mktemp("state-home"))
+
+
 @pytest.fixture(autouse=True)
 def own_state_home(monkeypatch, tmp_path_factory):
-    """No test reads another's state, or writes to the home of whoever runs it."""
+    """No test reads another's state."""
     monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path_factory.getbasetemp() / "state" / uuid.uuid4().hex))
 
 

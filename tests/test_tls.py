@@ -84,5 +84,6 @@ def test_a_missing_file_is_named(tmp_path):
 
 def test_the_watchdogs_address_may_come_from_the_environment(site, tmp_path):
     server = f"https://localhost:{site.port}"
-    assert command("status", "--ca-file", tmp_path / "ca.crt", VLLM_WATCHDOG_SERVER=server)[0] == 0
+    assert command("status", "--ca-file", tmp_path / "ca.crt", VLLM_WATCHDOG_API_URL=server)[0] == 0
+    assert "VLLM_WATCHDOG_API_URL" in command("status", VLLM_WATCHDOG_SERVER=server)[1]
     assert command("status", "--config", site.config, VLLM_WATCHDOG_SERVER="vllm")[0] == 0

@@ -4,8 +4,6 @@ import codecs
 import logging
 import re
 
-from bs4.dammit import EncodingDetector, UnicodeDammit
-
 LONGEST_HELD = 2**18
 _REST_OF_A_LINE = re.compile(rb"[\x80-\xff][^\n]*")
 logging.getLogger("bs4.dammit").setLevel(logging.ERROR)  # it would warn once for each line with a bad byte
@@ -13,6 +11,8 @@ logging.getLogger("bs4.dammit").setLevel(logging.ERROR)  # it would warn once fo
 
 def decoded(data: bytes) -> str:
     """A byte order mark decides. Without one, the first of these encodings in which the bytes are valid does."""
+    from bs4.dammit import UnicodeDammit  # a sidecar that reads no file saves the memory
+
     return UnicodeDammit(data, user_encodings=["utf-8", "gb2312", "windows-1252"]).unicode_markup or ""
 
 
@@ -20,6 +20,8 @@ class LogDecoder:
     """Decodes each line by itself, since several programs write to a log and one bad byte must not spoil the rest."""
 
     def __init__(self, start: bytes) -> None:
+        from bs4.dammit import EncodingDetector
+
         _, marked = EncodingDetector.strip_byte_order_mark(start)
         self._wide = codecs.getincrementaldecoder(marked)("replace") if marked and marked != "utf-8" else None
         self._unfinished = b""

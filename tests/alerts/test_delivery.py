@@ -174,6 +174,8 @@ SUNDAY_3_UTC = 1_800_154_800  # 2027-01-17
         ("0 3 * * sun", "UTC", -1, False),
         ("0 3 * * 1-6", "UTC", 0, False),
         ("0 22 * * sat", "America/New_York", 60, True),
+        ("0 3 * * sat-sun", "UTC", 0, True),
+        ("0 3 * * Sunday", "UTC", 0, True),
         ("0 3 17 * mon", "UTC", 0, True),
     ],
 )

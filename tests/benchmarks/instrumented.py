@@ -1,5 +1,4 @@
 """`vllm-watchdog` with every history full from the start, and a route that reports on the event loop."""
-# ruff: noqa: E402
 
 import asyncio
 import io
@@ -9,10 +8,6 @@ import sys
 import time
 import zlib
 from functools import cache
-
-from vllm_watchdog.cli.heap import keep_out_unused_modules
-
-keep_out_unused_modules()  # as `run` does, which here comes too late
 
 from vllm_watchdog import cli
 from vllm_watchdog.cli import serving

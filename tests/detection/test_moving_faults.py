@@ -57,6 +57,17 @@ async def test_a_batch_job_that_drains_in_waves_is_load():
 
 
 @virtual
+async def test_old_requests_that_fill_a_small_cache_do_not_excuse_that_none_was_admitted():
+    async with Rig(Simulator(**OPEN_DOOR)) as rig:
+        await rig.pass_(100)
+        MOVING_FAULTS["not-admitting"].begin(rig.sim)
+        await rig.pass_(40)
+        rig.sim.engine.leaked = rig.sim.engine.kv_tokens / 2
+        await rig.pass_(200)
+        assert [alert.annotations["reason"] for alert in rig.pager.alerts()] == ["not_admitting"]
+
+
+@virtual
 async def test_failing_transfers_page_when_users_requests_fail():
     async with Rig(Simulator(**OPEN_DOOR)) as rig:
         await rig.pass_(60)

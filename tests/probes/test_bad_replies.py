@@ -147,7 +147,7 @@ async def test_a_private_ca_is_trusted_only_when_given(tmp_path):
 
 
 async def test_a_handshake_that_never_ends_is_a_silent_server_and_not_the_network(monkeypatch):
-    monkeypatch.setattr("vllm_watchdog.probes.wire.CONNECT_TIMEOUT", 0.05)
+    monkeypatch.setattr("vllm_watchdog.probes.connections.CONNECT_TIMEOUT", 0.05)
     with socket.create_server(("127.0.0.1", 0)) as frozen:  # the kernel accepts for it
         async with prober(f"https://127.0.0.1:{frozen.getsockname()[1]}") as probe:
             assert [await within(0.4, probe), await within(0.2, probe)] == [None, None]
@@ -194,7 +194,7 @@ async def test_one_connection_serves_reads_in_a_row_and_one_that_is_given_up_is_
 
 
 async def test_a_connection_that_stays_idle_is_closed(monkeypatch):
-    monkeypatch.setattr("vllm_watchdog.probes.wire.KEEPALIVE", 0)
+    monkeypatch.setattr("vllm_watchdog.probes.connections.KEEPALIVE", 0.1)
     ended = asyncio.Event()
 
     async def handle(reader, writer):

@@ -1,5 +1,6 @@
 """The pages in real Chromium."""
 
+import re
 import sys
 
 import pytest
@@ -97,6 +98,8 @@ def test_sign_in_acknowledge_silence_and_look_back_on_a_phone_by_keyboard(browse
     fits()
     page.keyboard.press("Enter")
     expect(page.locator("ol")).to_contain_text("Looking into it")
+    page.get_by_role("button", name="Acknowledge").press("Enter")  # so the note alone did not
+    expect(page.locator("main")).to_contain_text("Acknowledged")
     page.get_by_label("For", exact=True).press("Enter")
     page.get_by_role("button", name="Lift").press("Enter")
     expect(page.get_by_role("button", name="Silence")).to_be_visible()
@@ -209,4 +212,80 @@ def test_the_page_says_when_it_has_lost_the_watchdog(browser, site):
     site.process.kill()
     expect(page.get_by_role("alert")).to_contain_text("Lost the watchdog", timeout=15_000)
     assert page.title().startswith("(stale)")
+    page.close()
+
+
+def signed_in(browser, site, **options):
+    """A page that shows the target, once it has an incident."""
+    page = browser.new_page(**options)
+    page.goto(f"{site.url}/sign-in?back=target")
+    page.get_by_label("Token").fill(TOKEN)
+    page.keyboard.press("Enter")
+    expect(page.get_by_label("Note", exact=True)).to_be_visible(timeout=40_000)
+    return page
+
+
+def test_a_form_is_sent_once_says_what_is_wrong_and_keeps_its_draft(browser, site):
+    page = signed_in(browser, site)
+    note, refusal = page.get_by_label("Note", exact=True), page.locator("#refused")
+    note.press("Enter")
+    expect(refusal).to_contain_text("The note is empty")
+    page.get_by_label("For", exact=True).fill("60")
+    page.keyboard.press("Enter")
+    expect(refusal).to_contain_text("Write it like 30m")
+    page.get_by_label("For", exact=True).fill("30m")
+    page.keyboard.press("Enter")
+
+    network = page.context.new_cdp_session(page)
+    slow = {"latency": 300, "downloadThroughput": -1, "uploadThroughput": -1}
+    network.send("Network.enable")
+    network.send("Network.emulateNetworkConditions", slow | {"offline": False})
+    page.get_by_role("button", name="Lift").dblclick()
+    expect(page.get_by_role("button", name="Silence")).to_be_visible()
+    expect(refusal).to_be_hidden()
+
+    note.fill("Only once")
+    network.send("Network.emulateNetworkConditions", slow | {"offline": True})
+    note.press("Enter")
+    expect(refusal).to_contain_text("did not answer")
+    network.send("Network.emulateNetworkConditions", slow | {"offline": False})
+    page.reload()
+    expect(note).to_have_value("Only once")
+    page.get_by_role("button", name="Add note").dblclick()
+    expect(note).to_have_value("")
+    (incident,) = get(f"{site.url}/api/v1/incidents").json()["incidents"]
+    assert [event["text"] for event in incident["timeline"] if event["kind"] == "note"] == ["Only once"]
+    assert incident["acknowledged_at"] is None
+    page.close()
+
+
+def test_a_chart_has_times_and_units_and_shows_values_on_hover_and_on_focus(browser, site):
+    page = signed_in(browser, site)
+    expect(page.locator("h1")).to_contain_text("No tokens come no_progress")
+    figure = page.locator("figure").first
+    expect(figure.locator(".times text").first).to_have_text(re.compile(r"\d\d:\d\d"))
+    expect(figure.locator(".scale span")).to_have_text([re.compile(r"\d/s"), re.compile(r"\d/s"), "0"])
+    readout = re.compile(r"\d\d:\d\d:\d\d UTC: [\d.,]+/s")
+    figure.locator("svg.chart").hover()
+    page.wait_for_timeout(2500)  # a refresh
+    expect(figure.locator("output")).to_have_text(readout)
+    page.mouse.move(0, 0)
+    expect(figure.locator("output")).to_have_text("")
+    figure.locator("svg.chart").focus()
+    expect(figure.locator("output")).to_have_text(readout)
+    latest = figure.locator("output").text_content()
+    for _ in range(3):
+        page.keyboard.press("ArrowLeft")
+    assert figure.locator("output").text_content() < latest
+    page.close()
+
+
+def test_on_a_phone_eight_silences_do_not_push_the_broken_engine_off_the_screen(browser, site):
+    for number in range(8):
+        silence = {"match": {"target": f"other-{number}"}, "duration": "1h"}
+        post(f"{site.url}/api/v1/silences", json=silence, headers={"Authorization": f"Bearer {TOKEN}"})
+    page = browser.new_page(viewport={"width": 390, "height": 720})
+    page.goto(site.url)
+    expect(page.locator(".targets .badge", has_text="hung")).to_be_in_viewport(timeout=40_000)
+    expect(page.get_by_text("8 silences in force")).to_be_visible()
     page.close()

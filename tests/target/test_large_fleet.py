@@ -12,7 +12,7 @@ from tests.replay.test_replay import assert_same, replayed
 from tests.rig import Rig, now
 from tests.virtual_time import virtual
 from vllm_watchdog.policy import THIN_PERIOD
-from vllm_watchdog.probes.wire import KEEPALIVE
+from vllm_watchdog.probes.connections import KEEPALIVE
 from vllm_watchdog.simulator import Simulator
 from vllm_watchdog.simulator.engine import Job
 from vllm_watchdog.target import Scale

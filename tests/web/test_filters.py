@@ -38,7 +38,7 @@ async def test_a_filter_picks_the_same_on_the_overview_in_the_list_and_in_the_ap
             listed = (await rig.web.get("/incidents", params={"label": typed})).text
             api = (await rig.web.get("/api/v1/incidents", params={"label": typed})).json()["incidents"]
             assert re.findall(r'<h2><a href="target\?name=(\w+)"', overview) == wanted.split(), typed
-            assert sorted(re.findall(r">(e\d): unreachable<", listed)) == wanted.split(), typed
+            assert sorted(re.findall(r">(e\d): Cannot be reached ", listed)) == wanted.split(), typed
             assert sorted(incident["target"] for incident in api) == wanted.split(), typed
         assert "<h1>4 incidents" in (await rig.web.get("/incidents?until=2027-01-15&state=hung, dead&page=7")).text
 

@@ -78,7 +78,7 @@ async def test_a_long_incident_keeps_its_charts_through_a_restart_and_in_its_evi
         path = f"/incidents/{rig.incidents[0].id}"
         for page in (path, "/target"):
             text = (await rig.web.get(page)).text
-            assert '<rect class="healthy" x="0' in text and "unanswered" in text and "23 min ago" in text
+            assert '<rect class="healthy" x="0' in text and "unanswered" in text and "08:01:" in text
         await rig.stop()
         await asyncio.sleep(100)
         await rig.start()

@@ -108,7 +108,7 @@ async def test_a_proxy_may_keep_or_strip_its_prefix():
 @virtual
 async def test_the_list_is_worst_first_filtered_and_paged():
     async def names(query):
-        return re.findall(r'href="target\?name=(\w+)"', (await rig.web.get(f"/?{query}")).text)
+        return re.findall(r'<h2><a href="target\?name=(\w+)"', (await rig.web.get(f"/?{query}")).text)
 
     rig = Rig(*(Simulator() for _ in range(60)))
     rig.settings["targets"][7]["labels"] = {"team": "Search"}

@@ -2,7 +2,6 @@
 
 import json
 import re
-import ssl
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
@@ -13,6 +12,7 @@ from pydantic_core import from_json
 
 from .. import __version__
 from ..redact import clean
+from ..tls import client_context
 
 REPLY_LIMIT = 32 * 2**20
 TRIES = 4
@@ -56,7 +56,7 @@ class Prometheus:
         self._takes_patterns = True
         self._http = httpx.Client(
             headers={"User-Agent": f"vllm-watchdog/{__version__}", **headers},
-            verify=ssl.create_default_context(cafile=ca_file),
+            verify=client_context(ca_file),
             timeout=httpx.Timeout(150, connect=10),
         )
 

@@ -8,19 +8,18 @@ from typing import Any
 import httpx
 
 from ..config import Config, ConfigError, load
-from ..config.environment import is_an_address
 from ..config.values import parse_listen, parse_url
 from ..redact import clean
+from ..tls import client_context
 from . import options
 
 
 def add_server_arguments(parser: argparse.ArgumentParser) -> None:
-    named = os.environ.get("VLLM_WATCHDOG_SERVER", "")
     parser.add_argument(
         "--server",
         metavar="URL",
-        default=named if is_an_address(named) else None,
-        help="the watchdog; default: $VLLM_WATCHDOG_SERVER, or where the settings say that it listens",
+        default=os.environ.get("VLLM_WATCHDOG_API_URL") or None,
+        help="the watchdog; default: $VLLM_WATCHDOG_API_URL, or where the settings say that it listens",
     )
     parser.add_argument(
         "--ca-file",
@@ -38,14 +37,11 @@ def add_by(parser: argparse.ArgumentParser) -> None:
 
 def _trust(config: Config, ca_file: str | None, *, local: bool) -> ssl.SSLContext:
     """On its own host the watchdog is known by the certificate in its settings, which names no loopback address."""
-    own = config.tls.cert_file if config.tls and not ca_file else None
+    own = config.tls.cert_file if config.tls and os.access(config.tls.cert_file, os.R_OK) else None
     try:
-        context = ssl.create_default_context(cafile=ca_file or (own if local else None))
-        if own and not local and os.access(own, os.R_OK):
-            context.load_verify_locations(own)
-    except OSError as error:
-        raise ConfigError(f"cannot load certificates from {ca_file or own}: {error.strerror}") from None
-    context.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN
+        context = client_context(ca_file or own, with_public_cas=not (ca_file or local))
+    except ValueError as error:
+        raise ConfigError(str(error)) from None
     context.check_hostname = not local
     return context
 

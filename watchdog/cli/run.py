@@ -8,7 +8,6 @@ import sys
 
 from .. import __version__
 from . import options
-from .heap import keep_out_unused_modules, keep_room_for_a_batch
 
 log = logging.getLogger(__name__)
 
@@ -31,8 +30,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(args: argparse.Namespace) -> int:
-    keep_out_unused_modules()
-
     from ..config import ConfigError, Overrides
     from ..service.reloader import Reloader
     from ..target import Scale
@@ -59,7 +56,6 @@ def execute(args: argparse.Namespace) -> int:
     if config.discovery or not Scale(len(config.targets)).small:
         import uvloop  # which saves a fleet CPU, and would only cost a sidecar memory
 
-        keep_room_for_a_batch()
         uvloop.run(serve(service, listener))
     else:
         asyncio.run(serve(service, listener))

@@ -16,7 +16,7 @@ from .target import TargetSettings
 
 PREFIX = "VLLM_WATCHDOG_"
 # Kubernetes defines the first kinds for a Service named vllm-watchdog; the rest are read by the command line.
-_NOT_SETTINGS = re.compile(r"(\w+_)?(SERVICE_\w+|PORT|PORT_\d+\w*)|CONFIG|SERVER")
+_NOT_SETTINGS = re.compile(r"(\w+_)?(SERVICE_\w+|PORT|PORT_\d+\w*)|CONFIG|API_URL")
 _LISTS = ("targets", "discovery", "groups", "receivers", "maintenance", "defaults", "type")
 
 
@@ -49,18 +49,11 @@ def is_for_a_receiver(name: str) -> bool:
     return variables().get(name.removeprefix(PREFIX), ())[:1] == ("receivers",)
 
 
-def is_an_address(server: str) -> bool:
-    """VLLM_WATCHDOG_SERVER is a kind of server to `run`, and a watchdog's address to the commands that ask one."""
-    return ":" in server
-
-
 def read_environment(environ: Mapping[str, str]) -> Iterator[tuple[str, Place, str]]:
     """Yield each variable's full name, place and value. An empty one counts as unset."""
     for name, value in sorted(environ.items()):
         short = name.removeprefix(PREFIX)
         if short == name or not value.strip():
-            continue
-        if short == "SERVER" and is_an_address(value):
             continue
         if short in variables():
             yield name, variables()[short], value

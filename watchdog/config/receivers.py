@@ -1,17 +1,16 @@
 """Where alerts go, and when they are held back."""
 
+import re
+from datetime import datetime
 from importlib.util import find_spec
 from typing import Annotated, Any, Literal, Self
 from urllib.parse import urlsplit
 from zoneinfo import ZoneInfo
 
-from apscheduler.triggers.cron import CronTrigger
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from .. import redact
 from .values import CaFile, Headers, Pairs, Period, Secret, SecretUrl, Section, Url, as_list
-
-_WEEKDAYS = ["sun", "mon", "tue", "wed", "thu", "fri", "sat", "sun"]
 
 
 class Receiver(Section):
@@ -121,32 +120,16 @@ class Maintenance(Section):
     @model_validator(mode="after")
     def _valid_cron(self) -> Self:
         try:
-            self.triggers()
-        except (ValueError, IndexError) as error:
+            if len(self.cron.split()) != 5:
+                raise ValueError("it needs five fields")
+            self.next_start(0)
+        except ValueError as error:
             raise ValueError(f"cron {self.cron!r} is not valid ({error}); write it like '0 3 * * sun'") from None
         return self
 
-    def triggers(self) -> list[CronTrigger]:
-        """Keep crontab's meaning: APScheduler counts weekdays from Monday, and wants both day fields to match."""
-        fields = self.cron.lower().split()
-        if len(fields) != 5:
-            raise ValueError("it needs five fields")
-        minute, hour, day, month, weekday = fields
-        names = _weekday_names(weekday)
-        either = not day.startswith("*") and not weekday.startswith("*")
-        return [
-            CronTrigger(minute=minute, hour=hour, day=d, month=month, day_of_week=w, timezone=ZoneInfo(self.timezone))
-            for d, w in ([(day, "*"), ("*", names)] if either else [(day, names)])
-        ]
+    def next_start(self, after: float) -> float:
+        from croniter import croniter  # few watchdogs have a window, and the others save the memory
 
-
-def _weekday_names(field: str) -> str:
-    names: list[str] = []
-    for part in field.split(","):
-        span, _, step = part.replace("*", "0-6").partition("/")
-        days = [int(day) if day.isdigit() else _WEEKDAYS.index(day[:3]) for day in span.split("-")]
-        first, last = days[0], days[-1] or (7 if days[0] else 0)
-        if not first <= last <= 7:
-            raise ValueError("weekdays run from 0 to 7")
-        names += _WEEKDAYS[first : last + 1 : int(step or 1)]
-    return ",".join(dict.fromkeys(names))
+        fields = re.sub(r"(?i)([a-z]{3})[a-z]+", r"\1", self.cron)  # Sunday is sun
+        moment = datetime.fromtimestamp(after, ZoneInfo(self.timezone))
+        return croniter(fields, moment, implement_cron_bug=True).get_next(float)

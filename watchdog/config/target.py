@@ -63,6 +63,8 @@ def _models(value: Any) -> Any:
 
 
 def _server(value: Any) -> str:
+    if ":" in str(value):
+        raise ValueError("must be a kind of server; a running watchdog's address goes in VLLM_WATCHDOG_API_URL")
     kinds = {re.sub(r"[\W_]", "", name): profile.kind for name, profile in profiles().items()} | {"auto": "auto"}
     if (word := re.sub(r"[\W_]", "", str(value).lower())) not in kinds:
         raise ValueError(f"it is one of {', '.join(sorted(set(kinds.values())))}")

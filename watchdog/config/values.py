@@ -4,7 +4,6 @@ import base64
 import math
 import re
 import shlex
-import ssl
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Annotated, Any
@@ -13,6 +12,7 @@ from urllib.parse import parse_qsl, quote, unquote, urlsplit
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationInfo
 
 from .. import redact
+from ..tls import client_context
 
 _UNITS = {
     unit: seconds
@@ -172,10 +172,7 @@ def _path(value: Path, info: ValidationInfo) -> Path:
 
 
 def _certificates(path: Path) -> Path:
-    try:
-        ssl.create_default_context(cafile=path)
-    except OSError as error:
-        raise ValueError(f"cannot load certificates from {path}: {error.strerror}") from None
+    client_context(path)
     return path
 
 

@@ -3,7 +3,6 @@
 import asyncio
 import json
 import os
-import ssl
 from collections.abc import AsyncIterator, Mapping
 from contextlib import AbstractAsyncContextManager, asynccontextmanager, suppress
 from typing import Any
@@ -15,6 +14,7 @@ from ..config.discovery import KubernetesDiscovery
 from ..config.values import check_secret
 from ..redact import clean
 from ..text import rfc3339
+from ..tls import client_context, trusting_nobody
 from .pods import Pod
 from .source import DiscoveryError, Refused
 from .template import join_address
@@ -38,10 +38,10 @@ class PodApi:
         self._url = self._server + _pods_path(settings)
         self._tls = self._url.startswith("https:")
         try:
-            trust = ssl.create_default_context(cafile=settings.ca_file) if self._tls else None
-        except OSError as error:
-            raise DiscoveryError(f"cannot load the ca_file {settings.ca_file}: {error.strerror}") from None
-        self._client = httpx.AsyncClient(verify=trust or ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT), trust_env=False)
+            trust = client_context(settings.ca_file) if self._tls else trusting_nobody()
+        except ValueError as error:
+            raise DiscoveryError(f"ca_file: {error}") from None
+        self._client = httpx.AsyncClient(verify=trust, trust_env=False)
 
     async def aclose(self) -> None:
         await self._client.aclose()

@@ -90,7 +90,3 @@ class Group(NamedTuple):
         failing = [(len(each.out) + each.trusted, each) for each in self.roles.values()]
         would_fail = any(number and self.rule.too_many(number, len(each.members)) for number, each in failing)
         return sum(number for number, _ in failing) if would_fail and any(each.trusted for _, each in failing) else 0
-
-    def to_json(self) -> dict[str, Any]:
-        members = [{"name": member.name, "standing": member.standing.value} for member in self.members]
-        return {"name": self.name, "labels": self.subject.labels, "members": members}

@@ -17,6 +17,7 @@ from .member import Member, Standing
 from .replicas import Replicas
 from .routes import Routes
 
+RETIRED = "The group was retired on purpose."
 RETIRING = 900  # a retired group that still has members after this long is in use again
 _MERGES_ONLY = GroupRule(by=["model"], page_when="100%", min_replicas=0)
 
@@ -33,6 +34,7 @@ class Groups:
         self.records = store.restore("group", GroupRecord.from_record)
         self._stored = dict(self.records)
         self._store = store
+        self._retired: set[str] = set()  # at the last step
         self._short_since: dict[tuple[str, str], float] = {}  # by group and role
         self._serving: dict[str, frozenset[str]] = {}  # the roles of each group, at the last step
 
@@ -82,8 +84,19 @@ class Groups:
                 group = group._replace(faults=self._faults(group, incident, short_since, now, complete=complete))
             groups[name] = group
         self._serving = {name: _roles_still_serving(group) for name, group in groups.items()}
+        self._note_retirements(groups, wall)
         self._remember(groups)
         return groups
+
+    def _note_retirements(self, groups: Mapping[str, Group], wall: float) -> None:
+        """Store when each group was retired, which is when its availability stops being counted."""
+        retired = {name for name, group in groups.items() if group.ended == RETIRED}
+        for name in self.records.keys() - groups.keys():
+            if any(rule.retires(self.records[name].key) for rule in self.rules):
+                retired.add(name)
+        for name in retired - self._retired:
+            self._store.put("retired", name, wall)
+        self._retired = retired
 
     def _configured(self, members: Mapping[str, Member]) -> dict[str, _Draft]:
         drafts: dict[str, _Draft] = {}
@@ -109,7 +122,7 @@ class Groups:
             record = record._replace(retired_at=None)
         ended = ""
         if record.retired_at is not None or (not configured and any(each.retires(key) for each in self.rules)):
-            ended = "The group was retired on purpose."
+            ended = RETIRED
         elif not members and not (rule.least and (record.roles or has_outage)):
             ended = "The group has no members left."
         waiting = sum(arriving[workload] for workload in record.workloads if workload)

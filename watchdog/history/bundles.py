@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import io
+import json
 import logging
 import shlex
 import zipfile
@@ -21,6 +22,19 @@ MEMORY_LIMIT = 8 * 2**20
 DISK_LIMIT = 256 * 2**20
 Files = dict[str, str | bytes]  # text is cut and cleaned of secrets; bytes are stored as they are
 log = logging.getLogger(__name__)
+
+
+def with_incident(bundle: bytes, incident: Incident) -> bytes:
+    """Return the bundle with the incident as it stands now. A bundle that is damaged is returned as it is."""
+    buffer = io.BytesIO()
+    try:
+        with zipfile.ZipFile(io.BytesIO(bundle)) as old, zipfile.ZipFile(buffer, "w", zipfile.ZIP_DEFLATED) as new:
+            for name in old.namelist():
+                is_the_incident = name == "incident.json"
+                new.writestr(name, json.dumps(incident.to_json(), indent=1) if is_the_incident else old.read(name))
+    except zipfile.BadZipFile:
+        return bundle
+    return buffer.getvalue()
 
 
 class Bundles:

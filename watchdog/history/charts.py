@@ -2,7 +2,10 @@
 
 import html
 import math
-from collections.abc import Callable, Sequence
+from bisect import bisect_right
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
+from datetime import UTC, datetime
 from typing import NamedTuple
 
 from ..target.history import History
@@ -13,6 +16,9 @@ WIDTH, HEIGHT = 600, 100
 SHORTEST_WINDOW = 30
 CANARY_HOLDS_FOR = 90
 NO_VALUE = "none"
+MOST_TICKS = 4
+MOST_READOUTS = 100
+_TICK_STEPS = (10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 21600, 43200, 86400)
 
 
 class Window(NamedTuple):
@@ -26,6 +32,18 @@ class Window(NamedTuple):
     def x(self, at: float) -> float:
         return round(max(0, at - self.start) / self.seconds * WIDTH, 1)
 
+    @property
+    def ticks(self) -> list[tuple[float, str]]:
+        """Return the x and the clock time of a few round moments."""
+        step = next((step for step in _TICK_STEPS if self.seconds / step <= MOST_TICKS), self.seconds / MOST_TICKS)
+        style = "%H:%M:%S" if step < 60 else "%H:%M" if self.seconds < 86400 else "%m-%d %H:%M"
+        moments = (number * step for number in range(math.ceil(self.start / step), math.floor(self.end / step) + 1))
+        return [(self.x(at), _clock(at, style)) for at in moments if 0.06 < self.x(at) / WIDTH < 0.94]
+
+
+def _clock(at: float, style: str = "%H:%M:%S") -> str:
+    return datetime.fromtimestamp(at, UTC).strftime(style)
+
 
 class Band(NamedTuple):
     x: float
@@ -36,9 +54,10 @@ class Band(NamedTuple):
 
 class Chart(NamedTuple):
     title: str
-    top: str
+    scale: list[str]  # the labels of the y axis, from the top down to zero
     lines: list[tuple[str, str, str]]  # name, last value, path
     dots: bool
+    readouts: list[tuple[float, str]]  # the time and the values in words, for each x that can be pointed at
 
     @property
     def has_values(self) -> bool:
@@ -49,20 +68,24 @@ def _amount(value: float) -> str:
     return f"{value:,.0f}" if value >= 100 else f"{round(value, 3):.3g}"
 
 
+def _in(unit: str) -> Callable[[float], str]:
+    return lambda value: f"{_amount(value)}{unit}"
+
+
 def _percent(share: float) -> str:
     return f"{share:.0%}" if share >= 0.01 else f"{round(share * 100, 4):.2g}%"
 
 
 CHARTS: tuple[tuple[str, dict[str, str], Callable[[float], str]], ...] = (
-    ("Tokens per second", {"tokens_per_second": ""}, _amount),
+    ("Tokens per second", {"tokens_per_second": ""}, _in("/s")),
     ("Requests", {"running": "running", "waiting": "waiting"}, _amount),
     ("KV cache in use", {"kv_cache_usage": ""}, _percent),
     ("Canary: time to first token", {"canary_seconds": ""}, brief),
     ("Time for a token", {"token_seconds": "", "usual_token_seconds": "usual"}, brief),
-    ("Slowdown: 1 is its usual speed", {"slowdown": ""}, _amount),
+    ("Slowdown: 1 is its usual speed", {"slowdown": ""}, _in("×")),
     ("Load: 1 is all that it can serve", {"load": ""}, _amount),
     ("Server errors", {"error_share": ""}, _percent),
-    ("Preemptions per second", {"preemptions_per_second": ""}, _amount),
+    ("Preemptions per second", {"preemptions_per_second": ""}, _in("/s")),
     ("Wrong answers in a row", {"wrong_answers": ""}, _amount),
     ("Restarts", {"restarts": ""}, _amount),
 )
@@ -85,12 +108,15 @@ def bands(shades: Sequence[Shade], shown: Window) -> list[Band]:
 
 def _path(points: list[tuple[float, float]], shown: Window, top: float, gap: float) -> str:
     """A line that breaks where nothing was read for over `gap` seconds."""
-    parts, before = [], -math.inf
+    parts: list[str] = []
+    before = -math.inf
     for at, value in points:
         if not math.isnan(value):
             place = f"{shown.x(at):g} {HEIGHT - 3 - value / top * (HEIGHT - 8):.1f}"
-            parts.append(f"L{place}" if at - before <= gap else f"M{place}h0")
+            parts.append(f"L{place}" if parts and at - before <= gap else f"M{place}h0")
             before = at
+        elif gap == math.inf:  # a step chart marks its gaps itself
+            before = math.nan
     return "".join(parts)
 
 
@@ -115,18 +141,35 @@ def charts(rows: Sequence[Row], shown: Window, gap: float, *, unanswered: bool =
             alive = rows and shown.end - rows[-1][0] <= gap
             last = "unanswered" if dots and unanswered else style(line[-1][1]) if current and alive else NO_VALUE
             lines.append((name, last, _path(line, shown, top, -1 if dots else gap)))
-        drawn.append(Chart(title, style(top), lines, dots))
+        drawn.append(Chart(title, _scale(top, style), lines, dots, _readouts(points, shown, style)))
     return drawn
 
 
+def _scale(top: float, style: Callable[[float], str]) -> list[str]:
+    return [style(top), style(top / 2), "0"]
+
+
+def _readouts(
+    lines: Mapping[str, Sequence[tuple[float, float]]], shown: Window, style: Callable[[float], str]
+) -> list[tuple[float, str]]:
+    values: defaultdict[float, list[str]] = defaultdict(list)
+    for name, points in lines.items():
+        for at, value in points:
+            values[at].append(f"{name} {'not watched' if math.isnan(value) else style(value)}".strip())
+    moments = sorted(values, reverse=True)[:: 1 + len(values) // MOST_READOUTS]
+    return [(shown.x(at), f"{_clock(at)} UTC: {', '.join(values[at])}") for at in reversed(moments)]
+
+
 def step_chart(title: str, steps: Sequence[tuple[float, float]], shown: Window) -> Chart:
-    """Of a count that holds from each moment until the next."""
+    """Chart a count that holds from each moment until the next. NaN stands for a time that was not watched."""
     ends = [at for at, _ in steps[1:]] + [shown.end]
     points = [(at, value) for (since, value), until in zip(steps, ends, strict=True) for at in (since, until)]
     top = _top([value for _, value in steps])
-    return Chart(
-        title, _amount(top), [("", _amount(steps[-1][1]), _path(points, shown, top, shown.seconds))], dots=False
-    )
+    last = NO_VALUE if math.isnan(steps[-1][1]) else _amount(steps[-1][1])
+    moments = [shown.start + shown.seconds * number / MOST_READOUTS for number in range(1, MOST_READOUTS)]
+    samples = [(at, steps[bisect_right(steps, at, key=lambda step: step[0]) - 1][1]) for at in moments]
+    lines = [("", last, _path(points, shown, top, math.inf))]
+    return Chart(title, _scale(top, _amount), lines, False, _readouts({"": samples}, shown, _amount))
 
 
 def picture(plot: Plot) -> str:
@@ -140,7 +183,7 @@ def picture(plot: Plot) -> str:
     for rank, rows in plot.ranks.items():
         for chart in charts(rows, shown, plot.gap):
             names = " and ".join(filter(None, (name for name, _, _ in chart.lines)))
-            title = f"Rank {rank}: {chart.title}{f' ({names})' * bool(names)}, from 0 to {chart.top}"
+            title = f"Rank {rank}: {chart.title}{f' ({names})' * bool(names)}, from 0 to {chart.scale[0]}"
             lines = "".join(
                 f'<path d="{path}" stroke="{colour}" stroke-width="2" stroke-linecap="round" fill="none"/>'
                 for (_, _, path), colour in zip(chart.lines, ("#2455c9", "#b9480b"), strict=False)

@@ -1,5 +1,6 @@
 """What the store knows of one target in a period: when it was watched, under which labels, and its incidents."""
 
+import math
 from bisect import bisect_left
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
@@ -14,6 +15,7 @@ from .stretches import Stretch, joined, without
 from .uptime import WATCHDOG, Span
 
 Pair = tuple[str, str]  # a label and its value
+FOUND_WITHIN = 120  # seconds from a start of the watchdog, in which discovery has found a replica that is there
 
 
 class Spell(NamedTuple):
@@ -113,11 +115,34 @@ def pasts(db: Database, held: list[Entry], period: Stretch) -> Iterator[Past]:
 
 
 def replicas_serving(db: Database, held: list[Entry], key: Mapping[str, str], period: Stretch) -> list[Stretch]:
-    """Each moment at which a group's number of serving replicas changed, and that number."""
+    """Return each moment at which a group's number of serving replicas changed, and the number from then on.
+
+    The number is NaN while the watchdog was off, or had not judged any replica yet.
+    """
     steps: Counter[float] = Counter()
+    present: list[Stretch] = []
+    blind: list[Stretch] = []
+    watchdog_ran = list(own_time(db, period))
     for past in pasts(db, held, period):
+        watchdog_ran += past.watched
+        present += past.spent("up", key) + past.spent("resting", key) + past.outages(key)
+        blind += past.spent("blind", key)
         for since, until in past.spent("up", key):
             steps[since] += 1
             steps[until] -= 1
-    moments = sorted(at for at in steps if at < period[1]) or [period[0]]
-    return list(zip(moments, accumulate(steps[at] for at in moments), strict=True))
+    watchdog_ran = joined(watchdog_ran)
+    unwatched = without([period], watchdog_ran) + without(blind + before_first_looks(watchdog_ran, present), present)
+    edges = {at for stretch in unwatched for at in stretch}
+    moments = sorted(at for at in {period[0], *steps, *edges} if at < period[1])
+    counts = accumulate(steps[at] for at in moments)
+    return [
+        (at, math.nan if any(since <= at < until for since, until in unwatched) else count)
+        for at, count in zip(moments, counts, strict=True)
+    ]
+
+
+def before_first_looks(watchdog_ran: list[Stretch], present: list[Stretch]) -> list[Stretch]:
+    """Return the time from each start of the watchdog until it had found one of these replicas."""
+    starts = {since for since, _ in watchdog_ran}
+    absences = without(watchdog_ran, present)
+    return [(since, until) for since, until in absences if since in starts and until - since <= FOUND_WITHIN]

@@ -11,8 +11,8 @@ from ..storage.database import Database
 from ..storage.ledger import Entry, labels_in
 from ..text import rfc3339
 from .past import Pair, Past, own_time, pasts
-from .service_time import ServiceTime
-from .stretches import DAY, Stretch, by_day, common, joined, without
+from .service_time import ServiceTime, Split
+from .stretches import DAY, Stretch, by_day, common, joined, length, without
 
 LONGEST_DAYS = 400
 _UNSHARED = ("pod", "instance")  # by these, the table of labels would repeat that of the targets
@@ -30,6 +30,7 @@ class _Tally:
     incidents: int = 0
     warnings: int = 0
     targets: int = 0
+    service: Split | None = None  # of the targets that share a label
 
     def add(self, other: "_Tally") -> None:
         for mine, theirs in ((self.up, other.up), (self.down, other.down), (self.resting, other.resting)):
@@ -44,6 +45,12 @@ class _Tally:
     def to_json(self, period: Stretch, dates: dict[int, str]) -> dict[str, Any]:
         unwatched = by_day(without([period], self.watched))
         up, down, times = sum(self.up.values()), sum(self.down.values()), self.recoveries
+        served, failed = map(by_day, self.service or ((), ()))
+
+        def as_a_service(day: int) -> dict[str, Any]:
+            share = _share(served[day], failed[day])
+            return {"service_availability": share, "service_down_seconds": round(failed[day])} if self.service else {}
+
         return {
             "availability": _share(up, down),
             "up_seconds": round(up),
@@ -60,6 +67,7 @@ class _Tally:
                     "availability": _share(self.up.get(day, 0), self.down.get(day, 0)),
                     "down_seconds": round(self.down.get(day, 0)),
                     "unwatched_seconds": round(unwatched.get(day, 0)),
+                    **as_a_service(day),
                 }
                 for day, date in dates.items()
             ],
@@ -130,9 +138,11 @@ def build(db: Database, held: list[Entry], period: Stretch, by: Sequence[str]) -
                 services.setdefault((label, value), ServiceTime((label, value))).add(past)
     watchdog_ran = joined(watchdog_ran)
     older = _served_before(db, period[0])
+    retired = _retirements(db)
     labels = []
     for pair, tally in sorted(labelled.items()):
-        share = services[pair].share(watchdog_ran, period, is_older=pair in older)
+        tally.service = services[pair].split(watchdog_ran, period, retired.get(pair), is_older=pair in older)
+        share = _share(*map(length, tally.service))
         head = {"label": pair[0], "value": pair[1], "targets": tally.targets, "service_availability": share}
         labels.append((head, tally))
     whole_fleet = {"targets": total.targets} | total.to_json(period, _dates(period))
@@ -144,6 +154,12 @@ def _worst_first(row: tuple[dict[str, Any], _Tally]) -> tuple[float, float]:
     head, tally = row
     service = head.get("service_availability")
     return 1 if service is None else service, -sum(tally.down.values()) / (sum(tally.up.values()) + 1)
+
+
+def _retirements(db: Database) -> dict[Pair, float]:
+    """Return when each group of a single label was retired."""
+    rows = db.execute("SELECT key, body FROM records WHERE kind = 'retired'")
+    return {(name.partition("=")[0], name.partition("=")[2]): float(at) for name, at in rows}
 
 
 def _served_before(db: Database, moment: float) -> set[Pair]:

@@ -3,9 +3,16 @@
 import math
 from collections import defaultdict
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
-from .past import Pair, Past
-from .stretches import Stretch, common, joined, length, without
+from ..fleet.groups import RETIRING
+from .past import Pair, Past, before_first_looks
+from .stretches import Stretch, common, joined, without
+
+
+class Split(NamedTuple):
+    up: list[Stretch]
+    down: list[Stretch]
 
 
 @dataclass
@@ -34,17 +41,19 @@ class ServiceTime:
             last = max([own[-1].stretch[1], *(until for _, until in outages)])
             self._ended = max(self._ended, (last, past.labels.get(label, value) != value))
 
-    def share(self, watchdog_ran: list[Stretch], period: Stretch, *, is_older: bool) -> float | None:
-        """`is_older` says that it was there before the period began."""
+    def split(self, watchdog_ran: list[Stretch], period: Stretch, retired_at: float | None, *, is_older: bool) -> Split:
+        """`is_older` says that the service was there before the period began."""
         serving = self._serving_whole()
         if self.pair[0] == "node":  # nodes come and go, so one that is absent is not missed
             expected = joined(self._present)
         else:
             ended_at, replaced = self._ended
-            expected = [(period[0] if is_older else self._began, ended_at if replaced else period[1])]
-        failing = without(common(expected, watchdog_ran), serving + self._untested)
-        up, down = length(serving), length(failing)
-        return round(up / (up + down), 6) if up + down else None
+            until = ended_at if replaced else period[1]
+            if retired_at is not None and ended_at <= retired_at + RETIRING:  # or else it came into use again
+                until = min(until, max(ended_at, retired_at))
+            expected = [(period[0] if is_older else self._began, until)]
+        unwatched = self._untested + before_first_looks(watchdog_ran, self._present)
+        return Split(serving, without(common(expected, watchdog_ran), serving + unwatched))
 
     def _serving_whole(self) -> list[Stretch]:
         """A model that is split into roles serves only while each of them does."""

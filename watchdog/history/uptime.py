@@ -41,8 +41,10 @@ class UptimeLog:
             span = Span._make(row)
             store.put_row("spans", key, span._replace(until=max(span.since, last_pulse)))
 
-    def note(self, target: str, state: State, labels: Mapping[str, str]) -> None:
-        activity, known = _ACTIVITIES.get(state, "up"), self._open.get(target)
+    def note(self, target: str, state: State | None, labels: Mapping[str, str]) -> None:
+        """`state` is None until the target's first verdict."""
+        activity: Activity = _ACTIVITIES.get(state, "up") if state else "blind"
+        known = self._open.get(target)
         if known and labels is not self._labels[target]:
             self._relabel(*known, labels)
         if known is None or known[1].standing != activity:

@@ -3,7 +3,6 @@
 import secrets
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, dataclass
-from datetime import UTC, datetime
 from fnmatch import fnmatchcase
 from typing import Any
 
@@ -39,11 +38,11 @@ class Silences:
         self._store = store
         self._wall = wall
         self._silences = store.restore("silence", lambda record: Silence(**record))
-        self._windows: list[tuple[Maintenance, list[Any]]] = []
+        self._windows: Sequence[Maintenance] = ()
         self._open_windows: tuple[int, list[Maintenance]] = (0, [])
 
     def set_windows(self, windows: Sequence[Maintenance]) -> None:
-        self._windows = [(window, window.triggers()) for window in windows]
+        self._windows = windows
         self._open_windows = (0, [])
 
     def add(self, match: Mapping[str, str], seconds: float, comment: str, by: str = "") -> Silence:
@@ -84,11 +83,6 @@ class Silences:
     def open_windows(self) -> list[Maintenance]:
         now = int(self._wall())
         if self._open_windows[0] != now:
-            found = []
-            for window, triggers in self._windows:
-                since = datetime.fromtimestamp(now - window.duration + 1, UTC)
-                starts = (trigger.get_next_fire_time(None, since) for trigger in triggers)
-                if any(start and start.timestamp() <= now for start in starts):
-                    found.append(window)
+            found = [window for window in self._windows if window.next_start(now - window.duration) <= now]
             self._open_windows = (now, found)
         return self._open_windows[1]

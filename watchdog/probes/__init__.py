@@ -2,8 +2,9 @@
 
 from .canary import Canary
 from .client import QUICK, Testimony
+from .connections import Connections
 from .gpus import GpuProbe
-from .http import Connections, Endpoint, Exhausted
+from .http import Endpoint, Exhausted
 from .prober import Prober
 
 __all__ = ["QUICK", "Canary", "Connections", "Endpoint", "Exhausted", "GpuProbe", "Prober", "Testimony"]

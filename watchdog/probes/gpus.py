@@ -9,7 +9,8 @@ from ..config import Target
 from ..observations import Gpu, Gpus
 from ..redact import clean
 from .client import QUICK
-from .http import NETWORK_ERRORS, BadReply, Connections, Endpoint, explain
+from .connections import Connections
+from .http import NETWORK_ERRORS, BadReply, Endpoint, explain
 from .metrics import labels_of, number
 
 FIELDS = {

@@ -8,16 +8,16 @@ import zlib
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from functools import lru_cache
-from pathlib import Path
 from typing import Any
 
+import aiohttp
 import httpx
 
 from .. import __version__
 from ..config import Target
 from ..observations import Fault
 from ..redact import clean
-from .wire import NotHttp, Wire
+from .connections import Connections, timeouts_for
 
 SIZE_LIMIT = 16 * 2**20  # a page for 64 ranks is about 1.2 MB
 NETWORK_ERRORS = (httpx.HTTPError, OSError)
@@ -34,29 +34,12 @@ class CutOff(BadReply):
     """The connection ended in the middle of the body."""
 
 
+class NotHttp(httpx.RemoteProtocolError):
+    """The server spoke something other than HTTP."""
+
+
 class Exhausted(Exception):
     """The watchdog itself is out of files or memory, which says nothing about any server."""
-
-
-class Connections:
-    """One pool for all targets that trust the same CA. Probes ignore the proxy variables."""
-
-    def __init__(self, transport: httpx.AsyncBaseTransport | None = None) -> None:
-        self._given = transport
-        self._pools: dict[bytes | bool, httpx.AsyncBaseTransport] = {}
-
-    def pool(self, ca_file: Path | None, *, tls: bool = False) -> httpx.AsyncBaseTransport:
-        if self._given:
-            return self._given
-        key = ca_file.read_bytes() if ca_file else tls
-        if key not in self._pools:
-            # The system's CAs take megabytes, and plain HTTP has no use for them.
-            self._pools[key] = Wire(ssl.create_default_context(cafile=ca_file) if key else None)
-        return self._pools[key]
-
-    async def close(self) -> None:
-        for pool in self._pools.values():
-            await pool.aclose()
 
 
 @lru_cache(maxsize=64)
@@ -72,6 +55,7 @@ class Endpoint:
         self.url = target.url or ""
         self._transport = connections.pool(target.ca_file, tls=self.url.startswith("https:"))
         self._headers = _headers(target.api_key, tuple(target.headers.items()))
+        self._extensions = {"timeout": timeouts_for(self.url)}
         # Built once, since that costs nearly as much as sending them.
         self._metrics = self._request("/metrics")
         self._posted_to = ("", self._metrics.url)
@@ -104,7 +88,11 @@ class Endpoint:
 
     async def _send(self, request: httpx.Request) -> httpx.Response:
         for _ in range(3):
-            response = await self._transport.handle_async_request(request)
+            request.extensions = self._extensions
+            try:
+                response = await self._transport.handle_async_request(request)
+            except aiohttp.ClientResponseError:
+                raise NotHttp("") from None
             if response.status_code == 200 or not response.has_redirect_location:
                 return response
             await response.aclose()
@@ -150,7 +138,7 @@ async def chunks(response: httpx.Response, limit: int = SIZE_LIMIT) -> AsyncIter
             yield chunk
     except zlib.error:
         raise BadReply("a body that cannot be unpacked") from None
-    except NETWORK_ERRORS:
+    except (*NETWORK_ERRORS, aiohttp.http.HttpProcessingError):
         raise CutOff("a body that was cut off") from None
 
 

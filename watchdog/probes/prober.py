@@ -4,9 +4,10 @@ from ..clock import Clock
 from ..config import Target
 from ..observations import Server
 from .client import Client
+from .connections import Connections
 from .destinations import Destinations
 from .health import HealthProbe
-from .http import Connections, Endpoint
+from .http import Endpoint
 from .models import Models
 from .pause import PauseProbe
 from .recognition import Identity

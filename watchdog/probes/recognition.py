@@ -12,10 +12,9 @@ from ..deployments import Way
 from ..observations import Server
 from ..servers import Profile, profiles
 from .client import Client, raise_if_loading, says
-from .http import BadReply
+from .http import BadReply, NotHttp
 from .metrics import author_of
 from .replies import parse
-from .wire import NotHttp
 
 _NOT_THE_SERVERS = (0, 502, 504)  # statuses after which no other route would reach it either
 

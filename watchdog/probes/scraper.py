@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 from ..config import Target
 from ..observations import Fault, NoAnswer, Rest, Scrape
 from .client import OK, QUICK, Away, Client, Paused
-from .http import NETWORK_ERRORS, BadReply, Connections, Endpoint, explain
+from .connections import Connections
+from .http import NETWORK_ERRORS, BadReply, Endpoint, explain
 from .metrics import TOO_MANY, read_page
 from .models import Models
 from .recognition import Identity, listed_in

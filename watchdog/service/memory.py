@@ -42,7 +42,8 @@ class TargetMemory:
     def keep(self, snapshot: TargetSnapshot) -> None:
         self._baselines.keep(snapshot)
         self._deaths.keep(snapshot)
-        self.uptime.note(snapshot.name, snapshot.verdict.state, snapshot.labels)
+        is_judged = snapshot.verdict.remembered or not snapshot.assessment.untested
+        self.uptime.note(snapshot.name, snapshot.verdict.state if is_judged else None, snapshot.labels)
         if snapshot.name in self._drained_at and snapshot.verdict.meaning is not reasons.DRAINING:
             self._forget_drain(snapshot.name)
 

@@ -33,7 +33,7 @@ MIGRATIONS: Sequence[Sequence[str]] = (
     ),
     (),  # format 4 has the same tables. `upgrade.py` rewrites the records
 )
-LOOKED_UP = ("incident", "chart")  # kinds of record that are too many to load
+LOOKED_UP = ("incident", "chart", "retired")  # kinds of record that are read on demand, and not at the start
 # A text is a record's body, and a tuple is the rest of a row of the table that the kind names.
 Changes = dict[tuple[str, str], str | tuple[Any, ...] | None]
 

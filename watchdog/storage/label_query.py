@@ -56,6 +56,10 @@ class LabelQuery(NamedTuple):
         if len(text) > LONGEST or len(_terms(text, _BY_WORDS)) > MOST_TERMS:
             raise ValueError(f"A filter has at most {MOST_TERMS} terms and {LONGEST:,} characters.")
 
+    @staticmethod
+    def labels_in(text: str) -> list[str]:
+        return [term.label for term in _terms(text, _BY_WORDS) if term.label]
+
     @classmethod
     def read(cls, text: str, known: Callable[[], Iterable[Labels]]) -> "LabelQuery":
         """`known` gives the lowered labels of all that there is to choose from."""

@@ -12,7 +12,7 @@ from ..config import Target
 from ..detection import Assessment, reasons
 from ..observations import CanaryEnded, Outcome
 from ..probes import Connections, GpuProbe, Prober
-from ..probes.wire import KEEPALIVE
+from ..probes.connections import KEEPALIVE
 from ..processes import local_port
 from .scale import KEPT_OPEN, Scale
 from .sources.base import Job, Link, Source

@@ -4,7 +4,7 @@ import math
 import zlib
 from dataclasses import dataclass
 
-from ..probes.wire import KEEPALIVE
+from ..probes.connections import KEEPALIVE
 
 SMALL = 20  # targets
 LARGE = 100

@@ -9,6 +9,7 @@ from fastapi.staticfiles import StaticFiles
 from starlette.exceptions import HTTPException as Refused
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from .. import __version__
 from ..service import Service
 from ..storage import Unreadable
 from . import api, forms, pages
@@ -32,15 +33,18 @@ _HEADERS = [
 
 
 def create_app(service: Service) -> FastAPI:
-    app = FastAPI(docs_url=None, redoc_url=None, openapi_url=None, redirect_slashes=False)
-    for router in (
-        api.probe_routes(service),
-        api.read_routes(service),
-        api.change_routes(service),
-        pages.routes(service),
-        forms.routes(service),
-    ):
+    app = FastAPI(
+        title="vllm-watchdog",
+        version=__version__,
+        openapi_url="/api/v1/openapi.json",
+        docs_url=None,  # both viewers would load scripts from the internet
+        redoc_url=None,
+        redirect_slashes=False,
+    )
+    for router in api.routers(service):
         app.include_router(router)
+    for router in (pages.routes(service), forms.routes(service)):
+        app.include_router(router, include_in_schema=False)
 
     @app.exception_handler(Refused)
     @app.exception_handler(Unreadable)

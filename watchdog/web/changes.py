@@ -57,7 +57,7 @@ async def acknowledge(service: Service, incident: Incident, note: str, by: str) 
 async def add_note(service: Service, incident: Incident, note: str, by: str) -> None:
     """It goes on the record, open or closed, and pages nobody."""
     if not (text := _checked(incident, note)):
-        raise HTTPException(422, "The note is empty.")
+        raise HTTPException(422, "The note is empty. Type what you know, and send it again.")
     service.book.note(incident, service.clock.wall(), "note", text, by)
     await apply(service)
 
@@ -74,7 +74,8 @@ async def add_silence(service: Service, match: dict[str, str], seconds: float, c
     return silence
 
 
-async def end_silence(service: Service, silence_id: str) -> None:
-    if not service.silences.remove(silence_id):
-        raise HTTPException(404, "No such silence. It may have ended.")
+async def end_silence(service: Service, silence_id: str) -> bool:
+    """Return whether the silence was in force."""
+    was_in_force = service.silences.remove(silence_id)
     await apply(service)
+    return was_in_force

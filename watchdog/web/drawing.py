@@ -47,6 +47,18 @@ async def of_incident(service: Service, incident: Incident, title: str = "") -> 
     return [of_plot(plot, live.snapshot if live else None, title)] if plot else []
 
 
+def _with_gaps(shades: list[Shade], steps: list[tuple[float, float]]) -> list[Shade]:
+    """Return the shades, broken wherever the count of replicas is unknown."""
+    found: list[Shade] = []
+    for at in sorted({shade.since for shade in shades} | {since for since, _ in steps}):
+        shade = [each for each in shades if each.since <= at][-1]
+        if math.isnan([number for since, number in steps if since <= at][-1]):
+            shade = Shade(at, "unwatched", "not watched")
+        if not found or found[-1].title != shade.title:
+            found.append(shade._replace(since=at))
+    return found
+
+
 async def _of_group(service: Service, incident: Incident) -> list[Drawing]:
     """How many of its replicas served, and then the charts of the first that were out."""
     end = incident.closed_at or service.clock.wall()
@@ -54,8 +66,9 @@ async def _of_group(service: Service, incident: Incident) -> list[Drawing]:
     held, key = service.ledger.held(), incident.group_key
     steps = await service.store.look_up(lambda db: replicas_serving(db, held, key, shown))
     shades = [Shade(shown.start, "healthy", "before"), Shade(incident.began_at, incident.state, incident.reason)]
-    if incident.recovered and incident.recovered_at:
+    if incident.recovered_at and (incident.recovered or incident.closed_at is None):
         shades.append(Shade(incident.recovered_at, "healthy", "recovered"))
+    shades = _with_gaps(shades, steps)
     serving = charts.step_chart("Replicas serving", steps, shown)
     drawings = [Drawing(shown, charts.bands(shades, shown), {"": [serving]}, incident.closed_at is None)]
     for name in incident.members[:MEMBERS_CHARTED]:

@@ -1,5 +1,6 @@
 """The changes that the pages make."""
 
+import contextlib
 import re
 from urllib.parse import parse_qsl
 
@@ -7,12 +8,14 @@ from fastapi import APIRouter, HTTPException, Request, Response
 from fastapi.responses import RedirectResponse
 
 from ..config.values import parse_duration
+from ..incidents import Incident
 from ..redact import clean
 from ..service import Service
 from . import changes
 from .access import Access, same
 from .rendering import render
 
+SECOND_CLICK = 5  # seconds
 _PAGE = re.compile(r"(target|report|incidents(/\w+)?)?(\?[!-~]*)?", re.ASCII)
 
 
@@ -74,7 +77,7 @@ async def _apply(service: Service, form: dict[str, str], by: str) -> None:
             # It may have closed, or somebody may have acknowledged it, while the note was typed.
             if form["do"] == "acknowledge" and incident.closed_at is None and incident.acknowledged_at is None:
                 await changes.acknowledge(service, incident, note, by)
-            elif note.strip():
+            elif (note.strip() or form["do"] == "note") and not _was_just_added(service, incident, note, by):
                 await changes.add_note(service, incident, note, by)
         case "silence":
             match = silence_for(service, subject)
@@ -88,11 +91,14 @@ async def _apply(service: Service, form: dict[str, str], by: str) -> None:
             raise HTTPException(422, "The form does not say what to do.")
 
 
+def _was_just_added(service: Service, incident: Incident, note: str, by: str) -> bool:
+    """Whether this is the second of two clicks."""
+    recent = (event for event in incident.timeline if service.clock.wall() - event.at < SECOND_CLICK)
+    return any((event.text, event.by) == (clean(note, changes.LONGEST_NOTE), by) for event in recent)
+
+
 def _seconds(text: str) -> float:
-    try:
-        seconds = parse_duration(text)
-    except ValueError as error:
-        raise HTTPException(422, clean(f"{error}.")) from None
-    if not seconds or text.strip().isdigit():
-        raise HTTPException(422, "Give the time with its unit, such as 30m or 2h.")
-    return seconds
+    with contextlib.suppress(ValueError):
+        if (seconds := parse_duration(text)) and not text.strip().isdigit():
+            return seconds
+    raise HTTPException(422, clean(f"{text.strip()!r} is not a time with a unit. Write it like 30m, 2h or 1d."))

@@ -5,7 +5,7 @@ import math
 import re
 from typing import Any
 
-from fastapi import HTTPException, Request
+from fastapi import HTTPException
 
 from ..config.values import DAY, as_list, parse_period
 from ..detection import State
@@ -16,19 +16,22 @@ from ..service import Service
 from ..storage import Filter, LabelQuery
 from ..storage.database import Database
 from ..storage.label_query import lowered
+from .schemas import IncidentQuery, PeriodQuery, ReportQuery
 
 _FAULTS = (state.value for state in reversed(State) if state.badness > State.SLEEPING.badness)
 STATES = ("open", "closed", "critical", "warning", "outage", "warned", *_FAULTS)
 
 
-def _period(service: Service, request: Request) -> tuple[float, float]:
-    since, until = (request.query_params.get(name, "").strip() for name in ("since", "until"))
-    is_page = not request.scope["path"].startswith("/api/")
-    for text in (since, until):
-        if is_page and re.fullmatch(r"[1-9]\d{0,8}", text):  # to a program, that is seconds
+def require_units(query: PeriodQuery) -> None:
+    """For a page. To a program a bare number is seconds, which a person hardly means."""
+    for text in (query.since.strip(), query.until.strip()):
+        if re.fullmatch(r"[1-9]\d{0,8}", text):
             raise HTTPException(422, f"Give {text} a unit, such as {text}h or {text}d.")
+
+
+def _period(service: Service, query: PeriodQuery) -> tuple[float, float]:
     try:
-        period = parse_period(since, until, service.clock.wall())
+        period = parse_period(query.since.strip(), query.until.strip(), service.clock.wall())
     except ValueError as error:
         raise HTTPException(422, clean(f"{error}.")) from None
     if period[0] > period[1]:
@@ -48,21 +51,20 @@ def checked_filter(text: str) -> str:
     return text
 
 
-async def incidents(service: Service, request: Request, limit: int, offset: int) -> tuple[list[Incident], int]:
-    query = request.query_params
-    kinds = states_in(",".join(query.getlist("state")))
+async def incidents(service: Service, query: IncidentQuery, limit: int, offset: int) -> tuple[list[Incident], int]:
+    kinds = states_in(",".join(query.state))
     if kinds - {*STATES, *State}:
         raise HTTPException(422, f"state is one or more of {', '.join(STATES)}.")
-    labels = checked_filter(",".join(query.getlist("label")))
-    wanted = Filter(query.get("target") or None, *_period(service, request), kinds, labels)
+    labels = checked_filter(",".join(query.label))
+    wanted = Filter(query.target or None, *_period(service, query), kinds, labels)
     snapshots = service.fleet.roster.snapshots.items() if labels else ()
     watched = [lowered(snapshot.labels | {"target": name}) for name, snapshot in snapshots]
     return await service.ledger.find(wanted, limit, offset, watched)
 
 
-def _report_period(service: Service, request: Request) -> tuple[float, float]:
+def _report_period(service: Service, query: ReportQuery) -> tuple[float, float]:
     now = service.clock.wall()
-    since, until = _period(service, request)
+    since, until = _period(service, query)
     until = min(until, now)
     # Past the retention nothing is known, which a report would show as not watched.
     since = max(until - 7 * DAY if since == -math.inf else since, now - service.config.retention)
@@ -73,13 +75,13 @@ def _report_period(service: Service, request: Request) -> tuple[float, float]:
     return since, until
 
 
-def _by(request: Request) -> list[str]:
-    return list(as_list(request.query_params.get("by", "").replace(" ", ",")))
+def _by(query: ReportQuery) -> list[str]:
+    return list(as_list(query.by.replace(" ", ",")))
 
 
-async def report_page(service: Service, request: Request, page: int, size: int) -> dict[str, Any]:
+async def report_page(service: Service, query: ReportQuery, page: int, size: int) -> dict[str, Any]:
     """Its `rows` are those of the longer table. A page past the last is the last."""
-    held, period, by = service.ledger.held(), _report_period(service, request), _by(request)
+    held, period, by = service.ledger.held(), _report_period(service, query), _by(query)
 
     def build(db: Database) -> dict[str, Any]:
         made = report.build(db, held, period, by)
@@ -92,8 +94,8 @@ async def report_page(service: Service, request: Request, page: int, size: int) 
     return await service.store.look_up(build)
 
 
-async def report_json(service: Service, request: Request) -> bytes:
-    held, period, by = service.ledger.held(), _report_period(service, request), _by(request)
+async def report_json(service: Service, query: ReportQuery) -> bytes:
+    held, period, by = service.ledger.held(), _report_period(service, query), _by(query)
 
     def build(db: Database) -> bytes:
         """Row by row, since one long call of `dumps` would stop the probes."""

@@ -1,7 +1,8 @@
-"""What the status page says first: its headline, and a card for each group and for each model with several parts."""
+"""What the status page says first: its headline, and a card for each group and for each model."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Collection, Iterable, Iterator
+from difflib import get_close_matches
 from typing import NamedTuple
 
 from ..detection import State
@@ -49,11 +50,11 @@ class Card(NamedTuple):
             return State.DEAD
         if broken:
             return State.STALLED
-        return State.STARTING if any(part.short for part in self.parts) else State.HEALTHY
+        return State.STARTING if any(part.short or not part.serving for part in self.parts) else State.HEALTHY
 
     @property
     def troubled(self) -> bool:
-        return self.look not in (State.HEALTHY, State.STARTING)
+        return self.look is not State.HEALTHY
 
 
 def _part(title: str, members: list[Member], needed: int) -> Part:
@@ -99,16 +100,15 @@ def cards(service: Service) -> list[Card]:
         parts = [*in_front_of(model), *_parts_of(group)]
         found.append(Card(name, group.key, parts, service.book.open.get(name)))
     for model, roles in _roles_by_model(service.view).items():
-        if model not in shown and (model in gateways or any(roles)):
+        if model not in shown and len(service.view.members) > 1:
             parts = in_front_of(model) + [_part(role, each, 0) for role, each in sorted(roles.items(), reverse=True)]
             found.append(Card(f"model={model}", {"model": model}, parts, None))
     return sorted(found, key=lambda card: (card.incident is None, -card.look.badness, card.name))
 
 
-def headline(service: Service) -> tuple[int, str]:
-    """The number that need somebody, and the words."""
-    states = Counter(runner.snapshot.verdict.state for runner in service.targets.runners.values())
-    incidents = service.book.open.values()
+def headline(runners: Iterable[Runner], incidents: Collection[Incident]) -> tuple[int, str]:
+    """Return how many of these targets and open incidents need somebody, and the words."""
+    states = Counter(runner.snapshot.verdict.state for runner in runners)
     failing = sum(number for state, number in states.items() if state.failing)
     groups = sum(incident.of_group and incident.paged_at is not None for incident in incidents)
     if failing or groups:
@@ -136,6 +136,22 @@ def matching(service: Service, text: str) -> list[Runner]:
     known = {runner: _searched(runner) for runner in service.targets.runners.values()}
     query = LabelQuery.read(text, known.values)
     return [runner for runner, labels in known.items() if query.takes(labels)]
+
+
+def groups_of(service: Service, name: str) -> list[str]:
+    return [group.name for group in service.view.groups.values() if any(each.name == name for each in group.members)]
+
+
+def hint_for(service: Service, text: str) -> str:
+    """Say which label in a filter that matches nothing is unknown."""
+    known = {"target", "url", "state", "reason", "severity", "model", "node", "role"}
+    known.update(name.lower() for each in service.fleet.roster.records.values() for name in each.labels)
+    for label in LabelQuery.labels_in(text):
+        if label not in known:
+            likely = get_close_matches(label, known, n=1)
+            choices = f"Did you mean {likely[0]}?" if likely else f"The labels are {', '.join(sorted(known)[:20])}."
+            return f"No target has a label named {label}. {choices}"
+    return ""
 
 
 def _searched(runner: Runner) -> dict[str, str]:

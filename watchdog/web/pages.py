@@ -3,25 +3,30 @@
 import contextlib
 import math
 from collections import Counter
-from typing import Any
+from typing import Annotated, Any
 from urllib.parse import urlencode
 
-from fastapi import APIRouter, HTTPException, Request, Response
+from fastapi import APIRouter, HTTPException, Query, Request, Response
 from fastapi.responses import HTMLResponse, RedirectResponse
 
 from ..detection import State
+from ..fleet import Group
 from ..history import charts
 from ..history.plot import Plot, gap_of, plot_of, shades_of
 from ..incidents import Incident, IncidentId
+from ..incidents.silences import matches
 from ..service import Service
 from ..storage import Filter, Unreadable
 from ..target import Runner
 from . import drawing, history, overview
 from .audience import Audience
 from .changes import alert_labels, find_incident, find_runner
+from .related import related_to, serves_again
 from .rendering import render
+from .schemas import IncidentQuery, ReportQuery
 
 PER_PAGE = 50
+LATEST_INCIDENTS = 5
 LIST_WINDOW = 900
 TARGET_WINDOW = 3600
 NOTES_FOLLOW_FOR = 3600  # a closed incident's note form stays on its target's page, with any draft in it
@@ -45,6 +50,29 @@ def _silencing(service: Service, labels: dict[str, str]) -> dict[str, Any]:
     return {"silences": silences, "silenced": "" if silences else service.silences.covering(labels)}
 
 
+def _of_the_fleet(service: Service) -> dict[str, Any]:
+    return {
+        "headline": overview.headline(service.targets.runners.values(), service.book.open.values()),
+        "incidents": service.book.newest_first()[:LATEST_INCIDENTS],
+        "silences": service.silences.active(),
+        "windows": service.silences.open_windows(),
+    }
+
+
+def _of_group(service: Service, group: Group) -> dict[str, Any]:
+    """The same, for a group's own page."""
+    runners = overview.matching(service, group.name)
+    names = {group.name, *(member.name for member in group.members)}
+    incidents = [each for each in service.book.newest_first() if each.target in names]
+    alerts = [group.subject.labels, *(alert_labels(service, runner) for runner in runners)]
+    return {
+        "headline": overview.headline(runners, [each for each in incidents if each.closed_at is None]),
+        "incidents": incidents[:LATEST_INCIDENTS],
+        "silences": [each for each in service.silences.active() if any(matches(each.match, a) for a in alerts)],
+        "windows": [each for each in service.silences.open_windows() if any(matches(each.match, a) for a in alerts)],
+    }
+
+
 def _index(service: Service, request: Request, q: str, state: str) -> HTMLResponse:
     now, open_incidents = service.clock.now(), service.book.open
     named = overview.matching(service, history.checked_filter(q))
@@ -64,6 +92,7 @@ def _index(service: Service, request: Request, q: str, state: str) -> HTMLRespon
     ]
     tally = Counter(runner.snapshot.verdict.state for runner in named)
     group = service.view.groups.get(q.strip())
+    scope = _of_group(service, group) if group else _of_the_fleet(service)
     return render(
         service,
         request,
@@ -72,15 +101,13 @@ def _index(service: Service, request: Request, q: str, state: str) -> HTMLRespon
         rows=rows,
         window=shown,
         tally=[(each, tally[each]) for each in reversed(State) if tally[each] or each in states],
-        headline=overview.headline(service),
+        hint="" if found else overview.hint_for(service, q),
         total=len(service.targets.runners),
         open=open_incidents,
         cards=[card for card in overview.cards(service) if q.strip() in ("", card.name)],
         group=group,
         group_silences=service.silences.of(group.subject.labels) if group else [],
-        incidents=service.book.newest_first()[:5],
-        silences=service.silences.active(),
-        windows=service.silences.open_windows(),
+        **scope,
     )
 
 
@@ -107,19 +134,22 @@ async def _target(service: Service, request: Request, runner: Runner, engine: st
         open=incident,
         latest=incident or next(just_closed, None),
         incidents=past,
+        groups=overview.groups_of(service, runner.target.name),
     )
 
 
-async def _incidents(service: Service, request: Request) -> HTMLResponse:
+async def _incidents(service: Service, request: Request, query: IncidentQuery) -> HTMLResponse:
     found: list[Incident] = []
     total, refusal = 0, ""
     try:
-        found, total = await history.incidents(service, request, PER_PAGE, (_page(request) - 1) * PER_PAGE)
+        history.require_units(query)
+        found, total = await history.incidents(service, query, PER_PAGE, (_page(request) - 1) * PER_PAGE)
         if total and not found:
-            found, total = await history.incidents(service, request, PER_PAGE, (_page(request, total) - 1) * PER_PAGE)
+            found, total = await history.incidents(service, query, PER_PAGE, (_page(request, total) - 1) * PER_PAGE)
     except HTTPException as error:
         refusal = error.detail
     values: dict[str, Any] = {"incidents": found, "total": total, "states": history.STATES, "refusal": refusal}
+    values["hint"] = "" if found or refusal else overview.hint_for(service, ",".join(query.label))
     return render(service, request, "incidents.html", 422 if refusal else 200, **_paging(request, total), **values)
 
 
@@ -148,13 +178,16 @@ async def _incident(service: Service, request: Request, incident_id: str) -> Res
         **_silencing(service, found.whereabouts | found.labels()),
         incident=found,
         snapshot=service.fleet.roster.snapshots.get(found.target),
+        related=await related_to(service, found),
+        serves_again=serves_again(service, found),
         drawings=await drawing.of_incident(service, found),
     )
 
 
-async def _report(service: Service, request: Request) -> HTMLResponse:
+async def _report(service: Service, request: Request, query: ReportQuery) -> HTMLResponse:
     try:
-        made = await history.report_page(service, request, _page(request), PER_PAGE)
+        history.require_units(query)
+        made = await history.report_page(service, query, _page(request), PER_PAGE)
     except HTTPException as error:
         return render(service, request, "report.html", 422, refusal=error.detail, **_paging(request, 0))
     return render(service, request, "report.html", report=made, **_paging(request, made["rows"]))
@@ -169,18 +202,21 @@ def routes(service: Service) -> APIRouter:
 
     @router.get("/target")
     async def target(request: Request, name: str = "", engine: str = "") -> Response:
+        if name and name not in service.targets.runners:  # it was removed, and its last incident tells the rest
+            for last in (await service.ledger.find(Filter(name), 1))[0]:
+                return RedirectResponse(f"incidents/{last.id}", 303)
         return await _target(service, request, find_runner(service, name), engine)
 
     @router.get("/incidents")
-    async def incidents(request: Request) -> Response:
-        return await _incidents(service, request)
+    async def incidents(request: Request, query: Annotated[IncidentQuery, Query()]) -> Response:
+        return await _incidents(service, request, query)
 
     @router.get("/incidents/{incident_id}")
     async def incident(request: Request, incident_id: str) -> Response:
         return await _incident(service, request, incident_id)
 
     @router.get("/report")
-    async def report(request: Request) -> Response:
-        return await _report(service, request)
+    async def report(request: Request, query: Annotated[ReportQuery, Query()]) -> Response:
+        return await _report(service, request, query)
 
     return router

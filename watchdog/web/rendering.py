@@ -13,6 +13,7 @@ from ..service import Service
 from ..storage.label_query import exactly
 from .access import Access
 from .audience import Audience
+from .words import in_words
 
 if TYPE_CHECKING:
     import jinja2
@@ -25,7 +26,7 @@ def _templates() -> "jinja2.Environment":
     loader = jinja2.FileSystemLoader(Path(__file__).parent / "templates")
     templates = jinja2.Environment(loader=loader, autoescape=True, trim_blocks=True, lstrip_blocks=True)
     templates.filters.update(duration=text.duration, utc=text.utc, rfc3339=text.rfc3339, percent=text.percent)
-    templates.filters.update(exactly=exactly, count=text.count)
+    templates.filters.update(exactly=exactly, count=text.count, in_words=in_words)
     return templates
 
 

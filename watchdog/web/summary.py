@@ -14,7 +14,7 @@ def markdown(incident: Incident, base_url: str, now: float) -> str:
     ended = incident.closed_at and (incident.recovered_at or incident.closed_at)
     labels = incident.whereabouts | incident.target_labels
     facts = {
-        "Severity": incident.severity,
+        "Severity": incident.alert_severity,
         "Began": utc(incident.began_at),
         "Detected": f"{utc(incident.opened_at)}, after {duration(incident.opened_at - incident.began_at)}",
         "Acknowledged": incident.acknowledged_at and f"{utc(incident.acknowledged_at)} {incident.last('acknowledged')}",

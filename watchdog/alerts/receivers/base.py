@@ -3,7 +3,6 @@
 import asyncio
 import hashlib
 import re
-import ssl
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
@@ -17,6 +16,7 @@ import httpx
 from ... import __version__
 from ...config.receivers import AnyReceiver
 from ...redact import MASK, clean
+from ...tls import client_context
 from ..notice import Notice
 from ..reconcile import Habits
 
@@ -55,10 +55,7 @@ class Poster:
         if ca_file not in self._clients:
             headers = {"User-Agent": f"vllm-watchdog/{__version__}", "Accept-Encoding": "identity"}
             limits = httpx.Limits(max_connections=None, keepalive_expiry=4)
-            trust = httpx.create_ssl_context()
-            trust.load_default_certs(ssl.Purpose.SERVER_AUTH)  # a company's own CA is in the system's store
-            if ca_file:
-                trust.load_verify_locations(ca_file)
+            trust = client_context(ca_file, with_public_cas=True)
             self._clients[ca_file] = httpx.AsyncClient(
                 verify=trust, transport=self._transport, headers=headers, limits=limits, timeout=None
             )

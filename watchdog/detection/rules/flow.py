@@ -49,8 +49,9 @@ def _patience(f: Facts, units: float) -> float:
 
 
 def _not_admitting(f: Facts) -> Verdict | None:
+    """The older requests may fill the cache as they run on, which does not explain why none was admitted before."""
     requests, reading = f.rank.requests, f.reading
-    if not _can_be_followed(f) or not reading or (reading.kv_usage or 0) >= NEARLY_EMPTY or f.rank.preemption:
+    if not _can_be_followed(f) or not reading or requests.least_kv_usage >= NEARLY_EMPTY or f.rank.preemption:
         return None
     if reading.running < requests.most_running - 1:  # the most may include a canary
         patience = WITH_FREE_SLOTS * f.limits.queue_stuck_after
@@ -62,8 +63,8 @@ def _not_admitting(f: Facts) -> Verdict | None:
     if f.rank.progress.read_at - since < patience:
         return None
     summary = (
-        f"Requests wait, and none has been admitted for {duration(f.now - since)}, though the KV cache is only"
-        f" {reading.kv_usage:.0%} full: {f.load}. The tokens that still come are those of older requests."
+        f"Requests wait, and none has been admitted for {duration(f.now - since)}, though the KV cache was only"
+        f" {requests.least_kv_usage:.0%} full: {f.load}. The tokens that still come are those of older requests."
     )
     return f.verdict(r.NOT_ADMITTING, summary, since, queued_seconds=f.now - since)
 

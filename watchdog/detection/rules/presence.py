@@ -8,8 +8,8 @@ from ..assessment import Verdict
 from ..events import NEVER
 from ..facts import REST_MEMORY, Facts
 from ..schedule import QUICK_RETRY, QUICK_TRIES
+from .backends import about_its_engines
 from .inside import about, exited
-from .routing import about_its_engines
 
 MODELS_KNOWN_WITHIN = 30
 STATS_LINE_LAG = 12  # a stats line counts tokens from up to ten seconds before it
@@ -22,9 +22,9 @@ _LAST_WORDS = {"dead": r.ENGINE_DEAD, "degraded": r.FAILING, "stalled": r.STALLE
 
 
 def restored_onset(f: Facts, meaning: r.Reason, onset: float) -> float:
-    """A fault that was there before the watchdog restarted began then, unless the rank has moved since."""
+    """A fault that was there before the watchdog restarted began then, unless the server has worked since."""
     known = f.server.restored.incident if f.server.restored else None
-    same_fault = known is not None and known.state == meaning.state and f.moved_at == NEVER
+    same_fault = known is not None and known.state == meaning.state and not _is_over(f, known, meaning)
     return min(onset, known.onset) if known and same_fault else onset
 
 
@@ -204,7 +204,8 @@ def still_out(f: Facts) -> Verdict | None:
     new_process = f.warming_up and not f.server.reach.trouble
     if meaning is None or another_rank or new_process or _is_over(f, known, meaning):
         return None
-    return f.verdict(meaning, known.summary, known.onset)._replace(remembered=True)
+    summary = f"The outage has lasted {duration(f.now - known.onset)}. Before the watchdog restarted: {known.summary}"
+    return f.verdict(meaning, summary, known.onset)._replace(remembered=True)
 
 
 def _is_over(f: Facts, known: OpenIncident, meaning: r.Reason) -> bool:

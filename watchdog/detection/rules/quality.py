@@ -8,6 +8,7 @@ from ..events import NEVER
 from ..facts import Facts
 from ..speed.slowness import PAGE_AFTER, WARN_AFTER, Spell
 from ..witnesses.crashes import SERIES
+from .presence import restored_onset
 
 THIRD_STEP = 10
 LONG_BACKLOG = 15
@@ -31,6 +32,7 @@ def failing(f: Facts) -> Verdict | None:
         return None
     if f.scene.gateway_has_served:  # that is `no_backend`, a little later
         return None
+    since = restored_onset(f, r.FAILING, since)
     summary = f"{count(failures, 'test request')} in a row failed over {duration(last.at - since)}: {last.detail}"
     return f.verdict(r.FAILING, summary, since, failed_canaries=failures)
 

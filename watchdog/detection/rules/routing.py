@@ -1,13 +1,15 @@
 """The failures of one part of the path that users take: a gateway, or one model among several."""
 
-from ...observations import Backends, Outcome
-from ...text import count, duration, one_line
+from ...observations import Outcome
+from ...text import duration, one_line
 from .. import reasons as r
 from ..assessment import Verdict
 from ..events import NEVER
 from ..facts import Facts
 from ..witnesses.gateway import GatewayView
 from ..witnesses.models import ModelState
+from .backends import about_backends
+from .presence import restored_onset
 
 # Longer than it takes to page for a hung or failing engine, so that the engine gets the blame if it has earned it.
 REFUSED_FOR = 45
@@ -24,11 +26,13 @@ def no_backend(f: Facts) -> Verdict | None:
     refused = last is not None and last.outcome is not Outcome.LOST and gateway.refusals >= REFUSALS_PROVE
     if lasted < (REFUSED_FOR if refused else UNANSWERED_FOR) or _only_busy(gateway, refused=refused):
         return None
+    onset = restored_onset(f, r.NO_BACKEND, gateway.asked_at)
+    lasted = f.now - onset
     if last and refused:
         summary = f"It has refused every test request for {duration(lasted)}: {last.detail.removesuffix('.')}."
     else:
         summary = f"No test request has come back through it for {duration(lasted)}."
-    return f.verdict(r.NO_BACKEND, summary + _about(gateway.backends), gateway.asked_at, refused_seconds=lasted)
+    return f.verdict(r.NO_BACKEND, summary + about_backends(gateway.backends), onset, refused_seconds=lasted)
 
 
 def _only_busy(gateway: GatewayView, *, refused: bool) -> bool:
@@ -36,20 +40,6 @@ def _only_busy(gateway: GatewayView, *, refused: bool) -> bool:
     if not refused or not gateway.last:
         return bool(backends.held_up)
     return gateway.last.outcome in (Outcome.BUSY, Outcome.THROTTLED) and backends.used
-
-
-def about_its_engines(f: Facts) -> str:
-    """For a gateway that does not answer, which no engine can cause."""
-    backends = f.server.gateway.backends if f.server.gateway else None
-    return _about(backends, "the gateway's own") if backends and backends.engines else ""
-
-
-def _about(backends: Backends, place: str = "on the way") -> str:
-    if not backends.engines:
-        return " Its engines are not watched, so the fault may be theirs."
-    if backends.serving == backends.engines:
-        return f" The engines are well: {backends.serving:,} of {backends.engines:,} serve, so the fault is {place}."
-    return f" Of its {count(backends.engines, 'engine')}, {backends.serving or 'none'} serve."
 
 
 def model_failing(f: Facts) -> Verdict | None:

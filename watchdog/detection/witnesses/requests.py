@@ -17,6 +17,7 @@ class RequestsView(NamedTuple):
     admitted_at: float  # or when this witness began to see the rank work
     ended_at: float
     waiting_since: float | None  # for room, without a break
+    least_kv_usage: float  # since requests began to wait, or since the last admission if that came later
     most_running: float
     limit_is_known: bool  # slots were refilled from a queue at `most_running`, so that is the rank's limit
     prefill_bound: bool  # at the last admission
@@ -33,6 +34,7 @@ class Requests:
     _admitted_at: float = NEVER
     _ended_at: float = NEVER
     _waiting_since: float | None = None
+    _least_kv_usage: float = 1
     _most_running: float = 0
     _limit_is_known: bool = False
     _prefill_bound: bool = False
@@ -49,6 +51,7 @@ class Requests:
             self._admitted_at,
             self._ended_at,
             self._waiting_since,
+            self._least_kv_usage,
             self._most_running,
             self._limit_is_known,
             self._prefill_bound,
@@ -100,6 +103,8 @@ class Requests:
             self._waiting_since = at
         else:
             self._limit_is_known |= admitted > 0 and old.running == new.running == self._most_running
+        goes_on = self._waiting_since not in (None, at) and self._admitted_at < at
+        self._least_kv_usage = min(self._least_kv_usage if goes_on else 1, new.kv_usage or 0)
         self._follow_deferred(delta, max(0, admitted))
 
     def _follow_deferred(self, delta: Delta, admitted: float) -> None:

@@ -24,7 +24,7 @@ function showLocalTimes(root) {
 
 // What tells a control from the others once the page is replaced. Several links may lead to one place.
 function twins(root, control) {
-  const key = (each) => each.getAttribute("href") ?? each.dataset.draft ?? each.closest("details")?.id;
+  const key = (each) => each.getAttribute("href") ?? each.dataset.draft ?? each.dataset.chart ?? each.closest("details")?.id;
   return [...root.querySelectorAll(control.tagName)].filter((each) => key(each) && key(each) === key(control));
 }
 
@@ -65,13 +65,18 @@ function swap(page) {
     twin?.focus({ preventScroll: true });
     twin?.setSelectionRange?.(focused.selectionStart, focused.selectionEnd);
   }
+  showReadout();
+}
+
+function signIn() {
+  location.assign(`${document.querySelector(".brand").href}sign-in?back=${encodeURIComponent(document.body.dataset.here)}`);
 }
 
 async function refresh() {
   const lost = document.getElementById("lost");
   try {
     const reply = await fetch(location.origin + location.pathname + location.search, { headers: { "X-Refresh": "1" }, signal: AbortSignal.timeout(PATIENCE) });
-    if (reply.status === 401) return location.assign(`${document.querySelector(".brand").href}sign-in?back=${encodeURIComponent(document.body.dataset.here)}`);
+    if (reply.status === 401) return signIn();
     swap(new DOMParser().parseFromString(await reply.text(), "text/html"));
     heardAt = new Date();
     lost.hidden = true;

@@ -1,4 +1,4 @@
-"""Our transport and httpx's own must read each reply alike."""
+"""The probes' transport and httpx's own must read each reply alike."""
 
 import asyncio
 import contextlib
@@ -8,7 +8,7 @@ import zlib
 import httpx
 import pytest
 
-from tests.probes.test_bad_replies import PAGE, reply
+from tests.probes.test_bad_replies import PAGE, prober, reply
 from vllm_watchdog.config import Target
 from vllm_watchdog.probes import Connections, Endpoint
 from vllm_watchdog.probes.http import NETWORK_ERRORS, BadReply
@@ -25,9 +25,6 @@ REPLIES = {
     "until closed": b"HTTP/1.0 200 OK\r\n\r\n" + PAGE,
     "chunked": OK + CHUNKED + b"\r\n" + CHUNKS,
     "chunk extension and trailer": OK + CHUNKED + b"\r\n2;a=b\r\nhi\r\n0\r\nx: y\r\n\r\n",
-    "length twice": OK + LENGTH + LENGTH + b"\r\n" + PAGE,
-    "length and chunked": OK + LENGTH + CHUNKED + b"\r\n" + CHUNKS,
-    "chunked and length": OK + CHUNKED + LENGTH + b"\r\n" + CHUNKS,
     "bare line feeds": (OK + LENGTH + b"\r\n").replace(b"\r", b"") + PAGE,
     "folded header": OK + b"x-note: one\r\n two\r\n" + LENGTH + b"\r\n" + PAGE,
     "gzip in capitals": reply(gzip.compress(PAGE), b"Content-Encoding: GZIP"),
@@ -86,6 +83,16 @@ async def test_each_reply_gives_what_httpx_gives(name, piece):
     async with serving(handle) as url:
         ours, theirs = await by_both(url)
     assert ours == theirs
+
+
+@pytest.mark.parametrize("head", [LENGTH + LENGTH, LENGTH + CHUNKED, CHUNKED + LENGTH])
+async def test_a_reply_that_gives_its_length_twice_is_a_bad_endpoint_and_no_outage(head):
+    async def handle(reader, writer):
+        await reader.read(65536)
+        writer.write(OK + head + b"\r\n" + CHUNKS)
+
+    async with serving(handle) as url, prober(url) as probe:
+        assert "not HTTP" in (await probe.scraper.scrape()).problem
 
 
 async def test_a_408_that_ends_an_idle_connection_is_not_the_next_reply():
