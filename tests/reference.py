@@ -1,4 +1,4 @@
-"""Writes the parts of the docs that come from the code: python -m tests.reference"""
+"""Writes the parts of the docs and of the chart that come from the code: python -m tests.reference"""
 
 import re
 from pathlib import Path
@@ -7,6 +7,7 @@ from typing import get_args
 from pydantic import BaseModel
 from pydantic_core import PydanticUndefined
 
+from vllm_watchdog import __version__
 from vllm_watchdog.config import Config, Target, Thresholds, discovery, groups, receivers
 from vllm_watchdog.config.errors import models_in
 from vllm_watchdog.config.schema import Tls
@@ -82,6 +83,17 @@ def pages():
         yield (
             DOCS / name,
             re.sub(r"(?s)(<!-- make docs writes the rest -->\n).*", r"\1", (DOCS / name).read_text()) + f"\n{part}\n",
+        )
+    chart = DOCS.parent / "deploy/helm/vllm-watchdog/Chart.yaml"
+    for path in (chart, DOCS / "deploy.md", DOCS / "kubernetes.md"):
+        yield (
+            path,
+            re.sub(
+                r'(^version: |^appVersion: "|\$IMAGE:|newTag: )[\d.]+',
+                rf"\g<1>{__version__}",
+                path.read_text(),
+                flags=re.M,
+            ),
         )
 
 

@@ -35,8 +35,8 @@ def test_every_setting_is_listed():
 
 def test_every_route_is_listed():
     service, text = Service(Loaded(Config(), None)), (DOCS / "interface.md").read_text()
-    routers = (api.probe_routes, api.read_routes, api.change_routes, pages.routes, forms.routes)
-    paths = {route.path for router in routers for route in router(service).routes}
+    routers = (*api.routers(service), pages.routes(service), forms.routes(service))
+    paths = {route.path for router in routers for route in router.routes}
     shown = {re.sub(r"\{\w+_id}", "ID", path.replace("{name:path}", "NAME")) for path in paths}
     assert {path for path in shown if f"{path}`" not in text} == set()
 
@@ -61,7 +61,7 @@ def test_every_reason_is_explained_and_each_that_alerts_has_a_remedy_and_a_runbo
 
 
 def test_links_between_pages_lead_somewhere():
-    for page in [DOCS.parent / "README.md", *DOCS.glob("*.md")]:
+    for page in [*DOCS.parent.glob("*.md"), *DOCS.glob("*.md")]:
         for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)", page.read_text()):
             target = page.parent / path if path else page
             assert target.exists(), (page, path)

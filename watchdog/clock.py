@@ -11,7 +11,7 @@ LATE_MEMORY = 10
 
 
 def _ticks() -> float:
-    """In 1,024ths of a second. More digits would only be noise, and recordings would have to keep them."""
+    """Return the time, rounded to 1/1,024 s. More digits would be noise that recordings have to keep."""
     return time.monotonic() * 1024 // 1 / 1024
 
 

@@ -20,8 +20,8 @@ FAILURES = (Outcome.FAILED, Outcome.ENGINE_DEAD)
 MOST_DEATHS = 2
 DIED = "it died twice right after a canary (a test request)"
 DIED_NOTICE = (
-    "It died twice right after a canary (a test request), so it gets no more until its version changes or you run"
-    " vllm-watchdog relearn."
+    "The server died twice right after a canary (a test request), so it gets no more until its version changes or you"
+    " run vllm-watchdog relearn."
 )
 # It reads the peer's address out of the request's id in the forward pass, and raises there for any other id.
 _DEADLY_CONNECTOR = "P2pNcclConnector"

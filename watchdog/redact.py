@@ -69,7 +69,7 @@ def scrub(text: str) -> str:
 
 
 def clean(text: str, limit: int = 300) -> str:
-    """One bounded, printable line without secrets."""
+    """Return the text as one printable line, within the limit and without secrets."""
     return one_line(scrub(text[: limit + 8192]), limit)
 
 

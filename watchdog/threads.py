@@ -13,7 +13,7 @@ log = logging.getLogger(__name__)
 
 
 async def in_background(work: Callable[[], T]) -> T:
-    """Like `asyncio.to_thread`, but stuck work takes no worker from name lookups and does not delay the exit."""
+    """Run work in a thread of its own, so that stuck work delays neither name lookups nor the exit."""
     future: Future[T] = Future()
 
     def run() -> None:

@@ -53,7 +53,7 @@ async def test_a_queue_on_a_sound_engine_says_how_much_load_there_is():
         await rig.pass_(200)
         capacity = (rig.sim.engine.finished - served) / 200
         (alert,) = warnings(rig, "queue_long")
-        assert "It is working at its usual speed, with 1." in alert.annotations["summary"]
+        assert "The engine is working at its usual speed, with 1." in alert.annotations["summary"]
         assert "Add replicas" in rig.incidents[0].remedy
         assert numbers(rig)["load"] == pytest.approx(6 / capacity, rel=0.1)
         metrics, page = (await rig.web.get("/metrics")).text, (await rig.web.get("/target")).text

@@ -121,7 +121,7 @@ async def test_a_model_whose_hung_replicas_are_deleted_pages_until_one_serves(tm
             await rig.start()
         await rig.pass_(600)
         assert (len(rig.pager.alerts()), rig.pager.alerts("resolved")) == (1, [])
-        assert rig.service.book.open["model=qwen"].summary == "It has no replicas left."
+        assert rig.service.book.open["model=qwen"].summary == "The group has no replicas left."
         add(rig, "new", listening=False)
         watch_only(rig, "e4", "new")
         await rig.pass_(100)

@@ -5,6 +5,8 @@ import pytest
 
 from tests.rig import Body, Rig
 from tests.virtual_time import virtual
+from vllm_watchdog.detection.witnesses.gpus import FOLLOW_ON_XIDS, HARMLESS_XIDS
+from vllm_watchdog.logs import Catalogue
 from vllm_watchdog.probes.gpus import read_cards
 from vllm_watchdog.simulator import Simulator
 
@@ -119,3 +121,9 @@ def test_each_mig_instance_has_its_own_pod():
     page = b'DCGM_FI_DEV_GPU_TEMP{gpu="0",GPU_I_ID="1",pod="a"} 50\n'
     page += b'DCGM_FI_DEV_GPU_TEMP{gpu="0",GPU_I_ID="2",pod="b"} 60\n'
     assert [(card.name, card.temperature) for card in read_cards(page, "a")] == [("GPU 0 (MIG instance 1)", 50)]
+
+
+def test_the_log_and_the_exporter_agree_on_which_xids_report_a_failure():
+    entry = Catalogue.load().by_id["gpu_xid_error"]
+    ignored = [code for code in range(1, 200) if not entry.pattern.search(f"NVRM: Xid (PCI:0000:5e:00): {code}, x")]
+    assert ignored == sorted({*HARMLESS_XIDS, *FOLLOW_ON_XIDS} - {0})

@@ -18,10 +18,11 @@ import yaml
 from tests.test_tls import issue
 
 from .kubernetes import environment
-from .programs import ROOT, WATCHDOG, eventually, free_port, get, program, running
+from .programs import PARTS, ROOT, WATCHDOG, eventually, free_port, get, program, running
 
 DEPLOY = ROOT / "deploy"
-POD = next(yaml.safe_load_all((DEPLOY / "kubernetes/vllm.yaml").read_text()))["spec"]["template"]["spec"]
+MANIFEST = list(yaml.safe_load_all((DEPLOY / "kubernetes/vllm.yaml").read_text()))
+POD = next(each for each in MANIFEST if each["kind"] == "Deployment")["spec"]["template"]["spec"]
 (SIDECAR,), (VLLM,) = POD["initContainers"], POD["containers"]
 PATH = {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
 QUICK = {
@@ -52,19 +53,19 @@ class Pod:
             **PATH,
             **QUICK,
             **{name: self._local(value) for name, value in environment(SIDECAR, "ml", "vllm-abc").items()},
+            "VLLM_WATCHDOG_URL": f"127.0.0.1:{self.engine_port}",
             "VLLM_WATCHDOG_LISTEN": f"127.0.0.1:{self.port}",
             "VLLM_WATCHDOG_STATE_DIR": str(folder / "state"),
             "VLLM_WATCHDOG_API_TOKEN": "sidecar-token",
         }
-        self.vllm_environ = {}
         if tls:
             issue(folder, "first")
             patch = yaml.safe_load((DEPLOY / "kubernetes/tls.yaml").read_text())["spec"]["template"]["spec"]
             for each in patch["initContainers"][0]["env"]:
                 self.environ[each["name"]] = str(folder / "now" / Path(each["value"]).name)
-            self.vllm_environ = {each["name"]: each["value"] for each in patch["containers"][0]["env"]}
 
     def _local(self, text):
+        text = text.replace('"/proc/[0-9]*/cmdline"', '"/proc/self/cmdline"')  # a container sees only its own processes
         return re.sub(r"\b(8000|9188)\b", lambda port: str(self.port if port[0] == "9188" else self.engine_port), text)
 
     def engine(self, scenario):
@@ -81,14 +82,24 @@ class Pod:
 
     def passes(self, kind):
         probe = VLLM[f"{kind}Probe"]
-        environ = {**PATH, **self.vllm_environ, "http_proxy": f"http://127.0.0.1:{free_port()}"}
+        environ = {**PATH, "http_proxy": f"http://127.0.0.1:{free_port()}"}
         command = [self._local(word) for word in probe["exec"]["command"]]
         done = subprocess.run(command, env=environ, timeout=probe["timeoutSeconds"], capture_output=True)
         assert not done.stderr
         return done.returncode == 0
 
+    def run_the_hook(self):
+        command = SIDECAR["lifecycle"]["preStop"]["exec"]["command"]
+        words = [word.replace("/var/lib/vllm-watchdog", str(self.folder / "state")) for word in command]
+        subprocess.run(words, check=True, timeout=10)
+
     def probes(self):
         return {kind for kind in ("liveness", "readiness") if self.passes(kind)}
+
+
+def test_the_manifest_is_what_the_component_makes_of_the_example():
+    built = subprocess.check_output([program("kubectl"), "kustomize", DEPLOY / "kubernetes/example"])
+    assert list(yaml.safe_load_all(built)) == MANIFEST, "run make manifest"
 
 
 def test_probes_with_a_watchdog_that_is_absent_fine_and_frozen(tmp_path):
@@ -99,7 +110,7 @@ def test_probes_with_a_watchdog_that_is_absent_fine_and_frozen(tmp_path):
         with pod.sidecar() as sidecar:
             pod.reaches("healthy")
             assert pod.probes() == {"liveness", "readiness"}
-            assert get(f"http://127.0.0.1:{pod.port}{SIDECAR['livenessProbe']['httpGet']['path']}").is_success
+            subprocess.run([sys.executable, "-IS", DEPLOY / "healthcheck.py"], env=pod.environ, check=True)
             sidecar.send_signal(signal.SIGSTOP)
             assert pod.probes() == {"liveness", "readiness"}
 
@@ -125,12 +136,11 @@ def test_a_hang_fails_both_probes_and_the_replacement_may_load(tmp_path):
         eventually(lambda: pod.probes() == {"liveness"}, 5, "liveness to pass")
 
 
-def test_the_probes_and_the_hook_work_over_tls(tmp_path):
+def test_the_probes_work_over_tls(tmp_path):
     pod = Pod(tmp_path, tls=True)
     with pod.engine("hang-busy") as engine, pod.sidecar():
         eventually(lambda: not pod.probes(), 60, "both probes to fail")
         assert get(f"{engine.url}/health").is_success
-        subprocess.run(SIDECAR["lifecycle"]["preStop"]["exec"]["command"], env=pod.environ, check=True, timeout=10)
 
 
 def test_the_pre_stop_hook_closes_the_incident_and_the_shutdown_opens_none(tmp_path):
@@ -139,7 +149,7 @@ def test_the_pre_stop_hook_closes_the_incident_and_the_shutdown_opens_none(tmp_p
         pod.reaches("starting")
         with pod.engine("hang-busy"):
             eventually(lambda: pod.api("incidents"), 60, "the incident")
-            subprocess.run(SIDECAR["lifecycle"]["preStop"]["exec"]["command"], env=pod.environ, check=True, timeout=10)
+            pod.run_the_hook()
         time.sleep(4)  # long enough for a dead engine to page
         assert [(target["state"], target["reason"]) for target in pod.api("targets")] == [("sleeping", "draining")]
         assert [bool(incident["closed_at"]) for incident in pod.api("incidents")] == [True]
@@ -172,6 +182,12 @@ def test_the_compose_files_carry_a_hang_to_alertmanager(tmp_path):
         with running(run, tmp_path / "watchdog.log", env=environ | QUICK):
             (alert,) = eventually(lambda: get(f"http://{address}/api/v2/alerts").json(), 60, "the alert")
     assert (alert["labels"]["alertname"], alert["receivers"]) == ("VllmUnhealthy", [{"name": "on-call"}])
+
+
+def test_actionlint_accepts_the_workflows():
+    workflows = list((ROOT / ".github/workflows").glob("*.yml"))
+    done = subprocess.run([PARTS / "actionlint/bin/actionlint", *workflows], capture_output=True, text=True)
+    assert (len(workflows), done.returncode, done.stdout) == (2, 0, "")
 
 
 def test_systemd_accepts_the_units(tmp_path):

@@ -60,16 +60,14 @@ def test_the_sidecar_manifest_is_accepted(cluster, namespace):
     assert sidecar["restartPolicy"] == "Always"
     assert not {"startupProbe", "readinessProbe"} & sidecar.keys()
     assert "startupProbe" not in vllm
-    (target,) = load(environ=environment(sidecar, "ml", "vllm-abc")).targets
-    assert (target.name, target.labels) == ("ml/vllm-abc", {"namespace": "ml", "pod": "vllm-abc"})
-    assert target.startup_limit > 3600
+    config = load(environ=environment(sidecar, "ml", "vllm-abc"))
+    assert config.pod == "ml/vllm-abc" and config.defaults.startup_limit > 3600
     cluster.kubectl("-n", namespace, "patch", "deployment", "vllm", "--patch-file", manifest.with_name("inside.yaml"))
     pod = cluster.get(namespace, "deployment/vllm")["spec"]["template"]["spec"]
     rights = pod["initContainers"][0]["securityContext"]
     assert pod["shareProcessNamespace"] and rights["readOnlyRootFilesystem"] and rights["capabilities"]["add"]
     cluster.kubectl("-n", namespace, "patch", "deployment", "vllm", "--patch-file", manifest.with_name("tls.yaml"))
     (sidecar,) = cluster.get(namespace, "deployment/vllm")["spec"]["template"]["spec"]["initContainers"]
-    assert sidecar["livenessProbe"]["httpGet"] == {"path": "/healthz", "port": "watchdog", "scheme": "HTTPS"}
     assert load(environ=environment(sidecar, "ml", "vllm-abc")).tls
 
 

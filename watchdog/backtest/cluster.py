@@ -22,7 +22,7 @@ class Stretch(NamedTuple):
 
 
 class Name(NamedTuple):
-    """Of a pod or a workload. A node has no namespace."""
+    """The name of a pod, a workload or a node. A node has no namespace."""
 
     cluster: str
     namespace: str
@@ -66,7 +66,7 @@ class Cluster:
         self.lost_nodes: dict[Name, list[Stretch]] = {}
 
     def read(self, server: Prometheus, engines: Sequence[Engine], period: tuple[float, float]) -> None:
-        """Also gives each engine its `node`."""
+        """Read what kube-state-metrics knew in the period, and give each engine its `node`."""
         in_pods = [engine for engine in engines if "pod" in engine.labels]
         for names in _batches(workload_of(pod_of(engine)).name for engine in in_pods):
             self._read_pods(server, matcher("pod", f"({any_of(names)})-.*|{any_of(names)}", "=~"), period)

@@ -70,7 +70,7 @@ def _went_down_at(trial: Trial, onset: Stretch) -> float:
 def failed_rollouts(
     cluster: Cluster, trials: Mapping[Engine, Trial], startup_limit: float, until: float
 ) -> Iterator[Incident]:
-    """One for each version of a workload whose new pods failed before they ever served."""
+    """Find each version of a workload whose new pods failed before they ever served."""
     served: defaultdict[Name, list[Stretch]] = defaultdict(list)
     models = {}
     for engine, trial in trials.items():
@@ -86,7 +86,7 @@ def failed_rollouts(
             members = [name for name, stretches in pods.items() if _overlaps(when, stretches)]
             incident = _rollout(cluster, version, members, when, models[workload_of(members[0])])
             if until - when.until > 2 * STEP:
-                outcome = f"Its pods were gone, or up, after {duration(when.until - when.since)}."
+                outcome = f"The new pods were gone, or up, after {duration(when.until - when.since)}."
                 incident = incident.closed(when.until, outcome)
             yield incident
 

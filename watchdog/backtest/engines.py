@@ -35,7 +35,7 @@ class Engine:
 
     @property
     def scrape_matchers(self) -> str:
-        """For `up`, which lacks the labels that came from the page itself."""
+        """Return the matchers for the series `up`, which lacks the labels that came from the metrics page."""
         own = (matcher(name, self.identity.get(name, "")) for name in ("job", "instance", *_EXPORTED))
         maybe = (matcher(name, any_of([self.identity.get(name, ""), ""]), "=~") for name in _PLACE)
         return ",".join([*own, *maybe])
@@ -104,7 +104,7 @@ def _learn(engine: Engine, labels: dict[str, str], hours: list[float]) -> None:
 
 
 def _name(engines: list[Engine]) -> None:
-    """By `instance`. Those that share one at the same time get a suffix; a later pod on the same address does not."""
+    """Name the engines by `instance`. Engines that share an instance at the same time get a suffix."""
     by_instance: defaultdict[str, list[Engine]] = defaultdict(list)
     for engine in engines:
         by_instance[engine.identity.get("instance") or engine.labels.get("pod", "vllm")].append(engine)

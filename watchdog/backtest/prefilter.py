@@ -32,7 +32,7 @@ class Prefilter:
         self._trends: dict[tuple[str, str], Trend] = {}  # by rank and column
 
     def marks(self, page: Page) -> Iterator[bool]:
-        """One for each scrape. Each is worked out only when asked for, so that it uses what was learned up to then."""
+        """Yield a mark for each scrape. A mark is worked out on demand, so it uses what the judge has learned."""
         if self._limits.idle_alert_after:
             yield from [True] * len(page.times)
             return

@@ -22,7 +22,7 @@ _MATCHER = re.compile(r"""\s*(\w+)\s*(=~|!~|!=|=)\s*("(?:[^"\\\n]|\\.)*"|'(?:[^'
 
 
 class Refused(Exception):
-    """For the reason given."""
+    """The backtest cannot go on, for the reason in the message."""
 
 
 class TooMuch(Refused):
@@ -30,7 +30,7 @@ class TooMuch(Refused):
 
 
 class NeedsNames(Refused):
-    """It takes no pattern for a series' name, as Google's managed Prometheus does not."""
+    """The server takes no pattern for a series' name. Google's managed Prometheus is one such server."""
 
 
 def matcher(name: str, value: str, operator: str = "=") -> str:
@@ -38,7 +38,7 @@ def matcher(name: str, value: str, operator: str = "=") -> str:
 
 
 def parse_selector(text: str) -> list[str]:
-    """With or without its braces and quotes."""
+    """Return the matchers of a selector, which may be typed without its braces and quotes."""
     rest, found = re.sub(r"^\s*[\w:]*\{(.*)\}\s*$", r"\1", text).strip(), []
     while rest:
         if not (match := _MATCHER.match(rest)):
@@ -126,7 +126,7 @@ class Prometheus:
             return Refused(f"{self.url} refuses access (HTTP {status} {said}); {hint}")
         if status in (200, 404, 405) or response.is_redirect:
             return Refused(
-                f"{self.url} has no Prometheus API (HTTP {status}). It may need a sign-in, or a path prefix such as"
+                f"{self.url} has no Prometheus API (HTTP {status}). The URL may need a sign-in or a path prefix such as"
                 " /prometheus or /select/0/prometheus"
             )
         kind = TooMuch if _TOO_MUCH.search(said) else NeedsNames if _NEEDS_NAMES.search(said) else Refused

@@ -104,13 +104,13 @@ class Page:
 
     @property
     def answered_at(self) -> float:
-        """The last scrape that had the engine's series."""
+        """Return the time of the last scrape that had the engine's series."""
         columns = [table["running"] for table in self.ranks.values() if "running" in table]
         places = reversed(range(len(self.times) if columns else 0))
         return next((self.times[i] for i in places if any(not math.isnan(each[i]) for each in columns)), -math.inf)
 
     def observation(self, place: int) -> Scrape | NoAnswer | None:
-        """None where the server answered without engine series."""
+        """Return what one scrape observed, or None if the server answered without engine series."""
         at, server = self.times[place], _row(self.server, place)
         rows = {rank: _row(table, place) for rank, table in self.ranks.items()}
         rows = {rank: row for rank, row in rows.items() if "running" in row and row.keys() & _PROGRESS}
@@ -156,7 +156,7 @@ def _failures(up: dict[str, Any]) -> dict[str, Any]:
 
 
 def pages(server: Prometheus, engine: Engine, since: float, until: float, interval: float) -> Iterator[Page]:
-    """From its first sample, and on for as long as Prometheus tried to scrape it."""
+    """Yield the engine's samples, from its first sample until Prometheus stopped trying to scrape it."""
     start, longest = max(since, min(engine.hours) - HOUR), float(LONGEST_PAGE)
     seconds = min(longest, interval * 300)
     while start < until:

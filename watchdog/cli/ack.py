@@ -17,5 +17,5 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def execute(args: argparse.Namespace) -> int:
     key = quote(args.id.strip().rstrip("/").rpartition("/")[2], safe="")
     incident = Client(args).call("POST", f"incidents/{key}/ack", {"note": args.note, "by": args.by})
-    print(f"Acknowledged: {clean(incident['target'])} is {incident['state']}. It gets no more reminders.")
+    print(f"Acknowledged: {clean(incident['target'])} is {incident['state']}. No more reminders are sent.")
     return 0

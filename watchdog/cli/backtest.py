@@ -106,7 +106,7 @@ def _show(outcome: Outcome, *, has_groups: bool) -> None:
 
 
 def _server(args: argparse.Namespace) -> Prometheus:
-    """Its address and secrets are checked as a target's are."""
+    """Return the Prometheus server to ask. Its address and secrets are checked as a target's are."""
     headers = {
         name.strip(): "".join(rest) for name, *rest in (re.split("[=:]", each, maxsplit=1) for each in args.header)
     }

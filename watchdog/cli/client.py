@@ -36,7 +36,7 @@ def add_by(parser: argparse.ArgumentParser) -> None:
 
 
 def _trust(config: Config, ca_file: str | None, *, local: bool) -> ssl.SSLContext:
-    """On its own host the watchdog is known by the certificate in its settings, which names no loopback address."""
+    """Return whom to trust. A local watchdog is known by its own certificate, which names no loopback address."""
     own = config.tls.cert_file if config.tls and os.access(config.tls.cert_file, os.R_OK) else None
     try:
         context = client_context(ca_file or own, with_public_cas=not (ca_file or local))

@@ -38,7 +38,7 @@ def execute(args: argparse.Namespace) -> int:
     tried = ", with " + ", ".join(f"{name}: {value}" for name, value in settings.items()) if settings else ""
     say(f"{count(len(incidents), 'incident')} in the recording of {clean(recorded.subject.name)}{tried}.")
     say(
-        f"It ends at {utc(end)}"
+        f"The recording ends at {utc(end)}"
         + (f", {duration(end - incidents[-1].opened_at)} after the last alert." if incidents else ".")
     )
     return 0

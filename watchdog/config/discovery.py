@@ -23,24 +23,24 @@ def port_or_name(value: Any) -> Any:
 
 class Discovery(Section):
     type: str
-    scheme: Literal["http", "https"] = Field("http", description="For addresses that name none.")
+    scheme: Literal["http", "https"] = Field("http", description="The scheme for addresses that name none.")
     defaults: TargetSettings = Field(
         default_factory=TargetSettings,
-        description="Target settings for what it finds. `api_key` and `headers` are taken only from here.",
+        description="Settings for this source's targets. `api_key` and `headers` are taken only from here.",
     )
 
 
 class FileDiscovery(Discovery):
     type: Literal["file"]
     path: FilePath = Field(description="A Prometheus `file_sd` file in JSON or YAML, or a glob.")
-    refresh: Period = Field(5, description="Between reads.")
+    refresh: Period = Field(5, description="The time between reads.")
 
 
 class DnsDiscovery(Discovery):
     type: Literal["dns"]
     name: str = Field(min_length=1, description="A name with one address for each engine, such as a headless service.")
     port: Port = Field(8000, description="vLLM's port.")
-    refresh: Period = Field(5, description="Between lookups.")
+    refresh: Period = Field(5, description="The time between lookups.")
 
     @model_validator(mode="after")
     def _outlast_a_record(self) -> Self:
@@ -61,7 +61,9 @@ class KubernetesDiscovery(Discovery):
     )
     pod_labels: Annotated[list[str], BeforeValidator(as_list)] = Field([], description="Pod labels to copy to alerts.")
     api_server: Url | None = Field(None, description="Default: the cluster that the watchdog runs in.")
-    token_file: FilePath = Field(_SERVICE_ACCOUNT / "token", description="Read anew for each request.")
+    token_file: FilePath = Field(
+        _SERVICE_ACCOUNT / "token", description="The account's token, which is read anew for each request."
+    )
     ca_file: FilePath = Field(_SERVICE_ACCOUNT / "ca.crt", description="The API server's CA.")
 
 

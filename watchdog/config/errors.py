@@ -25,7 +25,7 @@ _EXPECTED = {
 
 
 class ConfigError(Exception):
-    """One line for each thing that is wrong with the settings."""
+    """The settings are wrong. The message has one line for each mistake."""
 
 
 def dotted(place: Place) -> str:

@@ -22,16 +22,18 @@ class GroupRule(Section):
         min_length=1, max_length=10, description="Labels that make a group. `model` and `node` need no labelling."
     )
     page_when: Annotated[str, BeforeValidator(_share_or_count)] = Field(
-        "50%", description="It pages when this share of its replicas, or this number, is out."
+        "50%", description="The group pages when this share of its replicas, or this number, is out."
     )
     min_replicas: int | None = Field(
-        None, ge=0, description="It pages when fewer serve. Default: 1, or 0 by `node`, since nodes come and go."
+        None, ge=0, description="The group pages when fewer serve. Default: 1, or 0 for a group by `node`."
     )
     missing_after: Duration = Field(
-        60, description="Patience with replicas that left in good health, if none is coming."
+        60, description="How long healthy replicas may be missing while no replacement is coming."
     )
-    pending_limit: Duration = Field(1800, description="The same while their replacements wait to be scheduled.")
-    resolve_after: Duration = Field(30, description="Stable recovery that closes its incident.")
+    pending_limit: Duration = Field(
+        1800, description="Replaces `missing_after` while replacements wait to be scheduled."
+    )
+    resolve_after: Duration = Field(30, description="How long a recovery must last before the group's incident closes.")
     retired: list[Pairs] = Field([], description="Groups that are gone on purpose, such as `[model=llama-2]`.")
 
     @field_validator("by")

@@ -16,10 +16,10 @@ from .values import CaFile, Headers, Pairs, Period, Secret, SecretUrl, Section, 
 class Receiver(Section):
     type: str
     name: str = Field(
-        "", description="Shown in metrics, and keys its stored queue. Default: the type, numbered if repeated."
+        "", description="The receiver's name in metrics and on the pages. Default: the type, numbered if repeated."
     )
     severities: Annotated[list[Literal["warning", "critical"]], BeforeValidator(as_list)] = Field(
-        ["warning", "critical"], min_length=1, description="Severities that it gets."
+        ["warning", "critical"], min_length=1, description="The severities that the receiver gets."
     )
     match: Pairs = Field({}, description="Labels that an alert must have, `target` among them. `*` matches any text.")
     ca_file: CaFile | None = Field(None, description="PEM file of a private CA, trusted beside the system's.")
@@ -99,14 +99,14 @@ AnyReceiver = Annotated[Alertmanager | Webhook | PagerDuty | Chat | SignedChat |
 
 class Heartbeat(Section):
     url: SecretUrl = Field(description="Gets a GET while probes are running, for a dead man's switch.")
-    interval: Period = Field(60, description="Between pings.")
+    interval: Period = Field(60, description="The time between pings.")
 
 
 class Maintenance(Section):
-    cron: str = Field(description="When it starts, as five crontab fields; 0 and 7 are Sunday.")
-    duration: Period = Field(description="How long it lasts.")
+    cron: str = Field(description="When the window starts, as five crontab fields; 0 and 7 are Sunday.")
+    duration: Period = Field(description="How long the window lasts.")
     timezone: str = Field("UTC", description="An IANA name such as `Asia/Shanghai`.")
-    match: Pairs = Field({}, description="Labels of the alerts that it silences. Default: all.")
+    match: Pairs = Field({}, description="Labels of the alerts that the window silences. Default: all.")
 
     @field_validator("timezone")
     @classmethod

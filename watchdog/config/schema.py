@@ -21,7 +21,7 @@ Lower = BeforeValidator(lambda value: str(value).strip().lower())
 
 class Tls(Section):
     cert_file: FilePath = Field(description="PEM certificate, with its chain. It is read again when it changes.")
-    key_file: FilePath = Field(description="Its private key, without a password.")
+    key_file: FilePath = Field(description="The certificate's private key, without a password.")
 
 
 class Config(Section):
@@ -48,12 +48,14 @@ class Config(Section):
             " `$XDG_STATE_HOME/vllm-watchdog`. `off` keeps nothing. Not reloaded."
         ),
     )
-    api_token: Secret | None = Field(None, description="Turns on the routes that change anything.")
+    api_token: Secret | None = Field(
+        None, description="The token that any change needs. Beyond loopback, reading free text needs it too."
+    )
     protect_reads: bool = Field(False, description="Require the token for all but `/ready`, `/live` and `/healthz`.")
     user_header: HeaderName | None = Field(
         None, description="The header in which a trusted proxy says who acknowledged, noted or silenced."
     )
-    remind_every: Period = Field(3600, description="Between reminders of an open incident.")
+    remind_every: Period = Field(3600, description="The time between reminders of an open incident.")
     retention: Period = Field(30 * 86400, description="How long [history](history.md) is kept.")
     causes: Annotated[list[FilePath], BeforeValidator(as_list)] = Field(
         [], description="Your own catalogues of causes, tried before the built-in one."

@@ -74,71 +74,85 @@ def _server(value: Any) -> str:
 class Thresholds(Section):
     """Everything that decides a verdict, and when it becomes an incident."""
 
-    interval: Period = Field(2, description="Between reads of `/metrics`. Longer costs less and detects later.")
-    stall_after: Period = Field(5, description="Pending work without progress becomes `stalled`. It pages nobody.")
+    interval: Period = Field(
+        2, description="The time between reads of `/metrics`. A longer time costs less and detects later."
+    )
+    stall_after: Period = Field(
+        5, description="Pending work without progress for this long is `stalled`, which pages nobody."
+    )
     hung_after: Period = Field(
-        30, description="The same becomes `hung`. Keep it above your longest compile and first prefill step."
+        30, description="Pending work without progress for this long is `hung`. Keep it above your longest compile."
     )
     one_witness_hung_after: Period = Field(
-        60, description="`hung_after` where HTTP is silent or metrics cannot confirm. Lower it and slow replies page."
+        60, description="Replaces `hung_after` where HTTP is silent, or where the metrics cannot confirm a hang."
     )
     unseen_queue_limit: Period = Field(
         900,
-        description="`hung_after` for a server other than vLLM that shows no metrics. Keep it above its longest queue.",
+        description="Replaces `hung_after` for another server without metrics. Keep it above the longest queue.",
     )
     prefill_step_limit: Period = Field(
         300,
-        description="Most patience with one step of a prefill. A hang in a prefill can take this long to page.",
+        description="The longest that one prefill step may take. A hang in a prefill can take this long to page.",
     )
-    dead_after: Duration = Field(2, description="Refused connections become `dead`. Raise it on a poor network.")
+    dead_after: Duration = Field(
+        2, description="A server that refuses connections for this long is `dead`. Raise it on a poor network."
+    )
     startup_limit: Period = Field(
-        1800, description="Loading becomes `never_started`. Keep it above your slowest download and load."
+        1800, description="A longer load is `never_started`. Keep it above your slowest download and load."
     )
     warmup_limit: Period = Field(
-        300, description="Patience with the first request, which may compile. A hang in it pages this late."
+        300, description="The longest that an engine's first request may take, since that request may compile."
     )
     compile_limit: Period = Field(
-        600, description="Patience with a compile that the processes show. A compile that never ends pages this late."
+        600, description="The longest that a compile may take, where the watchdog sees it in the processes."
     )
     crawl_step: Period = Field(
         5, description="A decode step slower than this is a crawl. Raise it for very slow hardware."
     )
-    crawl_after: Period = Field(60, description="Slow steps become `crawling`. Shorter pages for passing slowness.")
-    queue_long_after: Duration = Field(5, description="A queue becomes `saturated`. Shorter reports every burst.")
+    crawl_after: Period = Field(60, description="An engine that has crawled for this long is `crawling`, which pages.")
+    queue_long_after: Duration = Field(5, description="An engine with a queue for this long is `saturated`.")
     queue_stuck_after: Period = Field(
         60, description="The unit of patience with [requests that pile up](detection.md#requests-that-pile-up)."
     )
-    failing_after: Period = Field(25, description="Failed canaries become `failing`. Shorter pages for brief errors.")
-    slow_ratio: float = Field(
-        1.7, gt=1.2, le=1e6, description="So many times the usual time for its work is `slow`, with a warning."
+    failing_after: Period = Field(
+        25, description="An engine whose canaries fail for this long is `failing`, which pages."
     )
-    very_slow_ratio: float = Field(20, gt=1.5, le=1e6, description="The same, with a page.")
-    error_share: Share = Field(0.05, description="So many requests with a server error are `erroring`, with a warning.")
-    high_error_share: Share = Field(0.2, description="The same, with a page.")
+    slow_ratio: float = Field(
+        1.7, gt=1.2, le=1e6, description="An engine that takes so many times its usual time is `slow`, with a warning."
+    )
+    very_slow_ratio: float = Field(
+        20, gt=1.5, le=1e6, description="An engine that takes so many times its usual time pages."
+    )
+    error_share: Share = Field(
+        0.05, description="This share of requests with a server error is `erroring`, with a warning."
+    )
+    high_error_share: Share = Field(0.2, description="This share of requests with a server error pages.")
     max_pause: Period = Field(
-        900, description="A pause with requests waiting warns after this. Keep it above a weight update."
+        900, description="A pause with requests waiting warns after this long. Keep it above a weight update."
     )
     idle_alert_after: Period | None = Field(
-        None, description="Warn when no user's request has come for this long. For engines that always have traffic."
+        None, description="Warns when no user's request has come for this long. Use it where traffic never stops."
     )
     canary: bool = Field(
         True, description="Send tiny completions. Without them, a hang that starts while idle is missed."
     )
     canary_idle_interval: Period = Field(
-        3, description="Quiet time before a canary, or `interval` if up to 2 s longer. An idle hang is found this late."
+        3, description="The quiet time before a canary. Setting it stops the probes from thinning out."
     )
     canary_busy_interval: Period = Field(
-        60, description="Between canaries under traffic. Garbage output can go unnoticed for this long."
+        60, description="The time between canaries under traffic. Garbage output can go unnoticed for this long."
     )
-    canary_lost_after: Period = Field(
-        15, description="Replace a canary after this long without progress. Shorter aborts more requests."
+    canary_lost_after: Period = Field(15, description="A canary is replaced after this long without progress.")
+    dead_alert_after: Duration = Field(
+        8, description="How long a target is `dead` before the page. A shorter time pages for network blips."
     )
-    dead_alert_after: Duration = Field(8, description="Time `dead` before the page. Shorter pages for network blips.")
-    saturated_alert_after: Duration = Field(300, description="Time `saturated` before the warning.")
-    misconfigured_alert_after: Duration = Field(10, description="Time `misconfigured` before the warning.")
-    resolve_after: Duration = Field(30, description="Stable recovery that closes an incident. Shorter lets it flap.")
+    saturated_alert_after: Duration = Field(300, description="How long a target is `saturated` before the warning.")
+    misconfigured_alert_after: Duration = Field(
+        10, description="How long a target is `misconfigured` before the warning."
+    )
+    resolve_after: Duration = Field(30, description="How long a recovery must last before the incident closes.")
     flapping_resolve_after: Duration = Field(
-        600, description="The same from the third incident in a row, each within this time of the last."
+        600, description="Replaces `resolve_after` from the third incident in a row, each within this time of the last."
     )
 
     def changed(self) -> dict[str, float | bool | None]:
@@ -158,12 +172,10 @@ class Restart(Section):
     evict: bool = Field(
         False, description="Evict the pod instead, within its disruption budget. For `kubernetes` discovery."
     )
-    after: Period = Field(
-        120, description="Time without progress before `/live` fails and the command runs. Shorter kills long steps."
-    )
-    timeout: Period = Field(120, description="The command's process group is killed after this.")
-    cooldown: Duration = Field(300, description="Least time between two runs.")
-    budget: int = Field(3, ge=1, description="Most runs within `window`. Then it stops and pages.")
+    after: Period = Field(120, description="The time without progress before `/live` fails and the command runs.")
+    timeout: Period = Field(120, description="The command's process group is killed after this long.")
+    cooldown: Duration = Field(300, description="The least time between two restarts.")
+    budget: int = Field(3, ge=1, description="The most restarts within `window`. After that the watchdog only pages.")
     window: Period = Field(3600, description="The period that `budget` covers.")
     dry_run: bool = Field(False, description="Record what would have run, and run nothing.")
     on_bad_output: bool = Field(False, description="Also restart after garbage output for `after`.")
@@ -180,15 +192,19 @@ class Restart(Section):
 
 class Evidence(Section):
     commands: list[Command] = Field([], description="Commands whose output goes into an incident's bundle.")
-    timeout: Period = Field(15, description="Limit for each. A restart waits for them.")
+    timeout: Period = Field(15, description="The time limit for each command. A restart waits for the commands.")
 
 
 class Expect(Section):
     prompt: str = Field(min_length=1, max_length=4000, description="A question with one short answer.")
     pattern: str = Field(
-        min_length=1, max_length=1000, description="Must be found in the answer. RE2's syntax, ignoring case."
+        min_length=1,
+        max_length=1000,
+        description="A pattern that the answer must hold, in RE2's syntax and in any case.",
     )
-    max_tokens: int = Field(64, ge=1, le=4096, description="Room for the answer. Reasoning gets more by itself.")
+    max_tokens: int = Field(
+        64, ge=1, le=4096, description="The most tokens of the answer. Reasoning gets more by itself."
+    )
 
     @field_validator("pattern")
     @classmethod
@@ -223,11 +239,11 @@ class TargetSettings(Thresholds):
     server: Annotated[str, BeforeValidator(_server)] = Field(
         "auto",
         description=(
-            "Its [kind](servers.md): `vllm`, `sglang`, `llama.cpp`, `tgi`, `lmdeploy`, `ollama`, `gateway` or `openai`."
+            "The [kind](servers.md): `vllm`, `sglang`, `llama.cpp`, `tgi`, `lmdeploy`, `ollama`, `gateway` or `openai`."
         ),
     )
     metrics_url: Annotated[str, AfterValidator(_page_url)] | None = Field(
-        None, description="Its metrics, where they are elsewhere: a URL, or a path such as `/v1/metrics`."
+        None, description="Where the metrics are, if not at `/metrics`: a URL, or a path such as `/v1/metrics`."
     )
     model: str | None = Field(None, description="Model for the canary. Default: the first base model served.")
     models: Annotated[Literal["all"] | tuple[str, ...], BeforeValidator(_models)] = Field(
@@ -238,7 +254,7 @@ class TargetSettings(Thresholds):
         "auto", description="Look at the processes of a server on this host while it stalls, or `off`."
     )
     gpu_metrics_url: Annotated[str, AfterValidator(_plain_url)] | None = Field(
-        None, description="dcgm-exporter on its node, such as `localhost:9400`. It names causes."
+        None, description="dcgm-exporter on the server's node, such as `localhost:9400`, which gives causes."
     )
     labels: Labels = Field({}, description="Added to alerts, and used for routing and silences.")
     drain_early: bool = Field(False, description="Fail `/ready` on `stalled` and `crawling` too. Only for fleets.")

@@ -57,7 +57,7 @@ def parse_duration(value: Any) -> float:
 
 
 def parse_moment(value: str, now: float, *, end_of_day: bool = False) -> float:
-    """So long ago, or a date or time, which is in UTC unless it says otherwise."""
+    """Read a time: either so long ago, or a date and time, which is in UTC unless it has an offset."""
     text = re.sub(r"(?i)^now\s*-\s*|^-|\s+ago$|\s*UTC$|^last\s+(?=\d)", "", value.strip()).lower()
     whole_day = DAY - 0.001 if end_of_day else 0
     try:

@@ -13,7 +13,7 @@ OTHER_QUESTIONS = 2
 
 
 class _Shape(NamedTuple):
-    """Of a kind of canary, in tokens."""
+    """The size of one kind of canary, in tokens."""
 
     prompt: float = 0
     reply: int = 0

@@ -82,7 +82,7 @@ class Facts:
     """A rule reads `server` and `rank` for what one witness says, and the rest for what several do."""
 
     def __init__(self, scene: Scene, name: str, *, http: bool) -> None:
-        """Without `http` there is only a log."""
+        """`http` is false for a target that has only a log."""
         self.scene = scene
         self.name = name
         self.http = http
@@ -133,7 +133,7 @@ class Facts:
         return moved_at
 
     def _looked_at(self) -> float:
-        """Without metrics the canary is the only witness, and it is watched all the time."""
+        """Return when the rank was last seen. Without metrics that is now, since a canary is watched all the time."""
         reach = self.server.reach
         by_canary = reach.blind and not reach.trouble and self.now - reach.looked_at < RECENT_REPLY
         return self.now if by_canary else reach.looked_at
@@ -226,7 +226,7 @@ class Facts:
 
     @property
     def computed_for(self) -> float:
-        """For how much of the present stall its stacks have moved through the model."""
+        """Return for how many seconds of the present stall the stacks have moved through the model."""
         processes = self.server.processes
         return max(0, processes.computed_at - self.owed_since) if processes and self.owed_since is not None else 0
 

@@ -28,7 +28,7 @@ def _thresholds(settings: tuple[tuple[str, Any], ...]) -> Thresholds:
 
 class Judge:
     def __init__(self, now: float, *, http: bool = True) -> None:
-        """Without `http` there is only a log."""
+        """`http` is false for a target that has only a log."""
         self._http = http
         self._began = now
         self._process_began = now
@@ -140,7 +140,7 @@ def _about_worker(pod: seen.PodStatus) -> str:
         "crash_loop": f"is in CrashLoopBackOff after {count(pod.restarts, 'restart')}",
         "cannot_start": "cannot start",
     }
-    return f"Its worker {pod.worker} {what.get(pod.trouble, 'has exited')}: {pod.description}"
+    return f"The worker {pod.worker} {what.get(pod.trouble, 'has exited')}: {pod.description}"
 
 
 def _named(ranks: list[str]) -> str:

@@ -24,7 +24,7 @@ def hung_limit(f: "Facts") -> float:
 
 
 def _lateness(f: "Facts") -> float:
-    """By how much its metrics may be behind."""
+    """Return by how many seconds the server's metrics may be behind."""
     return f.server.reach.reply_delay + f.profile.lag
 
 

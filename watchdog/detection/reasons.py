@@ -8,7 +8,7 @@ from ..observations import Server
 
 
 class State(StrEnum):
-    """From best to worst."""
+    """A target's states, from best to worst."""
 
     HEALTHY = "healthy"
     STARTING = "starting"
@@ -94,7 +94,7 @@ class Reason:
 
 
 def _saturated(name: str, remedy: str) -> Reason:
-    remedy = f"Do not restart it: it is working. {remedy}"
+    remedy = f"Do not restart the engine: it is working. {remedy}"
     return Reason(State.SATURATED, name, WARNING, remedy, alert_after="saturated_alert_after", found_within=90)
 
 
@@ -119,22 +119,22 @@ PAUSED_TOO_LONG = Reason(
     State.SLEEPING,
     "paused_too_long",
     WARNING,
-    "Find what paused it, such as a weight update that failed, and resume it (POST /resume). Else raise max_pause.",
+    "Find what paused the engine, such as a failed weight update, and POST /resume. If that is meant, raise max_pause.",
     ready=False,
 )
-QUEUE_LONG = _saturated("queue_long", "Add replicas or send it less.")
+QUEUE_LONG = _saturated("queue_long", "Add replicas, or send fewer requests.")
 QUEUE_LONG_AND_SLOW = Reason(
     State.SATURATED,
     "queue_long",
     WARNING,
-    "Find out why it is slow before you add replicas: look for a throttled or shared GPU, or a starved CPU.",
+    "Find out why the engine is slow before you add replicas. Look for a throttled or shared GPU, or a starved CPU.",
     alert_after="saturated_alert_after",
     found_within=90,
 )
 QUEUE_LONG_WITH_ROOM = _saturated(
-    "queue_long", "Nothing shows that it is full, so find out what the requests wait for before you add capacity."
+    "queue_long", "Nothing shows that it is full. Find out what the requests wait for before you add capacity."
 )
-QUEUE_FULL = _saturated("queue_full", "Add replicas, send it less, or raise its queue limit.")
+QUEUE_FULL = _saturated("queue_full", "Add replicas, send fewer requests, or raise the queue's limit.")
 PREEMPTING = _saturated("preempting", "Lower --max-num-seqs, give it more KV cache, or add replicas.")
 UNAUTHORIZED = _misconfigured("unauthorized", "Give the watchdog the server's key (api_key or api_key_file).")
 UNKNOWN_MODEL = _misconfigured("unknown_model", "Set model to one of those served, or leave it out to use the first.")
@@ -146,13 +146,13 @@ UNANSWERED = Reason(
     State.STALLED,
     "unanswered",
     WARNING,
-    "See whether users get answers. If they do, it is only busy: add replicas. If not, restart vLLM.",
+    "See whether users get answers. If they do, the server is only busy: add replicas. If not, restart vLLM.",
     drains_early=True,
 )
 SLOW_TO_ANSWER = Reason(State.STALLED, "unresponsive", drains_early=True, silent=True)
 _SLOW = (
-    "More replicas will not mend this one. Look for a throttled or shared GPU, or a starved CPU, and restart or replace"
-    " it if nothing explains it. If this speed is meant, run vllm-watchdog relearn."
+    "More replicas will not mend this engine. Look for a throttled or shared GPU, or a starved CPU. If you find"
+    " nothing, restart or replace the engine. If this speed is meant, run vllm-watchdog relearn."
 )
 _ERRORING = "Find the error in the server's log, and which requests get it: tool calls, images or one adapter."
 SLOW = Reason(State.DEGRADED, "slow", WARNING, _SLOW, found_within=180)
@@ -188,7 +188,7 @@ BAD_OUTPUT = Reason(
     State.DEGRADED,
     "bad_output",
     CRITICAL,
-    "Take it out of service and restart it. If that does not help, check the weights, the dtype and ECC errors.",
+    "Take the engine out of service and restart it. If the fault returns, check the weights, the dtype and ECC errors.",
     ready=False,
     kill=Kill.ON_BAD_OUTPUT,
     ended_by=Proof.CANARY,
@@ -201,7 +201,7 @@ FAILING = Reason(
     ready=False,
     ended_by=Proof.CANARY,
 )
-_QUEUE_STUCK = "Check KV transfers and grammar compiles, and that the requests fit in the cache. A restart frees them."
+_QUEUE_STUCK = "Look for stuck KV transfers and grammar compiles in the log. A restart frees the waiting requests."
 DEFERRED = Reason(State.DEGRADED, "queue_stuck", WARNING, _QUEUE_STUCK, found_within=180)
 QUEUE_STUCK = Reason(
     State.DEGRADED,
@@ -228,7 +228,7 @@ NOT_FINISHING = Reason(
 )
 _TRANSFERS = "Check the link between the prefill and decode workers, and whether a peer has restarted."
 _CORRUPT = "Read some replies. Check the dtype, the KV cache's quantisation, the adapters and the cards' ECC errors."
-_DRAFTS = "Replies are still right, and slower. Restart it. If this is meant, run vllm-watchdog relearn."
+_DRAFTS = "Replies are right, but slower. Restart the engine. If this is meant, run vllm-watchdog relearn."
 # By the name that a profile's counter gives, and the severity.
 COUNTED = {
     (name, severity): Reason(State.DEGRADED, name, severity, remedy, ended_by=Proof.TIME, found_within=120)
@@ -323,7 +323,7 @@ ENGINE_DEAD = _dead(
 STARTUP_FAILED = _dead("startup_failed", f"Mend the first error in the log before starting it again: {_DIAGNOSE}.")
 NEVER_STARTED = _dead("never_started", "Check the URL and read vLLM's log. If it still loads, raise startup_limit.")
 
-_MEMBERS_OUT = "Start with what they share. Each has an incident of its own, with its evidence."
+_MEMBERS_OUT = "Start with what the failed replicas share. Each replica has an incident of its own, with evidence."
 _TOO_FEW = "Bring replicas back. If the service is meant to be gone, run: vllm-watchdog retire {name}"
 # A group is degraded while any replica serves, and dead when none does.
 REPLICAS_OUT = Reason(State.DEGRADED, "replicas_out", CRITICAL, _MEMBERS_OUT, of_group=True)
@@ -340,5 +340,5 @@ SLOWER_VERSION = Reason(
 
 
 def named(state: str, name: str) -> Reason | None:
-    """The last row of that name, which is the most severe. A target's comes before a group's."""
+    """Return the most severe reason with this state and name. A target's reason outranks a group's."""
     return next((row for row in reversed(GROUP_REASONS + REASONS) if (row.state, row.name) == (state, name)), None)

@@ -71,7 +71,7 @@ def _idle_rate(ranks: Sequence[Facts]) -> float:
 
 
 def _canaries(ranks: Sequence[Facts], next_at: float, *, thin: bool) -> tuple[tuple[CanarySent, ...], float]:
-    """Those that are due, and when the metrics must next be read, if that is before `next_at`."""
+    """Return the canaries that are due, and when to read the metrics next, which is at `next_at` or earlier."""
     now, limits = ranks[0].now, ranks[0].limits
     room = RANKS_AT_ONCE
     if len(ranks) > RANKS_AT_ONCE:

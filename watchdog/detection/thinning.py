@@ -20,7 +20,7 @@ _DEFAULTS = Thresholds()
 
 
 def applies(ranks: Sequence[Facts]) -> bool:
-    """It does not where the user has set the pace, or where canaries have a pace of their own."""
+    """Whether probes may thin out. They may not if the user has set the pace, or if canaries have their own."""
     f = ranks[0]
     paced_by_user = (
         f.limits.canary_idle_interval != _DEFAULTS.canary_idle_interval or f.limits.interval < _DEFAULTS.interval

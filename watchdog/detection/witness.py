@@ -12,7 +12,7 @@ class Witness(Protocol):
     LOOKS_BACK: ClassVar[float]
 
     def observe(self, event: Event, limits: Thresholds) -> Event | None:
-        """It may return news for the other witnesses."""
+        """Take in one event. A witness may return news for the other witnesses."""
 
     def view(self, now: float) -> tuple[object, ...] | None:
         """What it has to say, frozen. None if that is nothing, or stale."""

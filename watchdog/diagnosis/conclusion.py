@@ -17,7 +17,7 @@ from .report import Evidence, Moment, Report, Unknown
 TIMELINE = 14
 OTHER_EPISODES = 5
 _ELAPSED = re.compile(r"\d \[(?:(\d{1,4}):)?(\d\d):\d\d<")
-_STACKS = "While it lasts, run py-spy dump --pid on the engine and on each worker to see where they stand."
+_STACKS = "Before you restart, run py-spy dump --pid on the engine and on each worker, to see where they are stuck."
 _REMEDIES = {
     "no_progress": (
         "Send a short completion, or run vllm-watchdog check URL, to learn whether the engine still works.",
@@ -34,13 +34,13 @@ _REMEDIES = {
         "Add replicas, or limit the requests that clients send at once.",
         "If the KV cache is nearly full, raise --gpu-memory-utilization; otherwise raise --max-num-seqs.",
     ),
-    "queue_full": ("Do not restart the server. Add replicas, send it less, or raise its queue limit.",),
-    "never_started": ("Check whether it is still downloading or compiling.", _STACKS),
+    "queue_full": ("Do not restart the server. Add replicas, send fewer requests, or raise the queue's limit.",),
+    "never_started": ("Check whether the server is still downloading or compiling.", _STACKS),
     "unauthorized": ("Send the key given to --api-key or VLLM_API_KEY as a bearer token.",),
     "unknown_model": ("Ask for a name that /v1/models lists, exactly, or add the name to --served-model-name.",),
     "erroring": ("Find the first of these errors in a longer log; the lines before it say why.",),
-    "no_evidence": ("Give it more of the log, or run vllm-watchdog check URL to ask the server itself.",),
-    "unrecognised": ("Give it what the server printed, both standard output and standard error.",),
+    "no_evidence": ("Give more of the log, or run vllm-watchdog check URL to ask the server itself.",),
+    "unrecognised": ("Give what the server printed, both standard output and standard error.",),
 }
 
 
@@ -103,7 +103,7 @@ def _on_calm(replay: Replay, age: float | None) -> tuple[Report, list[Record]]:
         step = replay.interpreter.last_step
         summary = "The log ends while the server is still loading."
         if step:
-            summary += f" Its last step was {_when(step)}."
+            summary += f" The last step was {_when(step)}."
         if age is not None:
             summary += f" The file was last written to {duration(age)} ago."
         clue = replay.blame.known
@@ -115,11 +115,11 @@ def _on_calm(replay: Replay, age: float | None) -> tuple[Report, list[Record]]:
     if verdict and verdict.state in (State.SLEEPING, State.MISCONFIGURED):
         return Report(verdict.state, verdict.reason, verdict.summary), shown
     if not (replay.flowed or replay.findings.accepted):
-        started = " It started, but no request is seen to be served." if replay.milestones else ""
+        started = " The server started, but the log shows no request served." if replay.milestones else ""
         return Report(Unknown.UNKNOWN, "no_evidence", f"The log shows neither work nor a fault.{started}"), shown
-    summary = "It served requests, and nothing in the log shows a fault."
+    summary = "The server served requests, and nothing in the log shows a fault."
     if not replay.has_stats:
-        summary += " It has no stats lines, so a hang would not show."
+        summary += " The log has no stats lines, so a hang would not show."
     elif verdict and verdict.meaning is not reasons.IDLE:
         summary += f" At its end: {verdict.summary}"
     return Report(State.HEALTHY, (verdict.meaning if verdict else reasons.IDLE).name, summary), shown
@@ -139,7 +139,7 @@ def _on_episode(episode: Episode, replay: Replay) -> tuple[Report, list[Record]]
     if (times := replay.episodes.counts[verdict.state]) > 1:
         summary += f" The log has {times:,} such episodes."
     if episode.recovery:
-        summary += f" It recovered {_when(episode.recovery)}{'' if recovered else ', but failed again later'}."
+        summary += f" The server recovered {_when(episode.recovery)}{'' if recovered else ', but failed again later'}."
     elif verdict.state is State.STALLED and not (episode.inferred and not blame.known):
         summary += " That is no proof of a hang: a long prompt or a stale gauge can look the same in a log."
     clue = blame.best() or (blame.error if episode.inferred else None)
@@ -165,7 +165,7 @@ def _describe(episode: Episode) -> str:
     verdict, clue = episode.verdict, episode.blame.best()
     if verdict.state is State.DEAD and episode.blame.death and clue:
         title = cause_of(clue, episode.blame.setting, during_start=episode.blame.during_start).title
-        what = "It failed to start" if episode.blame.during_start else "The engine crashed"
+        what = "The server failed to start" if episode.blame.during_start else "The engine crashed"
         return f"{what} {_when(episode.blame.death.record)}. {title}."
     if verdict.meaning is reasons.CRAWLING:
         step = duration(verdict.numbers["step_seconds"])

@@ -29,7 +29,7 @@ class Episode:
 
     @property
     def weight(self) -> tuple[int, bool, float, int]:
-        """Of equally bad episodes, one that has not ended matters most; then the longest, or the last crash."""
+        """Rank an episode. Among equally bad ones an open episode comes first, then the longest or the last crash."""
         length = 0 if self.verdict.state is State.DEAD else self.seconds
         return self.verdict.state.badness, self.recovery is None, length, self.first.line
 

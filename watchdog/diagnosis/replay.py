@@ -128,7 +128,7 @@ class Replay:
             self._last_word = None
 
     def _outlives(self, event: Event, error: Clue, *, known: bool) -> bool:
-        """After an error that is not known, only work is a sign of life."""
+        """Whether the event shows life after the error. After an unknown error, only work does."""
         if event.access:
             return event.access.status < 300 and (known or event.access.method == "POST")
         if event.stats:
@@ -152,7 +152,9 @@ class Replay:
 
     def _restart(self, record: Record) -> None:
         if self._phase is Phase.READY and not self._last_word:
-            self.findings.note("It started again with no error or shutdown before; it may have been killed", record)
+            self.findings.note(
+                "The server started again with no error or shutdown before, so it may have been killed", record
+            )
         self._end_run(record.line)
         self.episodes.close()
         self.starts += 1

@@ -87,7 +87,7 @@ def diagnose(
 
 
 def _newest_first(head: bytes) -> bool:
-    """As log viewers export it."""
+    """Whether the log has its newest line first, as log viewers export it."""
     times = [found[2] for found in STAMP.finditer(head.replace(b"\0", b"").decode("latin-1"))]
     back, forth = sum(a > b for a, b in pairwise(times)), sum(a < b for a, b in pairwise(times))
     if back or forth:

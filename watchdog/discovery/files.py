@@ -35,7 +35,7 @@ class FileSource(Source):
             raise DiscoveryError(errors[0])
 
     def _read(self) -> list[str]:
-        """As in Prometheus, a file that cannot be read keeps its last targets, and holds up no other."""
+        """Read the files. As in Prometheus, a bad file keeps its last targets and holds up no other file."""
         known, files, errors = {target.name: target for target in self.targets or ()}, {}, []
         for path in _matches(self._path):
             try:

@@ -102,7 +102,7 @@ class KubernetesSource(Source):
         self.listed = self._begun
 
     async def _watch_for(self, api: PodApi, seconds: float | None) -> None:
-        """Without `seconds`, until `list_again`."""
+        """Watch the pods for so many seconds, or without `seconds`, until `list_again` is set."""
         watching = asyncio.timeout(seconds)
         try:
             async with watching:

@@ -124,7 +124,7 @@ def _waits_for(container_status: Any) -> str:
 
 
 def _has_served(pod: Any, container: str, longest_load: float) -> bool:
-    """Without a probe a pod is Ready while it loads, so then that must have lasted for longer than any load."""
+    """Whether the pod has served. A pod without a probe is Ready while it loads, so it must outlast any load."""
     status, containers = pod.get("status", {}), pod.get("spec", {}).get("containers") or ()
     probed = any(one.get("name") == container and {"readinessProbe", "startupProbe"} & one.keys() for one in containers)
     ready: Any = next((one for one in status.get("conditions") or () if one.get("type") == "Ready"), {})

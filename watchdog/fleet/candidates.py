@@ -124,7 +124,7 @@ class Candidates:
         return not route.can_serve() or (incident.began_at <= down_at and self._wall - down_at < BREAKERS_CLOSE_WITHIN)
 
     def _adapter_names(self, member: Member, model: str) -> list[Name]:
-        """One model that fails on several members of a group is one failure."""
+        """Name a model's failure so that the same model failing on several members of a group is one failure."""
         return [("adapter", group.name, model) for group in self._groups_of[member.name] if group.configured]
 
 

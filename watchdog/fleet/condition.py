@@ -85,7 +85,7 @@ class GroupCondition(Condition):
 
     def _who_serves(self, role: str, replicas: Replicas) -> str:
         if not replicas.members:
-            return f"It has no {role} replicas left." if role else "It has no replicas left."
+            return f"The group has no {role} replicas left." if role else "The group has no replicas left."
         parts = [f"{replicas.serving:,} serving"]
         if replicas.serving < self.group.rule.least:
             parts[0] += f" ({self.group.rule.least:,} needed)"
@@ -144,6 +144,6 @@ def _what_they_share(out: list[Member]) -> str:
     }
     text = "; ".join(f"{what} {value}" for what, value in found.items() if value)
     models = sorted({member.labels.get("model", "") for member in out} - {""})
-    shared = f"{'They share' if len(out) > 1 else 'It has'} {text}." if text else ""
+    shared = f"{'They share' if len(out) > 1 else 'The member has'} {text}." if text else ""
     several = f" Their models are {one_line(', '.join(models), 200)}." if len(models) > 1 else ""
     return (shared + several).strip()

@@ -90,7 +90,7 @@ class EvidenceCollector:
             self._background.add(f"charts of {incident.id}", lambda: self._add(runner, incident, None))
 
     async def keep_charts(self, runners: Mapping[str, Runner]) -> None:
-        """As the watchdog stops."""
+        """Store the charts of the open incidents, as the watchdog stops."""
         with contextlib.suppress(TimeoutError):
             async with asyncio.timeout(STOPPING):
                 for name, incident in list(self._book.open.items()):
@@ -98,7 +98,7 @@ class EvidenceCollector:
                         await self._chart_store.keep(incident, runners[name])
 
     def finish(self, runner: Runner, incident: Incident) -> None:
-        """With what followed, a replay can tell whether more patience would have spared the page."""
+        """Add what followed the page to the evidence, so that a replay can try more patient settings."""
         saved = self._unfinished.pop(incident.id, None)
         self._charted_at.pop(incident.id, None)
         record = self._record(runner, saved[1], listed=False) if saved else dict

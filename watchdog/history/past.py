@@ -43,7 +43,7 @@ class Past:
 
     @property
     def labels(self) -> dict[str, str]:
-        """The latest."""
+        """Return the target's latest labels."""
         return self.spells[-1].labels if self.spells else self.incidents[0][1]
 
     @cached_property

@@ -95,7 +95,7 @@ def _tally(past: Past, wanted: Mapping[str, str]) -> _Tally:
 
 
 class Table:
-    """Worst first. A row is made only as it is taken, since it has a figure for each day."""
+    """A report's rows, worst first. A row is made only on demand, since it has figures for each day."""
 
     def __init__(self, lines: list[tuple[dict[str, Any], _Tally]], period: Stretch) -> None:
         self._lines = sorted(lines, key=_worst_first)

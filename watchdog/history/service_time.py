@@ -17,7 +17,7 @@ class Split(NamedTuple):
 
 @dataclass
 class ServiceTime:
-    """Of the targets that share one value of one label."""
+    """The serving time of the targets that share one value of one label."""
 
     pair: Pair
     _serving: defaultdict[str, list[Stretch]] = field(default_factory=lambda: defaultdict(list))  # by role

@@ -24,7 +24,7 @@ class Subject(NamedTuple):
 
 
 class Condition(ABC):
-    """Its times are on the monotonic clock."""
+    """A subject's condition at one moment. All times are on the monotonic clock."""
 
     at: float
     verdict: Verdict

@@ -96,7 +96,7 @@ class Tracker:
         return None
 
     def _began(self, condition: Condition) -> float:
-        """On the wall clock. An outage begins at its own onset, whatever warning came before it."""
+        """Return the onset on the wall clock. An outage has its own onset, whatever warning came before it."""
         verdict = condition.verdict
         began = self._spells[verdict.state].began
         if verdict.onset is not None:

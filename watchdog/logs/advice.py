@@ -24,7 +24,7 @@ TRACKERS = {
 
 @dataclass(frozen=True, slots=True)
 class _Row:
-    """Of a table in advice.yaml, which explains the fields."""
+    """A row of a table in advice.yaml, which explains the fields."""
 
     pattern: str = ""
     title: str = ""
@@ -77,7 +77,7 @@ def _about_restarting(restart: str, *, in_doubt: bool) -> str:
 
 
 def _said(text: str, entry: Entry, setting: Setting) -> str:
-    """One of an entry's texts, for the server of this log. Empty if it does not apply there."""
+    """Reword one of an entry's texts for this log's server. The result is empty if the text does not apply."""
     # Ollama prints llama.cpp's errors, and has none of its flags.
     is_its_own = entry.own or (entry.server and (entry.server, setting.title) != (LLAMA_CPP, OLLAMA))
     return text if is_its_own else reworded(text, setting.title)

@@ -88,7 +88,7 @@ class _File(BaseModel):
 
 class Catalogue:
     def __init__(self, entries: Sequence[Entry]) -> None:
-        """Of two entries with one id, the first is kept."""
+        """If two entries have the same id, the first is kept."""
         unique: dict[str, Entry] = {}
         for entry in entries:
             unique.setdefault(entry.id, entry)

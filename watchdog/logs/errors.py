@@ -113,7 +113,7 @@ class Errors:
         return error
 
     def cut_off(self, last_line: int, at: float) -> Error | None:
-        """For a log that ends inside a traceback. Its last source line stands for the exception."""
+        """Return the error of a log that ends inside a traceback. The last source line stands for the exception."""
         for process in self._processes.values():
             if process.code and last_line - process.code.line <= 1:  # a row of carets may follow it
                 return self._weigh(process, process.code, at, None, process.code.message)
@@ -237,7 +237,7 @@ def _is_one_requests(process: _Process, record: Record, frames: tuple[str, ...])
 
 
 def _unchained(inner: Error, outer: Error) -> Error:
-    """One clue for both. It quotes the inner error, unless only the outer says anything."""
+    """Join two chained errors into one. The result quotes the inner error, unless that error says little."""
     first, second = inner.clue, outer.clue
     if second.is_echo and not first.is_echo and not (first.says_little and second.entry and not first.entry):
         clue = first

@@ -22,7 +22,7 @@ logger = logging.getLogger(__name__)
 
 
 class Tail:
-    """The last lines, and those around the crash, which each request in flight follows with a traceback."""
+    """The log's last lines, and the lines around a crash, which the requests' tracebacks would push out."""
 
     def __init__(self) -> None:
         self._last: deque[Record] = deque(maxlen=TAIL)

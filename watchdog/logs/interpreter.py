@@ -28,7 +28,7 @@ _RESTS = {Marker.ASLEEP: "asleep", Marker.PAUSED: "paused", Marker.AWAKE: ""}
 
 
 class Kind(Enum):
-    """Of an event that is no marker's."""
+    """The kind of an event that no marker gave."""
 
     STATS = auto()
     ACCESS = auto()
@@ -93,7 +93,7 @@ class Interpreter:
             self.phase = Phase.UNKNOWN
 
     def cause(self) -> Cause | None:
-        """Without an error, a start that has not ended is told by its last step."""
+        """Return the cause to report. For an unfinished start without an error, that is its last step."""
         blamed = self.blame.best()
         is_telling = blamed and (not blamed.is_echo or (blamed.entry and blamed.entry.startup))
         if self.phase is not Phase.LOADING or (blamed and is_telling and not self.went_on_after(blamed)):

@@ -27,7 +27,7 @@ _trigger = lru_cache(maxsize=8)(any_of)
 
 class Reader:
     def __init__(self, words: frozenset[str], repair: Repair | None, *, cut: bool = False) -> None:
-        """With `repair` it gives the lines that hold one of `words`; without, all but the successful access lines."""
+        """With `repair`, the reader gives the lines that hold one of `words`. Without, it gives nearly all lines."""
         self.attend = PASTED_TRACEBACK  # how many of the next lines to give whatever they hold
         self.answers = 0  # successful POST requests so far, of which few are given
         self.last_routine: Record | None = None  # the last line with a time that was passed over
@@ -149,7 +149,7 @@ class Reader:
         return False
 
     def _hold(self, number: int, line: str) -> bool:
-        """Of a run of stats lines that no rule about slowness can apply to, keep the first three and the last."""
+        """Whether to skip this stats line. Of a run of ordinary lines, only the first three and the last are read."""
         start = line.find("Avg prompt t")
         engine = line[start - 5 : start] if line.endswith("Engine ", 0, start - 5) else ""
         found = _LOAD.search(line, start)

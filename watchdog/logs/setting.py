@@ -51,7 +51,7 @@ class Setting:
         return self.server or VLLM
 
     def value_of(self, name: str) -> str | None:
-        """None if the log does not list it."""
+        """Return a flag's value, or None if the log does not list the flag."""
         found = re.search(rf"\b{re.escape(name)}'?[=:] ?'?([^\s,'()]{{0,80}})", self.flags)
         if found is None:
             return None

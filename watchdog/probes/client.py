@@ -62,7 +62,7 @@ class Client:
         self.said[probe] = Testimony(now, result == OK, now - started, text)
 
     async def get(self, path: str) -> tuple[int, bytes]:
-        """For a route that shows whether the server is there. Raises Away, Paused, BadReply or a network error."""
+        """Ask a route that shows whether the server is there. Raises Away, Paused, BadReply or a network error."""
         status, body = await self.endpoint.get(path)
         self.last_status = status
         if status not in PROXY_ERRORS:
@@ -73,7 +73,7 @@ class Client:
         raise Away(Fault.TIMEOUT if status == 504 else Fault.REFUSED, f"HTTP {status} from a proxy")
 
     async def ask(self, path: str) -> tuple[int, bytes]:
-        """For a route that the watchdog can do without. Status 0 stands for no usable reply."""
+        """Ask a route that the watchdog can do without. Status 0 stands for no usable reply."""
         try:
             async with asyncio.timeout(QUICK):
                 return await self.endpoint.get(path)

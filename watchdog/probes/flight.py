@@ -91,7 +91,7 @@ class Flight:
         self._finish(finish)
 
     def _error_in_stream(self, event: dict[str, Any]) -> Refusal:
-        """After a token the route is surely right, whatever status the error claims."""
+        """Classify an error inside a stream. After a token the route is right, whatever status the error claims."""
         refused = refusal(200, event)
         if self._pieces and refused.outcome is Outcome.BAD_ENDPOINT:
             return Refusal(Outcome.FAILED, refused.detail)

@@ -108,7 +108,7 @@ def _not_the_engines_word(status: int, body: bytes) -> bool:
 
 
 def _stuck_ranks(status: int, reply: dict[str, Any]) -> tuple[str, ...] | None:
-    """None where the reply does not say."""
+    """Return the ranks that the reply calls stuck, or None if the reply does not say."""
     if status == 200:
         return ()
     ranks = reply.get("engine_ranks")

@@ -26,7 +26,7 @@ _LABEL = re.compile(r'[{,] ?(\w+)="((?:[^"\\]|\\.)*)"')
 
 
 class Meaning(NamedTuple):
-    """Of one series."""
+    """What one series of a metrics page means."""
 
     rank: str | None  # None where it has no label for one
     model: str
@@ -84,7 +84,7 @@ class _Layout(NamedTuple):
 
 
 def _lay_out(profile: Profile, heads: Sequence[bytes]) -> _Layout | None:
-    """None for a page with too many ranks."""
+    """Work out which line of a page holds which reading. Return None for a page with too many ranks."""
     model, rejections = "", []
     ranks: dict[str | None, dict[str, float]] = {}
     best: dict[tuple[str | None, str], tuple[int, list[int]]] = {}
@@ -177,7 +177,7 @@ def _ranked(engines: dict[str | None, dict[str, float]]) -> dict[str, dict[str, 
 
 
 def _responses(page: bytes) -> tuple[float | None, float | None]:
-    """Those to POST requests that were not the client's fault, and the server errors among them."""
+    """Count the replies to POST requests that were not the client's fault, and the server errors among them."""
     last = page.rfind(b"\nhttp_requests_total{")  # they stand together, near the end
     if last < 0:
         return None, None

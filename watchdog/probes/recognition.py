@@ -100,7 +100,7 @@ class Identity:
         return _describe(self.profile, self.idle_gap, self.hazard, lag, unsure=self.unsure)
 
     def ask_again(self, *, may_be_replaced: bool = False) -> None:
-        """Without a sign of another server at the address, only a server that told nothing is asked again."""
+        """Recognise the server anew if it may have been replaced, or if it told nothing the last time."""
         if may_be_replaced:
             self._may_be_replaced = True
             self.is_current = False

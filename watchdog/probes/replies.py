@@ -88,7 +88,7 @@ def answer_of(choice: dict[str, Any]) -> str:
 
 
 def after_thinking(text: str) -> str:
-    """Without a parser, reasoning stays in the text. Its opening tag may be in the prompt."""
+    """Return the text after the reasoning, which stays in it without a parser. The prompt may open the tag."""
     answer = text.rpartition("</think>")[2]
     return answer.partition("<think>")[0].strip()
 

@@ -15,7 +15,7 @@ from .replies import parse
 from .slots import Slots
 
 GAUGES_VANISH = (
-    "Its gauges are missing from some reads, so its load is estimated. Ray before 2.57 clears them at each read,"
+    "The gauges are missing from some reads, so the load is estimated. Ray before 2.57 clears them at each read,"
     " and then Prometheus loses those that the watchdog gets: upgrade Ray, or leave out metrics_url."
 )
 
@@ -69,7 +69,7 @@ class Scraper:
         return self._warning or (GAUGES_VANISH if self._gauges_vanish else "")
 
     def take_page(self) -> bytes:
-        """The last good page, once."""
+        """Return the last good metrics page, and forget it."""
         page, self._page = self._page, b""
         return page
 

@@ -44,7 +44,7 @@ def local_port(url: str) -> tuple[str, int] | None:
 
 @lru_cache(maxsize=1)
 def _turn(loop: asyncio.AbstractEventLoop) -> asyncio.Lock:
-    """One search at a time."""
+    """Return the lock that lets one search run at a time."""
     return asyncio.Lock()
 
 

@@ -52,7 +52,7 @@ class Restarter:
             runs, whose = self._runs.get(scope, []), f" of the {scope}" * (scope in shared)
             if sum(now - at < settings.window for at in runs) >= settings.budget:
                 spent = f"{count(settings.budget, 'restart')} in {duration(settings.window)}{whose}"
-                why = f"Not restarting: the budget of {spent} is spent. It needs a person."
+                why = f"Not restarting: the budget of {spent} is spent. Somebody must look at it."
                 return self.hold(incident, why, page=True)
             if runs and now - runs[-1] < settings.cooldown and not (scope in shared and shared[scope]()):
                 until = f", or until the last replica{whose} is back" * (scope in shared)

@@ -60,7 +60,7 @@ class Profile:
     ranks: Sequence[str] = ()  # the labels that tell ranks apart
     role_label: str = ""  # the label that says `prefill` or `decode` on a worker that does only that
     counts_responses: bool = False  # its page has http_requests_total
-    without_metrics: str = "Its queue cannot be seen, so a hang is a warning first, and pages much later."
+    without_metrics: str = "The server's queue cannot be seen, so a hang is a warning first, and pages much later."
     hides_queue: bool = True  # without metrics, a canary that waits for a minute may only be in a long queue
     role_lag: float = 0  # the `lag` of a prefill or decode worker, whose stale gauges no canary disproves
     unit: str = "tokens"  # of generation_tokens
@@ -87,7 +87,7 @@ class Profile:
 
     @cached_property
     def all_series(self) -> Mapping[str, Sequence[str]]:
-        """Those of the fields and those of the counters, by their key in a row for `Reading.of`."""
+        """Return the series of the fields and of the counters, by their key in a row for `Reading.of`."""
         counted = {COUNTER + name: each["series"] for name, each in self.counters.items()}
         wholes = {COUNTER + whole_of(name): each["of"] for name, each in self.counters.items() if "of" in each}
         return {**self.series, **counted, **wholes}
@@ -121,7 +121,7 @@ def quirks_of(version: str) -> frozenset[Quirk]:
 
 
 def _parse(version: str) -> tuple[int, ...]:
-    """Empty for text that is no version. A build from source calls itself 0.0 or 0.1, and counts as the newest."""
+    """Parse a version; other text gives (). A build from source calls itself 0.0 or 0.1, and counts as newest."""
     found = re.match(r"v?(\d{1,4}(?:\.\d{1,4}){1,2})", version)
     number = tuple(map(int, found[1].split("."))) if found else ()
     return NEWEST if () < number < (0, 2) else number

@@ -67,7 +67,7 @@ class Reloader:
         return True
 
     def _contents(self) -> dict[Path, bytes]:
-        """By content, since a ConfigMap's swap of a symlink changes nothing else that can be relied on."""
+        """Read the watched files. Only their content shows that a ConfigMap has swapped its symlink."""
         digests = dict.fromkeys(self._files, b"")
         for path in digests:
             with contextlib.suppress(OSError):

@@ -25,7 +25,7 @@ NOT_FOUND = 404, {"detail": "Not Found"}
 
 
 async def answer(sim: "Simulator", method: str, path: str) -> tuple[int, Any] | None:
-    """None where it answers as vLLM does."""
+    """Return this kind of server's own reply, or None where it answers as vLLM does."""
     kind, engine = sim.kind, sim.engine
     if sim.loading and (kind == "llama.cpp" or method == "POST" or path == "/health"):
         return 503, {"error": {"message": "Loading model"}} if kind == "llama.cpp" else {"status": "initializing"}

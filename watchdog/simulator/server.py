@@ -75,7 +75,7 @@ class Simulator:
 
     @property
     def engine(self) -> Engine:
-        """The last rank, which is the one that scenarios break."""
+        """Return the last rank, which is the one that scenarios break."""
         return self.engines[-1]
 
     def start(self) -> None:

@@ -80,7 +80,7 @@ class Database:
     def working_records(self) -> list[tuple[str, str, str]]:
         """The kind, key and body of all that is held in memory: everything but charts and closed incidents."""
         return self._db.execute(
-            "SELECT kind, key, body FROM records WHERE kind NOT IN (?, ?)"
+            "SELECT kind, key, body FROM records WHERE kind NOT IN (?, ?, ?)"
             " OR (kind = 'incident' AND NOT EXISTS (SELECT 1 FROM incidents WHERE incidents.key = records.key"
             " AND closed_at IS NOT NULL)) ORDER BY kind, key",
             LOOKED_UP,

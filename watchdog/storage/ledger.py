@@ -75,7 +75,7 @@ class Filter:
     labels: str = ""  # as typed
 
     def takes(self, entry: Entry) -> bool:
-        """Apart from its labels."""
+        """Whether the entry passes this filter, leaving its labels aside."""
         return (
             self.target in (None, entry.target)
             and entry.began_at <= self.until
@@ -96,7 +96,7 @@ def labels_in(text: str | None) -> dict[str, str]:
 
 
 def entries(db: Database, wanted: Filter, held: list[Entry]) -> Iterator[Entry]:
-    """Newest first. Those held in memory may be ahead of the disk."""
+    """Yield the matching entries, newest first. The `held` entries may be newer than those on the disk."""
     own, ids = [] if wanted.target is None else [wanted.target], {entry.id for entry in held}
     where = f"closed_at >= ? AND began_at <= ?{' AND target = ?' * len(own)}"
     rows = db.execute(
@@ -122,7 +122,7 @@ class Ledger:
         self.book = IncidentBook(sorted(newest.values(), key=lambda incident: incident.opened_at))
         for incident in sorted(store.restore("incident", read_incident).values(), key=lambda i: i.opened_at):
             if earlier := self.book.open.get(incident.target):  # a corrupt store gave up an old version of it
-                self.book.put(earlier.closed(incident.began_at, "Its end was lost with the store."))
+                self.book.put(earlier.closed(incident.began_at, "The end of this incident was lost with the store."))
             self.book.put(incident)
         for _, incident in self.book.take_revised():
             self.save(incident)

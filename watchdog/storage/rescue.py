@@ -34,7 +34,7 @@ def read_without_writing(path: Path) -> Changes:
 
 
 def salvage(path: Path) -> Salvage:
-    """From a corrupt file. Each table is read up to its first bad page."""
+    """Return what SQLite can still read of a corrupt file. Each table is read up to its first bad page."""
     changes: Changes = {}
     lost = []
     parts: dict[str, Callable[[sqlite3.Connection], Rows]] = {

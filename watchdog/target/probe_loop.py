@@ -116,7 +116,7 @@ class ProbeLoop:
         self._introduction.start(self._introduce)
 
     async def _introduce(self) -> None:
-        """Its command line or its role may show that no canary is safe, so the first waits for this."""
+        """Look at the server's command line and role before the first canary, since they may rule canaries out."""
         questions = asyncio.create_task(self._link.guarded(self._ask_about_it))
         search = self.process.search.task if self.process else None
         try:

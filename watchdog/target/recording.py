@@ -94,7 +94,7 @@ _READING = attrgetter(*seen.Reading.__slots__)
 
 
 def _flat(event: seen.Observation) -> bytes:
-    """Without the names of classes, which would take most of the time and the room."""
+    """Flatten an event. The names of its classes would take most of the time and the room."""
     values = [getattr(event, name) for name in event.__slots__]
     if isinstance(event, seen.Scrape):
         values[2] = {name: _READING(reading) for name, reading in event.engines.items()}

@@ -23,7 +23,7 @@ def _hash(name: str) -> int:
 
 
 def _phase(name: str) -> float:
-    """From 0 to 1, and always the same for a name. It spreads the targets' work over time."""
+    """Return a number from 0 to 1 that depends only on the name. It spreads the targets' work over time."""
     return _hash(name) / 2**32
 
 
@@ -46,7 +46,7 @@ class Scale:
 
     @property
     def recorded_seconds(self) -> float:
-        """Before any trouble."""
+        """Return how many seconds of observations are kept from before any trouble."""
         return 300 if self.large else 600
 
     @property
@@ -67,7 +67,7 @@ class Scale:
         return 0 if self.small else _phase(name) * spread
 
     def sweep_delay(self, name: str, sweep: int, *, well: bool) -> float | None:
-        """None where it skips this sweep: those whose metrics show them well take turns."""
+        """Return when the target's turn comes in this sweep, or None if a healthy target may skip the sweep."""
         if well and self.large and (sweep + _hash(name)) % SWEEP_TURNS:
             return None
         return _phase(name) * SWEEP_SPREAD

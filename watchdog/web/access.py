@@ -102,5 +102,5 @@ class Access:
         self._set(response, "; Max-Age=0")
 
     def _set(self, response: Response, value: str) -> None:
-        """With no path, it holds under whatever prefix the form was sent to."""
+        """Set the cookie. It has no path, so it holds under whatever prefix the form was sent to."""
         response.headers.append("set-cookie", f"{self._cookie}={value}; HttpOnly; SameSite=Lax")

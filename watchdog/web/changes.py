@@ -55,7 +55,7 @@ async def acknowledge(service: Service, incident: Incident, note: str, by: str) 
 
 
 async def add_note(service: Service, incident: Incident, note: str, by: str) -> None:
-    """It goes on the record, open or closed, and pages nobody."""
+    """Add a note to an open or closed incident. A note pages nobody."""
     if not (text := _checked(incident, note)):
         raise HTTPException(422, "The note is empty. Type what you know, and send it again.")
     service.book.note(incident, service.clock.wall(), "note", text, by)

@@ -99,19 +99,19 @@ TARGET_FAMILIES = (
     TargetFamily(
         "usual_token_seconds",
         ("engine",),
-        "What is usual at that load. Absent while it learns.",
+        "The usual time for a token at this load. Absent while it is being learned.",
         _ranks(lambda r: r.usual_token_seconds),
     ),
     TargetFamily(
         "slowdown_ratio",
         ("engine",),
-        "Its time for the last minute's work over the usual time: 1 is usual. Absent while it learns this load.",
+        "The time of the last minute's work over the usual time. Absent while this load is being learned.",
         _ranks(lambda r: r.slowdown),
     ),
     TargetFamily(
         "load_ratio",
         ("engine",),
-        "The work that arrives over what it can serve at its usual speed: 1 is all. Absent while it learns this load.",
+        "The work that arrives over what the engine can serve. Absent while this load is being learned.",
         _ranks(lambda r: r.load),
     ),
     TargetFamily(

@@ -23,7 +23,7 @@ STATES = ("open", "closed", "critical", "warning", "outage", "warned", *_FAULTS)
 
 
 def require_units(query: PeriodQuery) -> None:
-    """For a page. To a program a bare number is seconds, which a person hardly means."""
+    """Refuse a bare number on a page. To the API that means seconds, which a person hardly intends."""
     for text in (query.since.strip(), query.until.strip()):
         if re.fullmatch(r"[1-9]\d{0,8}", text):
             raise HTTPException(422, f"Give {text} a unit, such as {text}h or {text}d.")
@@ -80,7 +80,7 @@ def _by(query: ReportQuery) -> list[str]:
 
 
 async def report_page(service: Service, query: ReportQuery, page: int, size: int) -> dict[str, Any]:
-    """Its `rows` are those of the longer table. A page past the last is the last."""
+    """Return one page of the report. `rows` is the length of the longer table."""
     held, period, by = service.ledger.held(), _report_period(service, query), _by(query)
 
     def build(db: Database) -> dict[str, Any]:
@@ -98,7 +98,7 @@ async def report_json(service: Service, query: ReportQuery) -> bytes:
     held, period, by = service.ledger.held(), _report_period(service, query), _by(query)
 
     def build(db: Database) -> bytes:
-        """Row by row, since one long call of `dumps` would stop the probes."""
+        """Write the JSON row by row, since one long call of `dumps` would stop the probes."""
         made = report.build(db, held, period, by)
         targets, labels = (",".join(map(json.dumps, table.rows())) for table in (made.targets, made.labels))
         return f'{json.dumps(made.head)[:-1]}, "targets": [{targets}], "labels": [{labels}]}}'.encode()

@@ -86,7 +86,7 @@ def _roles_by_model(view: FleetView) -> dict[str, dict[str, list[Member]]]:
 
 
 def cards(service: Service) -> list[Card]:
-    """Worst first."""
+    """Return a card for each group and each model, worst first."""
     gateways = _gateways(service.view)
 
     def in_front_of(model: str | None) -> list[Part]:

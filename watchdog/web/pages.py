@@ -33,7 +33,7 @@ NOTES_FOLLOW_FOR = 3600  # a closed incident's note form stays on its target's p
 
 
 def _page(request: Request, total: float = math.inf) -> int:
-    """One past the last is the last."""
+    """Return the number of the page to show. A number past the last page gives the last page."""
     text = request.query_params.get("page", "")
     asked = int(text) if text.isascii() and text.isdigit() and len(text) < 8 else 1
     return max(1, asked if total == math.inf else min(asked, math.ceil(total / PER_PAGE)))
@@ -60,7 +60,7 @@ def _of_the_fleet(service: Service) -> dict[str, Any]:
 
 
 def _of_group(service: Service, group: Group) -> dict[str, Any]:
-    """The same, for a group's own page."""
+    """Return the headline, the incidents and the silences that concern one group."""
     runners = overview.matching(service, group.name)
     names = {group.name, *(member.name for member in group.members)}
     incidents = [each for each in service.book.newest_first() if each.target in names]

@@ -24,7 +24,7 @@ _SENDERS: dict[str, type[Sender]] = {
 
 
 def senders(receiver: settings.AnyReceiver, poster: Poster, wall: Callable[[], float]) -> list[Sender]:
-    """One for each address, so that a peer that is down holds up no other."""
+    """Return one sender for each address, so that a peer that is down holds up no other peer."""
     urls = receiver.urls if isinstance(receiver, settings.Alertmanager | settings.Apprise) else [receiver.url]
     return [
         _SENDERS[receiver.type](receiver.name + (f"/{number}" if number > 1 else ""), receiver, url, poster, wall)

@@ -6,14 +6,14 @@ from ..facts import Facts
 
 
 def about_its_engines(f: Facts) -> str:
-    """For a gateway that does not answer, which no engine can cause."""
+    """Say how the engines are, for a gateway that does not answer. No engine can cause that fault."""
     backends = f.server.gateway.backends if f.server.gateway else None
     return about_backends(backends, "the gateway's own") if backends and backends.engines else ""
 
 
 def about_backends(backends: Backends, place: str = "in the gateway or the network") -> str:
     if not backends.engines:
-        return " Its engines are not watched, so the fault may be theirs."
+        return " The gateway's engines are not watched, so the fault may be theirs."
     if backends.serving == backends.engines:
         return f" The engines are healthy: {backends.serving:,} of {backends.engines:,} serve, so the fault is {place}."
     return f" Of its {count(backends.engines, 'engine')}, {backends.serving or 'none'} serve."

@@ -159,8 +159,8 @@ def _speed_in_words(f: Facts) -> str:
     if f.speed is None:
         return ""
     if f.speed.slowdown is None or f.speed.load is None:
-        return " It is still learning its usual speed at this load."
+        return " The watchdog is still learning the engine's usual speed at this load."
     if _is_slower(f):
-        return f" It is {f.speed.slowdown:.1f} times slower than usual for this work."
+        return f" The engine is {f.speed.slowdown:.1f} times slower than usual for this work."
     amount = f"{f.speed.load:.1f} times" if f.speed.load >= 1.05 else "all"
-    return f" It is working at its usual speed, with {amount} the load that it can serve."
+    return f" The engine is working at its usual speed, with {amount} the load that it can serve."

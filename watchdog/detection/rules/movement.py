@@ -107,7 +107,7 @@ def warming_up(f: Facts) -> Verdict | None:
     if any(rank.progress.moved_at > NEVER for rank in f.scene.ranks.values()):  # the others serve, so it is ready
         return f.verdict(r.IDLE, "This rank has not been seen to work yet.")
     if f.server.reach.trouble:
-        return f.verdict(r.WARMING_UP, "It has not answered yet.")
+        return f.verdict(r.WARMING_UP, "The server has not answered yet.")
     summary = f"HTTP answers; waiting for a first token ({duration(f.quiet)} so far)."
     return f.verdict(r.WARMING_UP, summary, f.owed_since, seconds_without_progress=f.quiet)
 
@@ -123,7 +123,7 @@ def healthy(f: Facts) -> Verdict:
     if not f.http:
         return f.verdict(r.IDLE, "Nothing in the log shows a fault.")
     if reading is None and f.scene.passive:
-        return f.verdict(r.IDLE, "It answers. Whether its model works cannot be seen.")
+        return f.verdict(r.IDLE, "The server answers, but the watchdog cannot see whether its model works.")
     if reading is None:
         return f.verdict(r.IDLE, "Test requests pass; there are no engine metrics to show traffic.")
     passes = f.rank.canary.outcome is Outcome.PASSED and not f.rank.progress.unreached

@@ -52,7 +52,7 @@ def worker_failed(f: Facts) -> Verdict | None:
     meanings = {"failed": r.POD_FAILED, "crash_loop": r.CRASH_LOOP, "cannot_start": r.STARTUP_FAILED}
     if view is None or view.failure.trouble not in meanings or f.scene.flowing:
         return None
-    return Verdict(meanings[view.failure.trouble], "It cannot serve without its worker.", view.since)
+    return Verdict(meanings[view.failure.trouble], "The server cannot serve without its worker.", view.since)
 
 
 def pod_failed(f: Facts) -> Verdict | None:
@@ -65,12 +65,12 @@ def pod_failed(f: Facts) -> Verdict | None:
         return None
     restarts = count(pod.restarts, "restart")
     meaning, what = {
-        "failed": (r.POD_FAILED, "Its pod has failed"),
-        "crash_loop": (r.CRASH_LOOP, f"It keeps crashing, and is in CrashLoopBackOff after {restarts}"),
-        "cannot_start": (r.STARTUP_FAILED, "Its container cannot start"),
-    }.get(pod.trouble, (r.UNREACHABLE, "Its container has exited"))
+        "failed": (r.POD_FAILED, "The pod has failed"),
+        "crash_loop": (r.CRASH_LOOP, f"The container keeps crashing, and is in CrashLoopBackOff after {restarts}"),
+        "cannot_start": (r.STARTUP_FAILED, "The container cannot start"),
+    }.get(pod.trouble, (r.UNREACHABLE, "The container has exited"))
     if meaning is r.UNREACHABLE and not reach.served:
-        meaning, what = r.STARTUP_FAILED, "Its container crashed while the server started"
+        meaning, what = r.STARTUP_FAILED, "The container crashed while the server started"
     numbers = {"pod_restarts": pod.restarts} | ({} if pod.exit_code is None else {"exit_code": pod.exit_code})
     return exited(f, Verdict(meaning, f"{what}: {pod.description}", view.since, numbers))
 
@@ -88,7 +88,7 @@ def fatal_line(f: Facts) -> Verdict | None:
     if not fatal or f.scene.moved_at > fatal.at + lag or (f.http and f.scene.flowing and not f.server.reach.trouble):
         return None
     if fatal.during_start:
-        return Verdict(r.STARTUP_FAILED, f"It failed to start: {fatal.text}", fatal.at)
+        return Verdict(r.STARTUP_FAILED, f"The server failed to start: {fatal.text}", fatal.at)
     meaning = r.UNREACHABLE if f.server.reach.fault is Fault.REFUSED else r.ENGINE_DEAD
     return Verdict(meaning, f"The engine crashed: {fatal.text}", fatal.at)
 
@@ -190,7 +190,7 @@ def resting(f: Facts) -> Verdict | None:
     lasted = f.now - pause.since
     if lasted >= f.limits.max_pause and (waiting or unconfirmed):
         sign = f"requests wait: {f.load}" if waiting else "has said nothing of it since"
-        summary = f"It has been paused for {duration(lasted)}, and {sign}."
+        summary = f"The engine has been paused for {duration(lasted)}, and {sign}."
         return f.verdict(r.PAUSED_TOO_LONG, summary, pause.since, paused_seconds=lasted)
     return f.verdict(r.PAUSED, "The engine is paused on purpose.")
 

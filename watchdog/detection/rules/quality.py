@@ -145,5 +145,5 @@ def restarting(f: Facts) -> Verdict | None:
             return f.verdict(r.RESTARTING, policy.DIED_NOTICE, died_at, restarts=len(times))
     if len(times) < SERIES or f.moved_at == NEVER or not f.http:
         return None
-    summary = f"It has restarted {len(times)} times in {duration(f.now - times[0])}, and was back in seconds each time."
+    summary = f"The server has restarted {len(times)} times in {duration(f.now - times[0])}, each time in seconds."
     return f.verdict(r.RESTARTING, summary, times[0], restarts=len(times))

@@ -29,7 +29,7 @@ def no_backend(f: Facts) -> Verdict | None:
     onset = restored_onset(f, r.NO_BACKEND, gateway.asked_at)
     lasted = f.now - onset
     if last and refused:
-        summary = f"It has refused every test request for {duration(lasted)}: {last.detail.removesuffix('.')}."
+        summary = f"The gateway has refused every test request for {duration(lasted)}: {last.detail.removesuffix('.')}."
     else:
         summary = f"No test request has come back through it for {duration(lasted)}."
     return f.verdict(r.NO_BACKEND, summary + about_backends(gateway.backends), onset, refused_seconds=lasted)
@@ -57,4 +57,6 @@ def model_failing(f: Facts) -> Verdict | None:
     if len(broken) > NAMED:
         parts.append(f"So do {len(broken) - NAMED:,} more.")
     onset = min(model.since for model in broken.values())
-    return f.verdict(r.MODEL_FAILING, f"{' '.join(parts)} Its other models work.", onset, failing_models=len(broken))
+    return f.verdict(
+        r.MODEL_FAILING, f"{' '.join(parts)} The server's other models work.", onset, failing_models=len(broken)
+    )

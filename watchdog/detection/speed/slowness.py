@@ -195,7 +195,7 @@ class Slowness:
         return sum(lengths) - max(lengths) >= PAGE_AFTER * 0.75  # the longest may be a compile
 
     def _very_slow_windows(self, limits: Thresholds) -> list[Window]:
-        """They need not follow each other, but the last window must be one."""
+        """Find the very slow windows. Other windows may lie between them, but the last window must be very slow."""
         least = NEARLY * limits.very_slow_ratio
         if not _slower_than(self._run[-1], least):
             return []

@@ -109,7 +109,7 @@ class Deaths:
             self._counted = True
 
     def _back(self, reply: Reply) -> None:
-        """It answers again, and the meter has seen no new process. Only a page that could show one disproves it."""
+        """Handle a server that answers again with no new process seen. Only a page that could show one counts."""
         self._refused = False
         if reply.shows_process:
             self._take_back()

@@ -15,7 +15,7 @@ SHORTEST_CALM = 30  # unless nearly all failed before
 
 
 class Share(NamedTuple):
-    """Of the requests since the first error, for at most WINDOW seconds back."""
+    """The share of errors among the requests since the first error, within the last WINDOW seconds."""
 
     requests: float = 0
     errors: float = 0

@@ -39,7 +39,7 @@ class GpusView(NamedTuple):
     throttled: seen.LogCause | None
 
     def stuck_collective(self, since: float) -> seen.LogCause | None:
-        """Its kernels spin: the GPUs look busy, and touch no memory."""
+        """Find a collective that spins: the GPUs look busy, and touch no memory."""
         gpus = self.last.cards if self.last.at >= since + COLLECTION else ()
         spinning = [gpu.name for gpu in gpus if (gpu.busy or 0) >= 90 and gpu.memory_busy == 0]
         if not spinning or len(gpus) < 2:

@@ -25,7 +25,7 @@ _WAITING_FOR_OTHERS = ("collective", "device")
 
 
 class Track(NamedTuple):
-    """One process, and since when it has been as it is."""
+    """One process, and since when it has been in its present state."""
 
     now: seen.Process
     state_since: float
@@ -56,7 +56,7 @@ class ProcessesView(NamedTuple):
     computed_at: float  # when a stack last moved on inside the model
 
     def idle_for(self, since: float) -> float | None:
-        """For how long, since then, no process has worked. None if they have not been seen since."""
+        """Return for how long after `since` no process has worked, or None if none has been seen since."""
         if self.last is None or self.last.started < since:
             return None
         return self.last.at - max(since, *(track.still_since for track in self.tracks))
@@ -108,7 +108,7 @@ class ProcessesView(NamedTuple):
 
 
 def _first_in_state(tracks: list[Track], state: str) -> Track | None:
-    """Of those seen so at once, a worker comes before its parents, since its end brings theirs."""
+    """Return the first process in this state. In a tie a worker wins, since its end brings that of its parents."""
     found = [track for track in reversed(tracks) if track.now.state == state]
     return min(found, key=lambda track: track.state_since, default=None)
 

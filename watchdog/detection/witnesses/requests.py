@@ -108,7 +108,7 @@ class Requests:
         self._follow_deferred(delta, max(0, admitted))
 
     def _follow_deferred(self, delta: Delta, admitted: float) -> None:
-        """By Little's law, their number over the rate of admissions is how long a request is deferred on average."""
+        """Find requests that stay deferred. By Little's law, the mean wait is their number over the admission rate."""
         if not delta.new.deferred:
             self._deferrals = self._deferred_since = None
             return

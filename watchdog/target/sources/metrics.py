@@ -14,7 +14,7 @@ from .base import Link, Source, Status
 PATIENT = 60  # the longest wait for one slow reply
 CERTAIN_SILENCE = 30  # a watchdog that runs late causes timeouts itself, but none so long
 BALANCER_WARNING = (
-    "Its counters jump back and forth, so the URL looks like a load balancer over several engines. "
+    "The counters jump back and forth, so the URL looks like a load balancer over several engines. "
     "Only test requests are used; watch each engine by its own address."
 )
 Answer = Scrape | NoAnswer | Rest
@@ -45,7 +45,7 @@ class MetricsSource(Source):
         self._prober.scraper.close()
 
     async def look(self) -> None:
-        """One read. A slow reply is waited for, while quick tries on new connections run beside it."""
+        """Read the metrics once. While a reply is slow, quick tries on new connections run beside it."""
         loop = asyncio.get_running_loop()
         started = self._link.clock.now()
         limit = loop.time() + PATIENT

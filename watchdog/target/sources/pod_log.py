@@ -13,7 +13,7 @@ from ...threads import in_background
 from .base import Link, Source, Status
 
 AT_ONCE = 4
-DENIED = "Its log cannot be read, so a page may lack the cause: allow the account to get pods/log."
+DENIED = "The pod's log cannot be read, so a page may lack the cause: allow the account to get pods/log."
 
 
 class Cluster(NamedTuple):
@@ -74,7 +74,7 @@ class PodLogSource(Source):
                 )
         except DiscoveryError as error:
             denied = isinstance(error, Refused) and error.status == 403
-            self._problem = DENIED if denied else f"Its log could not be read: {error}"
+            self._problem = DENIED if denied else f"The pod's log could not be read: {error}"
             return False
         self._problem = ""
         if cause:
