@@ -116,6 +116,7 @@ class Server:
     times_tokens: bool = True  # it has the series that the cost model needs
     hides_queue: bool = False  # without metrics, a canary may wait behind a queue of any length
     python: bool = True  # py-spy can take its stacks
+    stale_for: float = 0  # seconds for which the gauges of an idle server may still show work
 
 
 @dataclass(frozen=True, slots=True)

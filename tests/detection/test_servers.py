@@ -188,6 +188,16 @@ async def test_metrics_at_another_path_as_on_nim_show_a_freeze_in_the_usual_time
 
 
 @virtual
+async def test_a_frozen_detokenizer_pages_although_sglangs_scheduler_makes_tokens():
+    async with rig_of("sglang") as rig:
+        rig.sim.set_users(3)
+        await rig.pass_(60)
+        rig.sim.freeze_detokenizer()
+        await rig.pass_(70)
+        assert [alert.annotations["state"] for alert in rig.pager.alerts()] == ["hung"]
+
+
+@virtual
 async def test_sglangs_pause_is_no_hang():
     async with rig_of("sglang") as rig:
         rig.sim.set_users(3)

@@ -169,7 +169,7 @@ async def test_each_role_is_counted_by_itself(tmp_path):
         await rig.stop()
         await rig.start()
         await rig.pass_(100)
-        assert rig.service.book.open["model=qwen"].summary == "It has no prefill replicas left."
+        assert rig.service.book.open["model=qwen"].summary == "The group has no prefill replicas left."
         assert (len(rig.pager.alerts()), rig.pager.alerts("resolved")) == (1, [])
 
 

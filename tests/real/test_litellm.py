@@ -106,7 +106,7 @@ def test_a_cut_way_pages_in_100_seconds_and_a_frozen_gateway_says_that_its_engin
         ask(gateway, "chat")
     (page,) = eventually(lambda: alerts(hook.posts), 100, "the page")
     print(f"MEASURED a cut way paged in {page.at - began:.0f} s")
-    assert page.at - began <= 100 and "The engines are well" in page.annotations["summary"]
+    assert page.at - began <= 100 and "The engines are healthy" in page.annotations["summary"]
     psutil.Process(gateway.pid).suspend()
     eventually(lambda: "the gateway's own" in dog.targets()[0]["summary"], 30, "the frozen gateway")
     assert not paid.posts

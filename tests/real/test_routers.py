@@ -93,7 +93,7 @@ def test_the_page_goes_to_whoever_is_at_fault(tmp_path, name):
         for *_, dog in pages.values():
             eventually(lambda dog=dog: dog.targets()[1]["reason"] == "no_backend", 100, "no_backend")
         time.sleep(2)
-    for case, words in {"engine": "Users are affected", "router": "The engines are well"}.items():
+    for case, words in {"engine": "Users are affected", "router": "The engines are healthy"}.items():
         (page,) = alerts(hook.posts, path=f"/{case}")
         assert page.labels["target"] == case and words in page.annotations["summary"] and page.at - began <= 100
 

@@ -50,7 +50,7 @@ async def test_a_gateway_that_refuses_everything_pages_once_in_100_seconds(refus
         assert not rig.pager.alerts(severity="warning")
         (page,) = rig.pager.alerts()
         assert page.at - began <= 100
-        assert ("The engines are well" in page.annotations["summary"]) is watched
+        assert ("The engines are healthy" in page.annotations["summary"]) is watched
         assert (await rig.code("/ready/e0"), await rig.code("/live/e0")) == (503, 200)
         router.refusal = None
         if refusal[0] == 404:  # canaries that could open its breakers are held back until somebody says so

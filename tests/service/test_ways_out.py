@@ -46,8 +46,8 @@ async def crashed(folder, **settings):
 
 async def read_every_route(rig, headers):
     """Return the text of each route. The routes come from the routers, so a new one is tested too."""
-    routers = (api.probe_routes, api.read_routes, pages.routes, forms.routes)
-    paths = [route.path for make in routers for route in make(rig.service).routes if "GET" in route.methods]
+    routers = (*api.routers(rig.service), pages.routes(rig.service), forms.routes(rig.service))
+    paths = [route.path for router in routers for route in router.routes if "GET" in route.methods]
     client = httpx.AsyncClient(transport=httpx.ASGITransport(create_app(rig.service)), base_url="http://watchdog")
     texts = {}
     for path in paths:

@@ -6,14 +6,15 @@ if TYPE_CHECKING:
     from .facts import Facts
 
 LONGEST_BACKUP_DELAY = 1.75
+STALE_MARGIN = 3  # seconds for a refresh of stale gauges to show
 
 
 def stall_limit(f: "Facts") -> float:
-    return min(max(f.limits.stall_after, 2 * f.step) + _lateness(f), hung_limit(f))
+    return min(max(f.limits.stall_after, 2 * f.step, f.profile.stale_for) + _lateness(f), hung_limit(f))
 
 
 def hung_limit(f: "Facts") -> float:
-    limit = _for_its_work(f)
+    limit = max(_for_its_work(f), f.profile.stale_for and f.profile.stale_for + STALE_MARGIN)
     if f.owed_since is not None and "metrics" not in f.owed:  # the first canary may have been lost
         limit += min(max(0, f.rank.canary.backup_at - f.owed_since), LONGEST_BACKUP_DELAY)
     if f.computed_for:

@@ -36,13 +36,14 @@ def _by_owner(models: list[dict[str, Any]]) -> Profile | None:
 
 
 @lru_cache(maxsize=256)
-def _describe(profile: Profile, leave_idle: float, hazard: str, lag: float, *, unsure: bool) -> Server:
+def _describe(profile: Profile, leave_idle: float, hazard: str, lag: float, stale_for: float, *, unsure: bool) -> Server:
     """Cached, so that an unchanged description is the same object."""
     return Server(
         at=0,
         title=profile.title,
         unit=profile.unit,
         lag=lag,
+        stale_for=stale_for,
         prefill=profile.prefill,
         leave_idle=(leave_idle or profile.leave_idle) if profile.reader or profile.leave_idle else 0,
         gateway=profile.is_gateway,
@@ -96,8 +97,9 @@ class Identity:
 
     def describe(self, *, remote_page: bool) -> Server:
         has_role = self.setup.role in policy.ROLES
-        lag = max(self.profile.lag, profiles()["ray"].lag * remote_page, self.profile.role_lag * has_role)
-        return _describe(self.profile, self.idle_gap, self.hazard, lag, unsure=self.unsure)
+        lag = max(self.profile.lag, profiles()["ray"].lag * remote_page)
+        stale_for = self.profile.role_stale_for * has_role
+        return _describe(self.profile, self.idle_gap, self.hazard, lag, stale_for, unsure=self.unsure)
 
     def ask_again(self, *, may_be_replaced: bool = False) -> None:
         """Recognise the server anew if it may have been replaced, or if it told nothing the last time."""

@@ -62,7 +62,7 @@ class Profile:
     counts_responses: bool = False  # its page has http_requests_total
     without_metrics: str = "The server's queue cannot be seen, so a hang is a warning first, and pages much later."
     hides_queue: bool = True  # without metrics, a canary that waits for a minute may only be in a long queue
-    role_lag: float = 0  # the `lag` of a prefill or decode worker, whose stale gauges no canary disproves
+    role_stale_for: float = 0  # a prefill or decode worker that has gone idle shows its last requests for so long
     unit: str = "tokens"  # of generation_tokens
     lag: float = 0  # by which its page may be behind
     prefill: Literal["seen", "unseen", "blocks"] = "seen"  # the last: its page waits for the step, which may be minutes

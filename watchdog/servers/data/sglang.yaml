@@ -3,7 +3,7 @@ owners: [sglang]
 prefixes: ["sglang:", sglang_]
 ranks: [dp_rank]
 role_label: engine_type
-role_lag: 30
+role_stale_for: 30
 processes: true
 routes: [ready, server_info]
 # Its /health generates a token, and marks the server unready if that is late. A quick 503 means that it is starting.
