@@ -22,9 +22,11 @@ from vllm_watchdog.cli.check import examine
 from vllm_watchdog.config import Target
 from vllm_watchdog.probes import Connections
 from vllm_watchdog.simulator import SCENARIOS
+from vllm_watchdog.simulator.moving_faults import MOVING_FAULTS
 
-NEED_A_PAST = ("slow", "very-slow", "late-first-token")
-NO_PAST = pytest.mark.xfail(strict=True, reason="check does not know the usual speed")
+NEED_A_PAST = ["slow", "very-slow", "late-first-token"]
+NEED_A_PAST += [name for name, fault in MOVING_FAULTS.items() if fault.page_within or fault.warn_within]
+NO_PAST = pytest.mark.xfail(strict=True, reason="check looks once, and this fault shows only over minutes")
 
 
 @pytest.fixture(scope="module")

@@ -20,7 +20,7 @@ from vllm_watchdog.simulator import SCENARIOS, Scenario
 from vllm_watchdog.simulator.engine import Job
 from vllm_watchdog.simulator.listener import Listener
 
-SETTLE, WATCH = 170, 150
+SETTLE, WATCH = 170, 300
 
 
 def _long_compile(sim):

@@ -11,6 +11,7 @@ from vllm_watchdog.simulator import Simulator
 from vllm_watchdog.simulator.engine import CPU, GPU, Job
 
 STILLEST = 27  # a step with a compile in it; the docs say that one freeze of over 30 s pages
+UNMET = 60  # a fault that no user runs into waits for the next canary, which an unused engine gets once a minute
 EXPECT = {"expect": {"prompt": "What is 2+2?", "pattern": "4|four"}}
 CPU_WITH_PROMPTS = replace(CPU, step_seconds=0.2, longest_prompt=3000)
 
@@ -196,6 +197,10 @@ class Day:
         self._note(name)
         began = now()
         begin()
+        if not self.sim.users and name == "hang" and self.rng.random() < 0.5:
+            self.sim.set_users(1)
+        elif not self.sim.users and name not in ("crash", "silence"):
+            deadline += UNMET
         while not self._pages() and now() - began < deadline:
             await asyncio.sleep(1)
             if name in ("very slow", "crawl"):  # these show in tokens, and a lone prompt gives none

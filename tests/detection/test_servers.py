@@ -167,6 +167,7 @@ async def test_vllm_keeps_its_deadline_whatever_its_list_of_models_does(listing)
         await rig.pass_(100)
         assert (rig.verdict, rig.watch.server, rig.incidents) == ("healthy/idle", "vllm", [])
         rig.sim.engine.freeze()
+        rig.sim.set_users(1)
         await rig.pass_(70)
         assert rig.pager.alerts()
 

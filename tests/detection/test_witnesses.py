@@ -1,5 +1,6 @@
 """Each witness alone: these events, then this part of its view."""
 
+from itertools import pairwise
 from operator import attrgetter
 
 import pytest
@@ -21,6 +22,26 @@ def delta(at, seconds=2, *, tokens=0, prompts=0, own=False, **new):
 
 def reply(at, took=0, *, usable=True, model=""):
     return Reply(at - took, at, usable, usable, False, "", model)
+
+
+def reads(*readings, every=10):
+    """The deltas between readings that come `every` seconds apart, in each of which tokens moved."""
+    pairs = enumerate(pairwise(Reading(**values) for values in readings), 1)
+    return [
+        delta(every * number, every, tokens=9, prompts=9)._replace(old=old, new=new) for number, (old, new) in pairs
+    ]
+
+
+def corrupted(*counts):
+    return reads(*({"first_tokens": 10 * place, "counters": {"corrupted": n}} for place, n in enumerate(counts)))
+
+
+def cache(step, running=0):
+    return reads(*({"kv_usage": step * place, "running": running} for place in range(12)), every=30)
+
+
+def memory(*gigabytes):
+    return [reply(30 * place)._replace(memory=1e9 * each) for place, each in enumerate(gigabytes)]
 
 
 def open_files(*counts):
@@ -68,6 +89,9 @@ BROKEN = [
     event for at in (1, 3, 5) for event in turn(at, "base", Outcome.PASSED) + turn(at + 1, "lora", Outcome.FAILED)
 ]
 LATE = {"tokens": 9, "prompts": 9, "first_tokens": 1, "first_token_seconds": 9}
+QUICK = LATE | {"first_token_seconds": 0.1}
+QUEUED = {"running": 2, "waiting": 3, "first_tokens": 2, "finished": 0}
+REFILLED = QUEUED | {"first_tokens": 3, "finished": 1, "gap_seconds": 30}
 CASES = [
     ("Reach", [], "served", False),
     ("Reach", [reply(1), refused(2), refused(3)], "served faults fault_since", (True, 2, 2)),
@@ -151,6 +175,20 @@ CASES = [
     ("Progress", [delta(2, prompt_tokens=66, generation_tokens=8, first_tokens=2)], "found_unused", True),
     ("Progress", [delta(2, prompt_tokens=66, generation_tokens=80, first_tokens=2)], "found_unused", False),
     ("FirstToken", [delta(20, waiting=5, **LATE)], "", None),
+    ("FirstToken", [delta(20, **LATE), delta(22, **QUICK)], "", None),
+    ("FirstToken", [delta(20, **LATE), seen.CanaryToken(21, "0"), delta(22, **QUICK)], "seconds", 9),
+    ("Requests", reads(QUEUED, QUEUED, QUEUED, QUEUED), "admitted_at waiting_since limit_is_known", (10, 10, False)),
+    ("Requests", reads(QUEUED, QUEUED, REFILLED), "admitted_at ended_at limit_is_known", (20, 20, True)),
+    ("Requests", reads(QUEUED, REFILLED), "usual_seconds", 30),
+    ("Requests", [*reads(QUEUED, QUEUED), PAUSED], "admitted_at waiting_since", (40, None)),
+    ("Requests", reads(*[QUEUED | {"deferred": 3}] * 9), "deferred_since deferred waiting_since", (10, 3, None)),
+    ("Counters", corrupted(0, 9, 18, 18, 18, 18, 18), "", ()),
+    ("KvLeak", cache(0.03), "start", 0.03),
+    ("KvLeak", cache(0), "", None),
+    ("KvLeak", cache(0.03, running=5000), "", None),
+    ("Memory", memory(*range(1, 11)), "growth.per_second", 1e9 / 30),
+    ("Memory", memory(1, 2, 3, 4, 5, 5, 5, 5, 5, 5), "", None),
+    ("Memory", [*memory(*range(1, 11)), NEW], "", None),
 ]
 WITNESSES = {kind.__name__: kind for kind in (*panel.OF_A_SERVER.kinds, *panel.OF_A_RANK.kinds)}
 
@@ -163,6 +201,14 @@ def test_a_witness_alone(name, heard, fields, expected):
             witness.observe(event, Thresholds())
     view = witness.view(NOW)
     assert (attrgetter(*fields.split())(view) if fields else view) == expected
+
+
+def test_a_fault_counter_that_keeps_rising_is_an_excess():
+    witness = WITNESSES["Counters"]()
+    for event in corrupted(0, 3, 6, 9, 12, 15, 18):
+        witness.observe(event, Thresholds())
+    (excess,) = witness.view(NOW)
+    assert (excess.counter.reason, excess.since, excess.share) == ("corrupt_output", 10, 0.3)
 
 
 def test_every_witness_has_cases():

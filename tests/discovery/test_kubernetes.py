@@ -142,7 +142,7 @@ async def test_plain_http_gets_no_token_unless_one_is_named(discover, respx_mock
     [
         ({}, "set api_server"),
         ({"api_server": SERVER}, "set namespace"),
-        ({"api_server": SERVER, "namespace": "ml"}, "cannot load the ca_file"),
+        ({"api_server": SERVER, "namespace": "ml"}, "ca_file: cannot load certificates"),
         ({"api_server": SERVER, "namespace": "ml", "ca_file": certifi.where()}, "cannot read the token_file"),
     ],
 )

@@ -208,12 +208,15 @@ async def test_a_member_pages_itself_once_its_group_is_taken_out_of_the_settings
         assert [page.labels["target"] for page in rig.pager.alerts()] == ["e0"]
 
 
+@pytest.mark.parametrize(("users", "within"), [(1, 330), (0, 1200)], ids=["in use", "one canary a minute"])
 @pytest.mark.parametrize(("times", "found"), [(1.3, False), (2, True), (6, True)])
 @virtual
-async def test_a_replica_that_was_slow_from_birth_is_slow_against_its_siblings(times, found):
+async def test_a_replica_that_was_slow_from_birth_is_slow_against_its_siblings(times, found, users, within):
     async with fleet(3) as rig:
+        for sim in rig.sims.values():
+            sim.set_users(users)
         rig.sim.engine.slowdown = times
-        await rig.pass_(330)
+        await rig.pass_(within)
         assert [(i.target, i.reason, "on its siblings" in i.summary) for i in rig.incidents] == [
             ("e0", "slow", True)
         ] * found

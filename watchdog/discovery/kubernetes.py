@@ -53,7 +53,9 @@ class KubernetesSource(Source):
         return self._wanted
 
     async def run(self, changed: Callable[[], None], pods_changed: Callable[[], None] = lambda: None) -> None:
-        await asyncio.gather(super().run(changed, pods_changed), self._port_trials.run())
+        async with asyncio.TaskGroup() as tasks:
+            tasks.create_task(self._port_trials.run())
+            await super().run(changed, pods_changed)
 
     async def _look(self) -> None:
         for name in [name for name in self._failed_at if not self._lingers(name)]:

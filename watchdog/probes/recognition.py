@@ -36,7 +36,9 @@ def _by_owner(models: list[dict[str, Any]]) -> Profile | None:
 
 
 @lru_cache(maxsize=256)
-def _describe(profile: Profile, leave_idle: float, hazard: str, lag: float, stale_for: float, *, unsure: bool) -> Server:
+def _describe(
+    profile: Profile, leave_idle: float, hazard: str, lag: float, stale_for: float, *, unsure: bool
+) -> Server:
     """Cached, so that an unchanged description is the same object."""
     return Server(
         at=0,

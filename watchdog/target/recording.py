@@ -16,7 +16,7 @@ from ..redact import scrub
 from .scale import Scale
 
 FORMAT = 1
-CHUNK = 6000  # bytes of observations that are compressed together
+CHUNK = 5000  # bytes of observations that are compressed together
 TROUBLE_MARGIN = 600
 SIZE_LIMIT = 2**19
 # The last of each of these still holds when the observations around it have been dropped.
@@ -61,11 +61,10 @@ class Recording:
         if isinstance(observation, LASTING):
             self._lasting = (*(kept for kept in self._lasting if _topic(kept) != _topic(observation)), observation)
         self._open += _flat(observation)
-        if len(self._open) < CHUNK:
-            return
-        self._chunks.append(_Chunk(observation.at, zlib.compress(self._open), self._lasting, latest.baseline))
-        self._size += len(self._chunks[-1].data)
-        self._open = bytearray()
+        if len(self._open) >= CHUNK:
+            self._chunks.append(_Chunk(observation.at, zlib.compress(self._open), self._lasting, latest.baseline))
+            self._size += len(self._chunks[-1].data)
+            self._open = bytearray()
         while len(self._chunks) > 1 and (self._size > SIZE_LIMIT or self._outdated(self._chunks[0], latest)):
             oldest = self._chunks.pop(0)
             self._size -= len(oldest.data)

@@ -45,7 +45,11 @@ def _can_be_followed(f: Facts) -> bool:
 
 
 def _patience(f: Facts, units: float) -> float:
-    return max(units * f.limits.queue_stuck_after, USUAL_TIMES * (f.rank.requests.usual_seconds or 0))
+    """`units` holds where users' requests have been seen to end. A page that lags cannot tell those from canaries."""
+    usual = f.rank.requests.usual_seconds
+    if not usual or f.profile.lag:
+        units = WITHOUT_A_PAST
+    return max(units * f.limits.queue_stuck_after, USUAL_TIMES * (usual or 0))
 
 
 def _not_admitting(f: Facts) -> Verdict | None:
@@ -56,7 +60,7 @@ def _not_admitting(f: Facts) -> Verdict | None:
     if reading.running < requests.most_running - 1:  # the most may include a canary
         patience = WITH_FREE_SLOTS * f.limits.queue_stuck_after
     elif reading.running <= FEW_SLOTS and not requests.limit_is_known:
-        patience = _patience(f, WITH_FEW_SLOTS if requests.usual_seconds else WITHOUT_A_PAST)
+        patience = _patience(f, WITH_FEW_SLOTS)
     else:
         return None
     since = max(requests.waiting_since or 0, requests.admitted_at, f.rank.step_time.prefilled_at)
@@ -72,7 +76,7 @@ def _not_admitting(f: Facts) -> Verdict | None:
 def _not_finishing(f: Facts) -> Verdict | None:
     requests = f.rank.requests
     since = max(requests.ended_at, f.rank.step_time.prefilled_at)
-    patience = _patience(f, WITHOUT_AN_END if requests.usual_seconds else WITHOUT_A_PAST)
+    patience = _patience(f, WITHOUT_AN_END)
     if not _can_be_followed(f) or f.rank.progress.read_at - since < patience:
         return None
     usual = f" A request usually takes {duration(requests.usual_seconds)}." if requests.usual_seconds else ""

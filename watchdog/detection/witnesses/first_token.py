@@ -29,13 +29,14 @@ class FirstTokenView(NamedTuple):
 
 @dataclass(slots=True)
 class FirstToken:
-    hears: ClassVar[tuple[type, ...]] = (Delta, UsualCost, seen.CanaryEnded, seen.Rest)
+    hears: ClassVar[tuple[type, ...]] = (Delta, UsualCost, seen.CanaryToken, seen.CanaryEnded, seen.Rest)
     LOOKS_BACK: ClassVar[float] = FORGET_AFTER
 
     _late: FirstTokenView | None = None
     _usual: CostModel | None = None
     _queued_at: float = NEVER
     _unqueued_at: float = NEVER
+    _canary_token_at: float = NEVER
 
     def view(self, now: float) -> FirstTokenView | None:
         return self._late if self._late and now - self._late.until < FORGET_AFTER else None
@@ -46,6 +47,8 @@ class FirstToken:
                 self._read(event)
             case UsualCost():
                 self._usual = event.model
+            case seen.CanaryToken():
+                self._canary_token_at = event.at
             case seen.CanaryEnded() if self._late and event.first_token_after is not None:
                 self._late = self._late._replace(canary_seconds=event.first_token_after)
             case seen.Rest(reason="asleep" | "paused"):
@@ -64,7 +67,9 @@ class FirstToken:
         seconds = delta.rise("first_token_seconds") / requests
         usual = self._allowed(delta) if seconds >= LATE else seconds
         if seconds < 4 * usual or not seconds:
-            self._late = None
+            is_a_canary = requests == 1 and delta.at - self._canary_token_at <= 2 * delta.seconds
+            if not is_a_canary:  # a canary has nothing to fetch, so its speed says nothing of users' requests
+                self._late = None
         elif self._queued_at < delta.at - delta.seconds - seconds:
             late = self.view(delta.at) or FirstTokenView(delta.at - seconds, delta.at, 0, 0, 0, None, seconds)
             self._late = late._replace(until=delta.at, reads=late.reads + 1, seconds=seconds, usual=usual)
