@@ -50,6 +50,7 @@ class Router:
         self._workers_url = f"{url}/workers"
         self._key = os.environ.get("ROUTER_API_KEY")
         self.taken_out = {}  # by URL, as the router listed each
+        self._server_ids = {}  # by URL
 
     def workers(self):
         """A router that knows of data-parallel ranks lists each as URL@RANK."""
@@ -61,14 +62,19 @@ class Router:
         key = os.environ.get("WORKER_API_KEY") or (self._key if is_sglang else None)
         kept = {name: worker.get(name) for name in ("worker_type", "bootstrap_port", "priority", "cost")}
         body = {"url": worker["url"].partition("@")[0], "api_key": key, **kept}
-        return call(self._workers_url, "POST", {k: v for k, v in body.items() if v is not None}, self._key)
+        reply = call(self._workers_url, "POST", {k: v for k, v in body.items() if v is not None}, self._key)
+        self._server_ids[body["url"].rstrip("/")] = reply.get("worker_id")
 
     def remove(self, url, worker):
         name = worker.get("id", worker["url"].partition("@")[0])
         if "id" in worker and "@" in worker["url"]:  # a rank's id removes nothing, and only adding tells the server's
-            name = self.add(worker)["worker_id"]
+            if url not in self._server_ids:
+                self.add(worker)
+                return  # the router adds in the background, which could undo a removal in this round
+            name = self._server_ids[url]
         self.taken_out[url] = worker
         call(f"{self._workers_url}/{quote(name, safe='')}", "DELETE", token=self._key)
+        print(f"Took {url} out", flush=True)
 
 
 def can_be_put_back(worker):
@@ -98,7 +104,6 @@ def follow(router, watchdog):
         # If no other is ready, the watchdog may be the one that is cut off. A role without workers serves nobody.
         elif url in workers and any(ready.get(u, True) and stands_in_for(w, workers[url]) for u, w in workers.items()):
             router.remove(url, workers[url])
-            print(f"Took {url} out", flush=True)
 
 
 def main():

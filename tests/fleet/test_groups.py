@@ -11,6 +11,11 @@ from vllm_watchdog.observations import PodStatus
 from vllm_watchdog.simulator import Simulator
 from vllm_watchdog.simulator.engine import Job
 
+OUT_OF_MEMORY = (
+    "ERROR 01-02 03:04:05 [core.py:1] EngineCore encountered a fatal error.\n"
+    "ERROR 01-02 03:04:05 [core.py:1] torch.OutOfMemoryError: CUDA out of memory. Tried to allocate 2.00 GiB.\n"
+)
+
 
 def fleet(size, *others, rule=None, **settings):
     sims = [Simulator(model="qwen") for _ in range(size)] + [Simulator(model=model) for model in others]
@@ -105,6 +110,26 @@ async def test_a_lost_node_is_one_page_ahead_of_its_members_warnings(kind):
         await rig.pass_(20)
         assert any("node=n0" in json.dumps(post.body) for post in rig.pager.got)
         assert [i.target for i in rig.incidents if i.alert_severity == "critical"] == ["node=n0"]
+
+
+@pytest.mark.parametrize("with_the_cause", [["e0", "e1"], ["e1"]])
+@virtual
+async def test_a_groups_page_gives_a_members_cause_and_its_remedy_only_if_all_share_it(tmp_path, with_the_cause):
+    async with fleet(2) as rig:
+        for target in rig.settings["targets"]:
+            (tmp_path / target["name"]).touch()
+            target["log_file"] = str(tmp_path / target["name"])
+        rig.service.apply(rig.loaded())
+        await rig.pass_(10)
+        for name in with_the_cause:
+            (tmp_path / name).write_text(OUT_OF_MEMORY)
+        for sim in rig.sims.values():
+            sim.kill()
+        await rig.pass_(30)
+        page = rig.pager.alerts()[0]
+        member = next(incident for incident in rig.incidents if incident.target == "e1")
+        assert "out of memory" in page.annotations["cause"]
+        assert (page.annotations["remedy"] == member.remedy) == (len(with_the_cause) == 2)
 
 
 @pytest.mark.parametrize("restart", [False, True])

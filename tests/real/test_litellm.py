@@ -97,8 +97,8 @@ def test_a_cut_way_pages_in_100_seconds_and_a_frozen_gateway_says_that_its_engin
     (alone := tmp_path / "alone").mkdir()
     without_engines = site(watching(alone, site(pager()), gateway))
     eventually(lambda: canaries_passed(dog), 60, "a canary")
-    (lone,) = without_engines.targets()
-    assert "without canaries" in lone["warnings"][0] and not canaries_passed(without_engines)
+    (warning,) = eventually(lambda: without_engines.targets()[0]["warnings"], 10, "the first look at the lone gateway")
+    assert "without canaries" in warning and not canaries_passed(without_engines)
 
     psutil.Process(service.process.pid).suspend()
     began = time.monotonic()

@@ -88,7 +88,7 @@ def test_each_failure_of_a_pod_pages_in_30_seconds_with_its_reason(cluster, name
         start(cluster, namespace, "was-ready", free_port(), readinessProbe={"tcpSocket": {"port": 1}})
         ready = {"type": "Ready", "status": "False", "lastTransitionTime": "2026-01-01T01:00:00Z"}
         cluster.set_status(namespace, "was-ready", startTime="2026-01-01T00:00:00Z", conditions=[ready])
-        config = settings(cluster, namespace, tmp_path, {"rbac": {"logs": logs}})
+        config = settings(cluster, namespace, tmp_path, {"rbac": {"logs": logs}}, groups=[])
         with watchdog(tmp_path, config | {"receivers": [{"type": "webhook", "url": hook.url}]}) as dog:
             eventually(lambda: states(dog).count("healthy") == 2, 30, "two that serve")
             began = time.monotonic()
@@ -230,5 +230,5 @@ def test_a_worker_that_loops_is_named_in_its_leaders_page_with_the_cause_in_its_
             cluster.set_status(namespace, "qwen-0-1", containerStatuses=looping)
             head.process.kill()
             (page,) = eventually(lambda: alerts(hook.posts), 30, "the page")
-    assert page.labels["pod"] == "qwen-0" and "out of memory" in page.annotations["cause"]
-    assert f"Its worker {namespace}/qwen-0-1 is in CrashLoopBackOff" in page.annotations["summary"]
+    assert page.labels["model"] == "sim" and "out of memory" in page.annotations["cause"]
+    assert f"The worker {namespace}/qwen-0-1 is in CrashLoopBackOff" in page.annotations["summary"]

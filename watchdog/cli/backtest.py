@@ -44,7 +44,7 @@ def execute(args: argparse.Namespace) -> int:
     try:
         period = _period(args)
         server = _server(args)
-        with progress_bar("Reading", None) as advance:
+        with progress_bar("Reading") as advance:
             group_by = [label for rule in config.groups for label in rule.by]
             engines = find_engines(server, parse_selector(args.selector), period, group_by)
             cluster.read(server, engines, period)

@@ -10,9 +10,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from . import USAGE_ERROR
+from .terminal import progress_bar, show_report
 
 if TYPE_CHECKING:
     from ..diagnosis import Report
+
+WORTH_A_PROGRESS_BAR = 10_000_000  # bytes
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -46,8 +49,6 @@ def execute(args: argparse.Namespace) -> int:
     if args.json:
         print(json.dumps(report.as_json(), indent=2))
     else:
-        from .terminal import show_report
-
         show_report(report)
     return report.state.exit_code
 
@@ -62,9 +63,8 @@ def _read(name: str, causes: list[Path]) -> "Report":
             print("Paste the log, then press Ctrl-D.", file=sys.stderr)
             return diagnose(io.BytesIO(stream.read()), catalogue)
         age = time.time() - Path(name).stat().st_mtime if Path(name).is_file() else None
-        if not sys.stderr.isatty():
+        size = 0 if piped else Path(name).stat().st_size
+        if size < WORTH_A_PROGRESS_BAR:
             return diagnose(stream, catalogue, age=age)
-        from .terminal import progress_bar
-
-        with progress_bar("Reading", None if piped else Path(name).stat().st_size or None) as advance:
-            return diagnose(stream, catalogue, lambda size: advance(size, None), age)
+        with progress_bar("Reading") as advance:
+            return diagnose(stream, catalogue, lambda read: advance(read, size), age)

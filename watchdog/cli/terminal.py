@@ -1,11 +1,12 @@
-"""Output for people: colour only on a terminal, and outside text is never markup."""
+"""Output for people, with colour only on a terminal."""
 
+import os
+import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
-from rich.console import Console
-from rich.text import Text
+import click
 
 from ..redact import clean
 from ..text import one_line, utc
@@ -27,12 +28,16 @@ _COLOURS = {
 }
 
 
-def marked(word: str, width: int = 0) -> Text:
-    return Text(clean(word).ljust(width), f"bold {_COLOURS.get(word, 'blue')}")
+def marked(word: str, width: int = 0) -> str:
+    return click.style(clean(word).ljust(width), _COLOURS.get(word.lower(), "blue"), bold=True)
 
 
-def say(*parts: str | Text | tuple[str, str]) -> None:
-    Console(soft_wrap=True, highlight=False).print(Text.assemble(*parts))
+def _dim(text: str) -> str:
+    return click.style(text, dim=True)
+
+
+def say(*parts: str) -> None:
+    click.echo("".join(parts), color=False if os.environ.get("NO_COLOR") else None)
 
 
 def show_incident(incident: "Incident", *, timeline: bool = False) -> None:
@@ -45,7 +50,7 @@ def show_incident(incident: "Incident", *, timeline: bool = False) -> None:
         f" ({incident.reason})",
     )
     if where := [f"{label} {labels[label]}" for label in ("model", "node", "namespace") if label in labels]:
-        say((f"  {clean(', '.join(where))}", "dim"))
+        say(_dim(f"  {clean(', '.join(where))}"))
     say(f"  {clean(incident.summary, 1000)}")
     if incident.last("silence") and not timeline:
         say(f"  {clean(incident.last('silence'))}")
@@ -59,14 +64,12 @@ def show_incident(incident: "Incident", *, timeline: bool = False) -> None:
 def show_report(report: "Report") -> None:
     def section(title: str, lines: list[tuple[str, str]]) -> None:
         if lines:
-            say("\n", (title, "bold"))
+            say("\n", click.style(title, bold=True))
         width = max((len(label) for label, _ in lines), default=0)
         for label, text in lines:
-            say("  ", (f"{label:>{width}} " if width else "", "dim"), one_line(text, 1000))
+            say("  ", _dim(f"{label:>{width}} " if width else ""), one_line(text, 1000))
 
-    say(
-        (report.state.upper(), str(marked(report.state).style)), f" ({report.reason}{', recovered' * report.recovered})"
-    )
+    say(marked(report.state.upper()), f" ({report.reason}{', recovered' * report.recovered})")
     say(one_line(report.summary, 1000))
     if cause := report.cause:
         lines = [f"{cause.title}: {cause.quote}", cause.explanation, cause.source and f"See {cause.source}"]
@@ -78,11 +81,12 @@ def show_report(report: "Report") -> None:
 
 
 @contextmanager
-def progress_bar(title: str, total: float | None) -> Iterator[Callable[[float, float | None], None]]:
-    """Yields a function that takes the amount done since the last call, and the total if that is now known."""
-    from rich.progress import Progress
+def progress_bar(title: str) -> Iterator[Callable[[float, float], None]]:
+    """Yield a function that takes the amount done since the last call, and the total."""
+    with click.progressbar(length=1, label=title, file=sys.stderr, hidden=not sys.stderr.isatty()) as bar:
 
-    console = Console(stderr=True)
-    with Progress(console=console, transient=True, disable=not console.is_terminal) as progress:
-        task = progress.add_task(title, total=total)
-        yield lambda amount, known: progress.update(task, advance=amount, total=known)
+        def advance(amount: float, total: float) -> None:
+            bar.length = round(total)
+            bar.update(round(amount))
+
+        yield advance

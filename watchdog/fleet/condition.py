@@ -15,7 +15,7 @@ from .routes import Routes, impact
 
 LISTED = 10
 JUST_NOW = 5
-_KEPT_OF_THE_WORST = ("state", "reason", "summary", "numbers", "members", "remedy")
+_KEPT_OF_THE_WORST = ("state", "reason", "summary", "numbers", "members", "cause", "remedy")
 
 
 class GroupCondition(Condition):
@@ -72,9 +72,11 @@ class GroupCondition(Condition):
             next(filter(None, impacts), ""),
         ]
         self.detail = " ".join(filter(None, sentences))
+        example = _most_telling(replicas.out)
+        summary = f"{self.detail} {example.target}: {example.summary}" if example else self.detail
         onsets = [member.incident.began_at - self._epoch for member in replicas.out if member.incident]
         numbers = {standing.value: self.group.count(standing) for standing in Standing}
-        return Verdict(meaning, self.detail, min(onsets, default=None), numbers)
+        return Verdict(meaning, summary, min(onsets, default=None), numbers)
 
     def _lost_at(self, role: str, replicas: Replicas) -> float:
         """Return the onset of the last replica's outage, or now if that replica has just left or failed again."""
@@ -110,8 +112,14 @@ class GroupCondition(Condition):
         return f"No replica has recovered, but the group is within its limits again; {self.recovery}."
 
     def described(self, incident: Incident) -> Incident:
-        remedy = self.verdict.meaning.remedy.format(name=self.group.name)
-        incident = replace(self._with_verdict(incident), remedy=remedy, members=[member.name for member in self.out])
+        incident = replace(self._with_verdict(incident), members=[member.name for member in self.out])
+        example = _most_telling(self.out)
+        if example and _fail_alike(self.out):
+            incident = replace(incident, cause=example.cause, remedy=example.remedy)
+        else:
+            remedy = self.verdict.meaning.remedy.format(name=self.group.name)
+            cause = f"{example.target}: {example.cause}" if example and example.cause else ""
+            incident = replace(incident, cause=cause, remedy=remedy)
         worst = incident.worst
         if worst and (self.verdict.state.badness, len(self.out)) < (
             State(worst["state"]).badness,
@@ -131,19 +139,27 @@ def _who_is_out(role: str, replicas: Replicas) -> str:
     return f"{len(out):,} of {count(len(replicas.members), f'{role} replica'.strip())} out: {names}."
 
 
+def _most_telling(out: list[Member]) -> Incident | None:
+    """A group's page stands in for its members' own, so it quotes one of them. One with a known cause comes first."""
+    incidents = (member.incident for member in out if member.incident)
+    return min(incidents, key=lambda incident: not incident.cause, default=None)
+
+
+def _fail_alike(out: list[Member]) -> bool:
+    """Whether one member's cause and remedy hold for all. Members without a known cause may share a hidden one."""
+    causes = {member.incident.cause.partition(": ")[0] for member in out if member.incident}
+    return len(out) == 1 or (len(causes) == 1 and "" not in causes)
+
+
 def _what_they_share(out: list[Member]) -> str:
     def common(values: Iterable[str]) -> str:
         distinct = set(values)
         return distinct.pop() if len(distinct) == 1 else ""
 
-    causes = (member.incident.cause.partition(": ")[0] for member in out if member.incident)
-    found = {
-        "the node": common(member.labels.get("node", "") for member in out),
-        "the cause": one_line(common(causes), 150),
-        "the version": common(member.snapshot.assessment.version for member in out),
-    }
-    text = "; ".join(f"{what} {value}" for what, value in found.items() if value)
+    node = common(member.labels.get("node", "") for member in out)
+    version = common(member.snapshot.assessment.version for member in out)
+    found = " ".join(filter(None, [version and f"version {version}", node and f"on the node {node}"]))
     models = sorted({member.labels.get("model", "") for member in out} - {""})
-    shared = f"{'They share' if len(out) > 1 else 'The member has'} {text}." if text else ""
+    shared = f"{'All of them run' if len(out) > 1 else 'The replica runs'} {found}." if found else ""
     several = f" Their models are {one_line(', '.join(models), 200)}." if len(models) > 1 else ""
     return (shared + several).strip()

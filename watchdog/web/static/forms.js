@@ -2,7 +2,11 @@
 let sending = false;
 
 function restoreDrafts(root) {
-  for (const field of root.querySelectorAll("[data-draft]")) field.value ||= sessionStorage.getItem(field.dataset.draft) ?? "";
+  for (const field of root.querySelectorAll("[data-draft]")) {
+    // On a slow network, text may have been typed before this script arrived.
+    if (field.value) sessionStorage.setItem(field.dataset.draft, field.value);
+    else field.value = sessionStorage.getItem(field.dataset.draft) ?? "";
+  }
 }
 
 function complain(words) {
