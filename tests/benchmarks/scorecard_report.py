@@ -6,6 +6,7 @@ import statistics
 
 from tests.benchmarks.contest import DETECTORS
 from tests.real.programs import ROOT
+from vllm_watchdog.simulator.moving_faults import MOVING_FAULTS
 
 RESULTS, PAGE, PLOT = (ROOT / "docs" / f"scorecard.{kind}" for kind in ("json", "md", "png"))
 TITLES = {"simulator": "On the simulator", "real": "On real vLLM"}
@@ -61,8 +62,11 @@ def _plot(results):
 
 
 def _shown(stage, cases):
-    wrong = {name: case for name, case in cases.items() if case["fault"] == (case["alarms"][DETECTORS[0]] is None)}
-    return cases if stage == "real" else wrong
+    def is_telling(name, case):
+        is_wrong = case["fault"] == (case["alarms"][DETECTORS[0]] is None)
+        return is_wrong or (case["fault"] and name in MOVING_FAULTS)
+
+    return {name: case for name, case in cases.items() if stage == "real" or is_telling(name, case)}
 
 
 def publish():
