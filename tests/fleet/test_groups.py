@@ -66,7 +66,7 @@ async def test_members_warn_and_the_group_pages_once(rule, out, pages):
                 "model": "qwen",
                 "team": "a",
             }
-            assert "e0 (dead)" in page.annotations["summary"] and "the version 0.32.0" in page.annotations["summary"]
+            assert "e0 (dead)" in page.annotations["summary"] and "version 0.32.0" in page.annotations["summary"]
             assert await rig.code(f"/incidents/{page.annotations['incident']}") == 200
         for sim in broken:
             sim.restart()
@@ -126,10 +126,12 @@ async def test_a_groups_page_gives_a_members_cause_and_its_remedy_only_if_all_sh
         for sim in rig.sims.values():
             sim.kill()
         await rig.pass_(30)
-        page = rig.pager.alerts()[0]
-        member = next(incident for incident in rig.incidents if incident.target == "e1")
+        (page,) = rig.pager.alerts()
         assert "out of memory" in page.annotations["cause"]
-        assert (page.annotations["remedy"] == member.remedy) == (len(with_the_cause) == 2)
+        incidents = {incident.target: incident for incident in rig.incidents}
+        group, member = incidents["model=qwen"], incidents["e1"]
+        assert "out of memory" in group.cause
+        assert (group.remedy == member.remedy) == (len(with_the_cause) == 2)
 
 
 @pytest.mark.parametrize("restart", [False, True])
