@@ -190,7 +190,7 @@ def groups(folder):
 
 
 def sidecar(folder):
-    """As `run URL`, and then with a settings file, for which it loads a library that tells encodings apart."""
+    """Measure `run URL` beside a watchdog that has a settings file."""
     for mode in ("busy", "idle"):
         with simulated(folder, mode) as engine, watchdog(folder, {"targets": [engine.url]}) as with_file:
             listen = f"127.0.0.1:{free_port()}"

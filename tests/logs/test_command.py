@@ -31,12 +31,15 @@ def test_standard_input_and_plain_output(monkeypatch, capsys):
     assert "[bold]x[/nothing]" in out and "\x1b" not in out and not err
 
 
-def test_a_terminal_gets_a_progress_bar(monkeypatch, capsys):
-    monkeypatch.setenv("TERM", "xterm")
+@pytest.mark.parametrize("is_long", [True, False])
+def test_a_terminal_gets_a_progress_bar_for_a_long_log(monkeypatch, capsys, is_long):
+    if is_long:
+        monkeypatch.setattr(diagnose, "WORTH_A_PROGRESS_BAR", 1)
     monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
     assert run(s.DATA / "healthy-load.log.gz", "--json") == 0
     out, err = capsys.readouterr()
-    assert "Reading" in err and json.loads(out)
+    assert ("Reading" in err and "100%" in err) == is_long
+    assert json.loads(out)["state"] == "healthy"
 
 
 def test_unreadable_input(tmp_path, capsys):
