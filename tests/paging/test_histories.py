@@ -8,7 +8,9 @@ from tests.paging.world import DOCS_GROUPS, GATEWAY, Event, History, Server, dra
 
 E0, E1 = Server("e0", "m0", "n0", "a"), Server("e1", "m0", "n0", "a")
 FRONT = Server(GATEWAY, "", "n0", "a")
-ONCE_BROKEN = (500004, 500028, 500052, 500136, 500253)  # seeds that showed a fault which the first seeds do not
+# Each of these seeds has shown a fault that the first seeds do not show.
+HARD_FOR_THE_CORE = (600324, 600624, 601605, 602507, 603896, 605591)
+HARD_FOR_THE_SERVICE = (500004, 500028, 500052, 500136, 500253)
 # Release 750b78b breaks a promise in each of these.
 WRITTEN = {
     "a gateway dies beside its engines": History(
@@ -42,7 +44,12 @@ def test_the_core_keeps_its_promises(first):
     assert [(seed, found) for seed in range(first, first + 30) if (found := violations(draw(seed), core.play))] == []
 
 
-@pytest.mark.parametrize("seed", [*range(8), *ONCE_BROKEN])
+@pytest.mark.parametrize("seed", HARD_FOR_THE_CORE)
+def test_the_core_keeps_its_promises_in_hard_histories(seed):
+    assert violations(draw(seed), core.play) == []
+
+
+@pytest.mark.parametrize("seed", [*range(8), *HARD_FOR_THE_SERVICE])
 def test_the_whole_service_keeps_its_promises(seed):
     assert violations(draw(seed, service.EVENTS), service.play) == []
 

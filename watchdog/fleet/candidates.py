@@ -104,15 +104,14 @@ class Candidates:
             is_general = incident.reason == reasons.NO_BACKEND.name or _is_gateways_own(incident)
             suspects = [name for name, route in routes.items() if not is_general and self._may_explain(route, incident)]
             parts = dict.fromkeys(suspects or routes, whole)
-        return [
-            self._through(routes[model], failure, incident) if model in routes else failure
-            for model, failure in parts.items()
-        ] or [whole]
+            if member.snapshot.record.is_gateway and _is_gateways_own(incident):
+                parts |= dict.fromkeys(member.snapshot.record.models, whole)  # also those without a watched engine
+        return [self._of_model(model, routes.get(model), each, incident) for model, each in parts.items()] or [whole]
 
-    def _through(self, route: Route, failure: Failure, incident: Incident) -> Failure:
-        """Describe a gateway's failure to serve one model, for which that model's engines may be to blame."""
-        failure = failure._replace(labels={"model": route.model} | dict(failure.labels))
-        if _is_gateways_own(incident) or not self._may_explain(route, incident):
+    def _of_model(self, model: str, route: Route | None, failure: Failure, incident: Incident) -> Failure:
+        """Describe the failure to serve one model. At a gateway, the engines on the model's route may be to blame."""
+        failure = failure._replace(labels={"model": route.model if route else model} | dict(failure.labels))
+        if route is None or _is_gateways_own(incident) or not self._may_explain(route, incident):
             return failure
         if route.can_serve():
             return failure._replace(waits=True)

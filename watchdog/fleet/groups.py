@@ -77,15 +77,14 @@ class Groups:
         groups = {}
         for name, draft in drafts.items():
             incident = open_incidents.get(name)
-            group = self._group(name, draft, arriving, wall, has_outage=incident is not None and incident.is_outage)
-            if incident:
-                group = group._replace(arriving=group.arriving + sum(_may_join(each, draft.key) for each in unplaced))
+            joining = sum(_may_join(each, draft.key) for each in unplaced) if incident else 0
+            group = self._group(name, draft, arriving, joining, wall, has_outage=bool(incident and incident.is_outage))
             if not group.ended:
                 group = group._replace(faults=self._faults(group, incident, short_since, now, complete=complete))
             groups[name] = group
         self._serving = {name: _roles_still_serving(group) for name, group in groups.items()}
         self._note_retirements(groups, wall)
-        self._remember(groups)
+        self._remember(groups, open_incidents)
         return groups
 
     def _note_retirements(self, groups: Mapping[str, Group], wall: float) -> None:
@@ -109,7 +108,10 @@ class Groups:
                     drafts[name] = _Draft(rule, key, [])
         return drafts
 
-    def _group(self, name: str, draft: _Draft, arriving: Counter[str], wall: float, *, has_outage: bool) -> Group:
+    def _group(
+        self, name: str, draft: _Draft, arriving: Counter[str], joining: int, wall: float, *, has_outage: bool
+    ) -> Group:
+        """`joining` counts the loading targets that may turn out to be members."""
         rule, key, members = draft
         configured = rule is not _MERGES_ONLY
         record = self.records.get(name, GroupRecord(key, {}, [], [], []))
@@ -123,7 +125,7 @@ class Groups:
         ended = ""
         if record.retired_at is not None or (not configured and any(each.retires(key) for each in self.rules)):
             ended = RETIRED
-        elif not members and not (rule.least and (record.roles or has_outage)):
+        elif not members and not (rule.least and record.roles) and not (has_outage and (rule.least or joining)):
             ended = "The group has no members left."
         waiting = sum(arriving[workload] for workload in record.workloads if workload)
         return Group(
@@ -134,7 +136,7 @@ class Groups:
             members,
             roles or {"": Replicas.of([])},
             {},
-            waiting,
+            waiting + joining,
             self._serving.get(name, frozenset()),
             ended,
         )
@@ -159,14 +161,19 @@ class Groups:
                 patience = replicas.patience(group.rule, group.arriving)
                 overdue = complete and patience is not None and now - since >= patience
             counts = overdue or (has_outage and not replicas.trusted)
-            if fault := replicas.fault(group.rule, is_a_service=group.is_a_service, shortfall_counts=counts):
+            judged = replicas.without_unlisted() if overdue else replicas
+            if fault := judged.fault(group.rule, is_a_service=group.is_a_service, shortfall_counts=counts):
                 faults[role] = fault
         return faults
 
-    def _remember(self, groups: Mapping[str, Group]) -> None:
+    def _remember(self, groups: Mapping[str, Group], open_incidents: Mapping[str, Incident]) -> None:
         """Store the groups whose absence would be an outage."""
         self.records = {name: group.record for name, group in groups.items() if group.members or not group.ended}
-        needed = {name: each for name, each in self.records.items() if each.roles and groups[name].rule.least}
+        needed = {
+            name: record
+            for name, record in self.records.items()
+            if groups[name].rule.least and (record.roles or name in open_incidents)
+        }
         for name in self._stored.keys() - needed.keys():
             self._store.delete("group", name)
         for name, record in needed.items():

@@ -38,6 +38,10 @@ class Replicas(NamedTuple):
     def count(self, standing: Standing) -> int:
         return sum(member.standing is standing for member in self.members)
 
+    def without_unlisted(self) -> Self:
+        """Leave out the unknown replicas that discovery has dropped, once it is too late for that to be a flicker."""
+        return self.of(member for member in self.members if member.listed or member.standing is Standing.OUT)
+
     @property
     def lost(self) -> bool:
         """Whether it is proved that no replica serves."""
