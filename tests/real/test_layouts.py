@@ -38,7 +38,7 @@ def test_one_frozen_rank_of_two_pages_and_is_named_when_idle_and_when_busy(tmp_p
     vllm = Vllm(tmp_path, *flags, "--data-parallel-rpc-port", str(free_port()))
     with watched(vllm, tmp_path) as (dog, posts):
         eventually(lambda: get(f"{dog.url}/metrics").text.count("canary_first_token_seconds{") == 2, 300, "each rank")
-        for users in (0, 2):
+        for users in (2, 0):  # a rank that has never served a user is given time for a first compile
             with vllm.users(users):
                 time.sleep(8)
                 notes, states = page_while_stopped(vllm, "EngineCore_DP1", dog, posts)

@@ -79,6 +79,9 @@ def test_it_is_let_fall_asleep_and_is_not_woken(tmp_path):
     ],
 )
 def test_a_failed_start_gets_its_cause(flags, cause):
-    log = subprocess.run([PARTS / "llama/serve", *flags], stdout=subprocess.PIPE, stderr=subprocess.STDOUT).stdout
+    def start():
+        return subprocess.run([PARTS / "llama/serve", *flags], stdout=subprocess.PIPE, stderr=subprocess.STDOUT).stdout
+
+    log = max((start() for _ in range(5)), key=len)  # llama.cpp can exit before its logging thread has written all
     report = json.loads(subprocess.run([*WATCHDOG, "diagnose", "-", "--json"], input=log, capture_output=True).stdout)
     assert (report["state"], report["reason"], report["cause_id"]) == ("dead", "startup_failed", cause), log.decode()

@@ -51,7 +51,7 @@ class Candidates:
 
     def of_group(self, condition: GroupCondition, incident: Incident) -> Candidate:
         group, out = condition.group, condition.out
-        none_serves = condition.verdict.state is State.DEAD
+        none_serves = condition.verdict.state in (State.DEAD, State.STALLED)  # stalled: a loss is being proved again
         names: set[Name] = {("group", group.name), *(name for member in out for name in _names(member))}
         if "model" in group.record.labels:
             names.add(("model", group.record.labels["model"]))

@@ -79,10 +79,10 @@ class GroupCondition(Condition):
         return Verdict(meaning, summary, min(onsets, default=None), numbers)
 
     def _lost_at(self, role: str, replicas: Replicas) -> float:
-        """Return the onset of the last replica's outage, or now if that replica has just left or failed again."""
+        """Return the onset of the last replica's outage, or its last service if that replica left or failed again."""
         proved_at = max((member.incident.opened_at for member in replicas.out if member.incident), default=-math.inf)
-        if not replicas.out or (role in self.group.just_served and proved_at - self._epoch < self.at - JUST_NOW):
-            return self.at
+        if not replicas.out or (role in self.group.served_at and proved_at - self._epoch < self.at - JUST_NOW):
+            return self.group.served_at.get(role, self.at)
         return min(self.at, max(member.failed_at for member in replicas.out) - self._epoch)
 
     def _who_serves(self, role: str, replicas: Replicas) -> str:

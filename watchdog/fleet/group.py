@@ -46,7 +46,7 @@ class Group(NamedTuple):
     roles: dict[str, Replicas]
     faults: dict[str, Reason]  # by role
     arriving: int  # pods that have no address yet, and loading targets that may turn out to be members
-    just_served: frozenset[str] = frozenset()  # the roles that still served at the last step
+    served_at: Mapping[str, float] = {}  # when each role was last seen to serve, if it was not lost at the last step
     ended: str = ""  # why the group is no longer judged, if it is not
 
     @property

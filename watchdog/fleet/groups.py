@@ -36,7 +36,7 @@ class Groups:
         self._store = store
         self._retired: set[str] = set()  # at the last step
         self._short_since: dict[tuple[str, str], float] = {}  # by group and role
-        self._serving: dict[str, frozenset[str]] = {}  # the roles of each group, at the last step
+        self._served_at: dict[str, dict[str, float]] = {}  # by group and role
 
     def keys_of(self, labels: Mapping[str, str]) -> list[dict[str, str]]:
         """Return the keys of the configured groups that a target with these labels is in."""
@@ -82,7 +82,7 @@ class Groups:
             if not group.ended:
                 group = group._replace(faults=self._faults(group, incident, short_since, now, complete=complete))
             groups[name] = group
-        self._serving = {name: _roles_still_serving(group) for name, group in groups.items()}
+        self._served_at = {name: _served_at(group, now) for name, group in groups.items()}
         self._note_retirements(groups, wall)
         self._remember(groups, open_incidents)
         return groups
@@ -137,7 +137,7 @@ class Groups:
             roles or {"": Replicas.of([])},
             {},
             waiting + joining,
-            self._serving.get(name, frozenset()),
+            self._served_at.get(name, {}),
             ended,
         )
 
@@ -203,10 +203,13 @@ def _left_over(
             yield _Draft(_MERGES_ONLY, key, own)
 
 
-def _roles_still_serving(group: Group) -> frozenset[str]:
-    """Return the roles that have been seen to serve, and have not been proved lost since."""
-    roles = group.roles.items()
-    return frozenset(role for role, each in roles if each.serving or (role in group.just_served and not each.lost))
+def _served_at(group: Group, now: float) -> dict[str, float]:
+    """Return when each role was last seen to serve, unless the role has been proved lost since."""
+    return {
+        role: now if replicas.serving else group.served_at[role]
+        for role, replicas in group.roles.items()
+        if replicas.serving or (role in group.served_at and not replicas.lost)
+    }
 
 
 def _is_loading(member: Member) -> bool:

@@ -72,9 +72,11 @@ class Replicas(NamedTuple):
         `arriving` counts the pods that have no address yet.
         """
         missing = self.missing(rule)
-        if self.starting >= missing:
+        flickering = [member for member in self.members if member.trusted and not member.listed]
+        loading = self.starting + sum(not member.snapshot.record.served for member in flickering)
+        if loading >= missing:
             return None
-        return rule.pending_limit if self.starting + arriving >= missing else rule.missing_after
+        return rule.pending_limit if loading + arriving >= missing else rule.missing_after
 
     def have_recovered(self, rule: GroupRule, arriving: int) -> bool:
         """Whether the group would be sound even if every replica that has yet to prove itself failed."""
