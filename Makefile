@@ -12,7 +12,7 @@ run: $(VENV)/installed
 	$(BIN)/vllm-watchdog $(if $(URL),run $(URL),demo)
 
 test: $(VENV)/installed-dev
-	$(BIN)/pytest --quiet --numprocesses auto --maxprocesses 4
+	$(BIN)/pytest --quiet --numprocesses auto --maxprocesses 4 $(TESTS)
 
 lint: $(VENV)/installed-dev
 	$(BIN)/ruff check
@@ -22,7 +22,7 @@ lint: $(VENV)/installed-dev
 
 # Needs the programs that .ci/install-debian and .ci/install-parts install.
 test-real: $(VENV)/installed-real
-	$(BIN)/pytest --verbose --numprocesses 2 --dist loadfile tests/real $(addprefix --ignore=,$(ENGINES))
+	$(BIN)/pytest --verbose --numprocesses 3 --dist loadfile tests/real $(addprefix --ignore=,$(ENGINES))
 	$(BIN)/pytest --verbose --durations 5 -m "not soak" $(ENGINES)
 
 # Needs root and cgroup v1. It builds the image, and starts a Kubernetes node in namespaces of its own.
@@ -33,7 +33,7 @@ test-node: $(VENV)/installed-real
 	trap '.ci/node/down $(REAL_PARTS)/node' EXIT INT; $(BIN)/pytest --verbose --numprocesses 6 tests/node
 
 test-soak: $(VENV)/installed-real
-	$(BIN)/pytest --verbose -rP $(ENGINES)
+	$(BIN)/pytest --verbose -rP -m soak $(ENGINES)
 
 test-old: $(VENV)/installed-real
 	for version in 0.8.5 0.10.1; do \

@@ -10,14 +10,18 @@ def failure(*known_as, team="x", **fields):
     return Failure({"team": team}, known_as, **fields)
 
 
-def candidate(name, *failures, names=None, lost_at=None, severity="critical", **fields):
-    incident = Incident(name, None, {}, severity, 0, 0, id=name, last_replica_lost_at=lost_at)
+def candidate(
+    name, *failures, names=None, lost_at=None, severity="critical", state="degraded", dead_until=None, **fields
+):
+    times = {"last_replica_lost_at": lost_at, "dead_until": dead_until}
+    incident = Incident(name, None, {}, severity, 0, 0, id=name, of_group=name == "group", state=state, **times)
     return Candidate(incident, failures, frozenset(names or [each.known_as[0] for each in failures]), **fields)
 
 
 PAGE = Page(candidate("group", failure(A)), since=100)
-NONE_SERVES = Page(candidate("group", failure(A), lost_at=90, says_none_serves=True), since=100)
-OUTDATED = Page(candidate("group", failure(A), lost_at=150, says_none_serves=True), since=100)
+NONE_SERVES = Page(candidate("group", failure(A), lost_at=90, state="dead"), since=100)
+MENDING = Page(candidate("group", failure(A), lost_at=90, dead_until=300), since=100)
+OUTDATED = Page(candidate("group", failure(A), lost_at=150, state="dead"), since=100)
 
 
 @pytest.mark.parametrize(
@@ -32,6 +36,8 @@ OUTDATED = Page(candidate("group", failure(A), lost_at=150, says_none_serves=Tru
         (failure(A, lost_at=101), {A: PAGE}, None),
         (failure(A, lost_at=101), {A: NONE_SERVES}, NONE_SERVES),
         (failure(A, lost_at=150), {A: OUTDATED}, None),
+        (failure(A, lost_at=299), {A: MENDING}, MENDING),
+        (failure(A, lost_at=301), {A: MENDING}, None),
     ],
 )
 def test_covered_by(what, pages, cover):

@@ -9,9 +9,12 @@ from tests.paging.world import DOCS_GROUPS, GATEWAY, Event, History, Server, dra
 E0, E1 = Server("e0", "m0", "n0", "a"), Server("e1", "m0", "n0", "a")
 FRONT = Server(GATEWAY, "", "n0", "a")
 # Each of these seeds has shown a fault that the first seeds do not show.
-HARD_FOR_THE_CORE = (600324, 600624, 601605, 602507, 603896, 605591, 608353, 609619, 609852, 610231)
+HARD_FOR_THE_CORE = (600324, 600624, 601605, 602507, 603896, 605591, 608353, 609619, 609852, 610231, 707124, 715664)
 HARD_FOR_THE_SERVICE = (500004, 500028, 500052, 500136, 500253)
-PAGES_TWICE = pytest.mark.xfail(strict=True, reason="A team's page stops covering a model a second before it serves")
+PAGED_TWICE = [
+    pytest.param(seed, marks=pytest.mark.xfail(strict=True, reason="A team's and a model's group miss one replica"))
+    for seed in (616405, 700392, 711763)
+]
 # Release 750b78b breaks a promise in each of these.
 WRITTEN = {
     "a gateway dies beside its engines": History(
@@ -45,7 +48,7 @@ def test_the_core_keeps_its_promises(first):
     assert [(seed, found) for seed in range(first, first + 30) if (found := violations(draw(seed), core.play))] == []
 
 
-@pytest.mark.parametrize("seed", [*HARD_FOR_THE_CORE, pytest.param(616405, marks=PAGES_TWICE)])
+@pytest.mark.parametrize("seed", [*HARD_FOR_THE_CORE, *PAGED_TWICE])
 def test_the_core_keeps_its_promises_in_hard_histories(seed):
     assert violations(draw(seed), core.play) == []
 

@@ -3,10 +3,13 @@
 import subprocess
 import time
 
+import pytest
+
 from tests.real.parts import Vllm, alerts, pager, watchdog
 from tests.real.programs import PARTS, ROOT, eventually, get, post
 
 
+@pytest.mark.soak
 def test_an_adapter_that_is_unloaded_pages_by_name_and_the_server_stays_ready(tmp_path):
     script = ROOT / "tests/real/tiny_llama.py"
     subprocess.run([PARTS / "vllm/bin/python", script, PARTS / "vllm/model", tmp_path], check=True)

@@ -5,6 +5,7 @@ import threading
 import time
 
 import httpx
+import pytest
 
 from tests.real.parts import Vllm, alerts, pager, watchdog
 from tests.real.programs import PARTS, eventually, free_port, get, post
@@ -33,6 +34,7 @@ def page_while_stopped(vllm, title, dog, posts):
     return page.annotations, states
 
 
+@pytest.mark.soak
 def test_one_frozen_rank_of_two_pages_and_is_named_when_idle_and_when_busy(tmp_path):
     flags = ["--data-parallel-size", "2", "--max-model-len", "2048", "--data-parallel-address", "127.0.0.1"]
     vllm = Vllm(tmp_path, *flags, "--data-parallel-rpc-port", str(free_port()))
@@ -45,6 +47,7 @@ def test_one_frozen_rank_of_two_pages_and_is_named_when_idle_and_when_busy(tmp_p
             assert notes["summary"].startswith("Rank 1 (of 2)") and states == ["healthy", "hung"]
 
 
+@pytest.mark.soak
 def test_an_embedding_server_stays_quiet_under_load_and_pages_when_frozen(tmp_path):
     vllm, over = Vllm(tmp_path, "--runner", "pooling", "--max-model-len", "256", injected=False), threading.Event()
     vllm.command = ["env", f"MODEL={PARTS / 'vllm/embedder'}", *vllm.command]

@@ -41,7 +41,9 @@ def main_thread_frozen(pid):
         ptrace(DETACH, pid, 0, 0)
 
 
-@pytest.mark.parametrize("flags", [["--metrics"], []], ids=["metrics", "slots"])
+@pytest.mark.parametrize(
+    "flags", [pytest.param(["--metrics"], id="metrics"), pytest.param([], id="slots", marks=pytest.mark.soak)]
+)
 def test_full_slots_and_a_long_prefill_stay_quiet_and_a_frozen_loop_pages(tmp_path, flags):
     with watched(tmp_path, *flags) as site:
         assert site.dog.targets()[0]["server"] == "llama.cpp"

@@ -142,7 +142,7 @@ class Rerun:
                 named = [("target", record.name) for record in records if record.url in incident.members]
                 own = ("group", incident.target)
                 paged = replace(incident, paged_at=self._found.paged_at.get(incident.id))
-                yield Candidate(paged, [Failure(incident.target_labels, (own,))], frozenset([own, *named]), 1, True)
+                yield Candidate(paged, [Failure(incident.target_labels, (own,))], frozenset([own, *named]))
 
     def _waits(self, view: FleetView, *, has_changed: bool) -> set[float]:
         """Return the deadlines that this step may have set off."""

@@ -51,7 +51,7 @@ class Candidates:
 
     def of_group(self, condition: GroupCondition, incident: Incident) -> Candidate:
         group, out = condition.group, condition.out
-        none_serves = condition.verdict.state in (State.DEAD, State.STALLED)  # stalled: a loss is being proved again
+        none_serves = incident.state == State.DEAD
         names: set[Name] = {("group", group.name), *(name for member in out for name in _names(member))}
         if "model" in group.record.labels:
             names.add(("model", group.record.labels["model"]))
@@ -73,7 +73,7 @@ class Candidates:
             for failure in failures
         ]
         fewest = 1 if group.configured and group.faults else 2
-        return Candidate(incident, failures, frozenset(names), fewest, none_serves)
+        return Candidate(incident, failures, frozenset(names), fewest)
 
     def _gathers(self, out: list[Member], subject: str) -> bool:
         """Whether a page for these members should wait, since a larger group may be proved out in a moment."""

@@ -9,6 +9,7 @@ import math
 from collections.abc import Callable, Mapping, Sequence
 from typing import Literal, NamedTuple
 
+from ..detection import State
 from ..incidents import Incident
 
 REDUNDANCY: Literal["redundancy"] = "redundancy"
@@ -33,7 +34,6 @@ class Candidate(NamedTuple):
     failures: Sequence[Failure]
     names: frozenset[Name] = frozenset()  # what its page would name
     fewest: int = 1  # uncovered failures that make it page
-    says_none_serves: bool = False  # its page tells on-call that a group has no replica left
 
 
 class Page(NamedTuple):
@@ -48,7 +48,11 @@ class Page(NamedTuple):
 
     @property
     def tells_of_losses_until(self) -> float:
-        return math.inf if self.candidate.says_none_serves and self.is_current else self.since
+        """A group's page has told of each loss for as long as the page said that no replica serves."""
+        incident = self.candidate.incident
+        if not (incident.of_group and self.is_current):
+            return self.since
+        return math.inf if incident.state == State.DEAD else max(self.since, incident.dead_until or -math.inf)
 
 
 Hears = Callable[[Incident, Failure], bool]  # whether a receiver matches the failure, and no silence does

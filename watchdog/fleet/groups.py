@@ -223,8 +223,8 @@ def _may_join(labels: Mapping[str, str], key: Mapping[str, str]) -> bool:
 
 def _without_replaced(roles: dict[str, Replicas]) -> dict[str, Replicas]:
     """A model that was split into roles, or joined again, does not miss its former shape."""
-    serving = {role for role, replicas in roles.items() if replicas.serving}
-    return {role: each for role, each in roles.items() if each.members or not ("" in serving if role else serving)}
+    served = {role for role, each in roles.items() if any(member.snapshot.record.served for member in each.members)}
+    return {role: each for role, each in roles.items() if each.members or not ("" in served if role else served)}
 
 
 def _learned(record: GroupRecord, members: Sequence[Member], roles: Mapping[str, Replicas]) -> GroupRecord:
