@@ -8,6 +8,7 @@ from tests.paging.world import DISTURBANCES, GATEWAY, RECEIVERS, Truth
 
 DEADLINE = 120  # for a hang behind slow replies, a wait for fellow replicas, and a receiver's backoff
 ADAPTER_DEADLINE = 240
+ONE_REQUEST = 2.1
 LINGERS = 100  # a fault is still reported for so long after it was mended or its target left
 
 
@@ -42,6 +43,12 @@ class Run:
     def pages_held(self, receiver, at):
         latest = {each.identity: each for each in self.heard if each.receiver == receiver and each.at <= at}
         return [each for each in latest.values() if each.is_critical and each.ends_at is None]
+
+    def pages_on_their_way(self, receiver, at):
+        """A receiver hears the end of a replaced alert first, and the page that replaces it one request later."""
+        near = [each for each in self.heard if each.receiver == receiver and abs(each.at - at) <= ONE_REQUEST]
+        replaced = {each.subject for each in near if each.kind == "superseded" and each.at <= at}
+        return [each for each in near if each.kind == "firing" and each.is_critical and each.subject in replaced]
 
     def new_pages(self):
         """Yield each critical alert that began. The same alert again, as after a kill, is no new page."""
@@ -95,7 +102,8 @@ def is_paged(truth, run, receiver, fault, at):
     alike = [fault.server]
     if fault.kind == "break_adapter":  # one adapter that fails on several replicas is one outage
         alike = [each.server for each in truth.faults_during(at - LINGERS, at) if each.kind == fault.kind]
-    return any(is_about(page, server) for page in run.pages_held(receiver, at) for server in alike)
+    pages = run.pages_held(receiver, at) + run.pages_on_their_way(receiver, at)
+    return any(is_about(page, server) for page in pages for server in alike)
 
 
 def nothing_lost(truth, run):
