@@ -18,6 +18,7 @@ from pathlib import Path
 from tests.benchmarks.fleet import crowd
 from tests.real.programs import eventually, free_port, running
 from vllm_watchdog import cli
+from vllm_watchdog.alerts.reconcile import KIND
 from vllm_watchdog.cli import serving  # noqa: F401
 
 ENGINES = 12
@@ -74,7 +75,7 @@ def measure(folder, kills):
             control(rng.choice(["gone", "busy"]), engine := rng.randrange(ENGINES), engine + 1)
             run_for(folder, lambda: time.sleep(rng.uniform(0.05, 1.2)))
         control("busy", 0, ENGINES)
-        run_for(folder, lambda: eventually(lambda: time.sleep(5) or not stored(folder, "outbox"), 900, "the queues"))
+        run_for(folder, lambda: eventually(lambda: time.sleep(5) or not stored(folder, KIND), 900, "the queues"))
     got = [tuple(json.loads(line)) for line in (folder / "got").read_text().splitlines()]
     incidents = stored(folder, "incident")
     due = {(f"/{name}", each["id"], kind) for each in incidents for name in "ab" for kind in ("firing", "resolved")}
