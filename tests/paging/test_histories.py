@@ -9,7 +9,21 @@ from tests.paging.world import DOCS_GROUPS, GATEWAY, Event, History, Server, dra
 E0, E1 = Server("e0", "m0", "n0", "a"), Server("e1", "m0", "n0", "a")
 FRONT = Server(GATEWAY, "", "n0", "a")
 # Each of these seeds has shown a fault that the first seeds do not show.
-HARD_FOR_THE_CORE = (600324, 600624, 601605, 602507, 603896, 605591, 608353, 609619, 609852, 610231, 707124, 715664)
+HARD_FOR_THE_CORE = (
+    600324,
+    600624,
+    601605,
+    602507,
+    603896,
+    605591,
+    608353,
+    609619,
+    609852,
+    610231,
+    707124,
+    715664,
+    801883,
+)
 HARD_FOR_THE_SERVICE = (500004, 500028, 500052, 500136, 500253)
 PAGED_TWICE = [
     pytest.param(seed, marks=pytest.mark.xfail(strict=True, reason="A team's and a model's group miss one replica"))

@@ -70,7 +70,7 @@ class Groups:
         `arriving` counts the pods without an address by workload. Until discovery is `complete`, none is missed.
         """
         drafts = self._configured(members)
-        for draft in [*_behind_gateways(routes), *_left_over(open_incidents, members, drafts)]:
+        for draft in [*_behind_gateways(routes, open_incidents), *_left_over(open_incidents, members, drafts)]:
             drafts.setdefault(name_of(draft.key), draft)
         short_since, self._short_since = self._short_since, {}
         unplaced = [m.labels for m in members.values() if _is_loading(m)]
@@ -182,14 +182,16 @@ class Groups:
         self._stored = needed
 
 
-def _behind_gateways(routes: Routes) -> Iterator[_Draft]:
+def _behind_gateways(routes: Routes, open_incidents: Mapping[str, Incident]) -> Iterator[_Draft]:
     for gateway, own in routes.items():
         engines = {engine.name: engine for route in own for engine in route.engines}
         for route in own:
             if len(route.engines) > 1:
                 yield _Draft(_MERGES_ONLY, {"model": route.model}, route.engines)
-        if all(len(engines) > len(route.engines) for route in own) and len(engines) > 1:
-            yield _Draft(_MERGES_ONLY, {"gateway": gateway}, list(engines.values()))
+        key = {"gateway": gateway}
+        spans_models = len(engines) > 1 and all(len(engines) > len(route.engines) for route in own)
+        if spans_models or (engines and name_of(key) in open_incidents):
+            yield _Draft(_MERGES_ONLY, key, list(engines.values()))
 
 
 def _left_over(
