@@ -49,7 +49,7 @@ def execute(args: argparse.Namespace) -> int:
             say(warning)
         witnesses = ", ".join(details.witnesses) or "none"
         say(f"\nServer: {details.server or 'unknown'}. Witnesses: {witnesses}. {details.hint}")
-        say(f"While it has no users, `run` would send it about {details.canaries_per_idle_day:,} completions a day.")
+        say(f"While the server has no users, `run` sends it up to {details.canaries_per_idle_day:,} completions a day.")
         say("\n", target.name, " is ", marked(verdict.state), f" ({verdict.reason}). {verdict.summary}")
         if verdict.meaning.remedy:
             say(f"Next: {MENDS.get(verdict.meaning, details.assessment.remedy)}")
