@@ -27,7 +27,7 @@ HARD_FOR_THE_CORE = (
 HARD_FOR_THE_SERVICE = (500004, 500028, 500052, 500136, 500253)
 PAGED_TWICE = [
     pytest.param(seed, marks=pytest.mark.xfail(strict=True, reason="A team's and a model's group miss one replica"))
-    for seed in (616405, 700392, 711763)
+    for seed in (616405, 700392, 711763, 811915)
 ]
 # Release 750b78b breaks a promise in each of these.
 WRITTEN = {
